@@ -1,0 +1,57 @@
+"""Time in the sandbox is whole milliseconds since the epoch, the gateway's own resolution."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from typing import TypeAlias
+
+Instant: TypeAlias = int
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def now() -> Instant:
+    return round(time.time() * SECOND)
+
+
+def span(seconds: float) -> int:
+    return round(seconds * SECOND)
+
+
+def instant(moment: datetime) -> Instant:
+    return (moment - EPOCH) // timedelta(milliseconds=1)
+
+
+def moment(at: Instant) -> datetime:
+    return EPOCH + timedelta(milliseconds=at)
+
+
+def iso(at: Instant | None) -> str | None:
+    if at is None:
+        return None
+    seconds, milliseconds = divmod(at, SECOND)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
+
+
+def parse(text: object) -> Instant | None:
+    """None for anything but an ISO time with an offset."""
+    try:
+        return instant(datetime.fromisoformat(str(text)))
+    except (TypeError, ValueError):
+        return None
+
+
+class StillClock:
+    """Stops the whole process's clock, because the OAuth libraries read it for themselves."""
+
+    def __init__(self, at: Instant) -> None:
+        import time_machine  # a development dependency, which the demo must run without
+
+        self._traveller = time_machine.travel(at / SECOND, tick=False).start()
+
+    def move_to(self, at: Instant) -> None:
+        self._traveller.move_to(at / SECOND)

@@ -1,0 +1,1 @@
+"""The controls: a page for people and an API for tests."""

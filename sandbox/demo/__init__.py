@@ -1,0 +1,1 @@
+"""A month of history, and the traffic that follows it."""

@@ -1,0 +1,130 @@
+"""The demo's past, played through the same engine as its present."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeAlias
+
+from sandbox import couriers
+from sandbox.clock import DAY, HOUR, MINUTE, Instant
+from sandbox.demo import office
+from sandbox.gateway import commands, engine
+from sandbox.gateway.events import REVERSED, SETTLED
+from sandbox.gateway.logs import log_request
+from sandbox.gateway.state import Gateway
+from sandbox.gateway.traffic import draw_type
+from sandbox.merchant.handler import Mode
+from sandbox.world import World
+
+Scene: TypeAlias = tuple[Instant, Callable[[], object]]
+
+WALLET = "whep_01K2A9CDEF3G"
+ORDERS = "whep_01K2A9HJKM4N"
+ACCOUNTING = "whep_01K2A9PQRS5T"
+PAYOUTS = "whep_01K2A9VWXY6Z"
+NAMES = {WALLET: "Wallet", ORDERS: "Orders", ACCOUNTING: "Accounting", PAYOUTS: "Payouts"}
+
+LENGTH = 30 * DAY
+TYPES: dict[str, float] = {
+    SETTLED: 64,
+    "deposit.expired": 10,
+    "deposit.under_review": 5,
+    REVERSED: 2,
+    "withdrawal.approved": 8,
+    "withdrawal.completed": 9,
+    "withdrawal.rejected": 2,
+}
+BANGKOK = 7 * HOUR
+EVENTS_BY_HOUR = (2, 1, 1, 1, 1, 1, 2, 3, 4, 4, 4, 5, 6, 5, 4, 4, 4, 5, 5, 6, 6, 5, 3, 2)
+ACTIONS_PER_EVENT = 0.15
+# Deposits that Wallet's handler choked on: how many days ago, and how.
+LOST: dict[float, Mode] = {
+    27.6: 500,
+    23.2: 502,
+    19.4: 500,
+    16.1: 503,
+    12.3: 422,
+    8.7: 500,
+    5.4: 502,
+}
+# The same, but someone resent these from the gateway's own back office.
+RECOVERED: dict[float, Mode] = {25.5: 500, 14.6: 503, 9.8: 500}
+RECOVERY_AFTER = 4.4 * DAY
+
+
+def make(now: Instant) -> World:
+    world = World.begin(now - LENGTH, NAMES)
+    handlers = world.handlers
+    handlers[WALLET].behave(502, 503, failure_rate=0.004)
+    handlers[ORDERS].behave(500, 502, 503, 503, 429, "timeout", failure_rate=0.35)
+    scenes: list[Scene] = [
+        (now - 34 * HOUR, partial(_break, world, PAYOUTS, 502)),
+        (now - 13 * HOUR - 10 * MINUTE, partial(_break, world, ACCOUNTING, 301)),
+    ]
+    for days, mode in (LOST | RECOVERED).items():
+        scenes.append((now - round(days * DAY), partial(_lose, world, mode, days in RECOVERED)))
+    for at, scene in scenes:
+        world.gateway.agenda.add(at, scene)
+    catch_up(world, now)
+    handlers[WALLET].behave("ok")
+    handlers[WALLET].poisoned.clear()
+    return world
+
+
+def catch_up(world: World, now: Instant) -> None:
+    """Play the time since the world last ran. Traffic older than the gateway keeps is left out."""
+    gateway, courier = world.gateway, partial(couriers.in_process, world)
+    for at in _rhythm(gateway, max(gateway.now, now - LENGTH), now):
+        engine.run_until(gateway, at, courier)
+        do_business(gateway)
+    engine.run_until(gateway, now, courier)
+
+
+def do_business(gateway: Gateway) -> None:
+    """One event, and the calls and clicks that go with it."""
+    gateway.emit(draw_type(gateway, TYPES))
+    office.merchant_request(gateway, gateway.now)
+    if gateway.chance.random() < ACTIONS_PER_EVENT:
+        actor, action, target_id = office.staff_action(gateway, gateway.now)
+        path = f"/v1/bo/{action.partition('.')[0].removesuffix('s')}s/{target_id}"
+        request_id, reply = str(actor.request_id), {"id": target_id}
+        log_request(
+            gateway, request_id, "POST", path, 200, request={"action": action}, response=reply
+        )
+
+
+def _rhythm(gateway: Gateway, start: Instant, end: Instant) -> Iterator[Instant]:
+    at = start
+    while True:
+        per_hour = EVENTS_BY_HOUR[(at + BANGKOK) % DAY // HOUR]
+        at += round(HOUR / per_hour * gateway.chance.uniform(0.4, 1.6))
+        if at >= end:
+            return
+        yield at
+
+
+def _break(world: World, endpoint_id: str, mode: Mode) -> None:
+    """One last success, and a failure soon after, fix when the outage began."""
+    gateway = world.gateway
+    gateway.emit(SETTLED)
+    gateway.agenda.add(gateway.now + 1, partial(world.handlers[endpoint_id].behave, mode))
+    gateway.agenda.add(gateway.now + 2 * MINUTE, partial(gateway.emit, SETTLED))
+
+
+def _lose(world: World, mode: Mode, is_recovered: bool) -> None:
+    gateway = world.gateway
+    event = gateway.emit(SETTLED)
+    # Were it reversed later, resending it would rightly credit nothing.
+    gateway.reversible.pop()
+    world.handlers[WALLET].poisoned[event.id] = mode
+    if is_recovered:
+        gateway.agenda.add(gateway.now + round(RECOVERY_AFTER), partial(_recover, world, event.id))
+
+
+def _recover(world: World, event_id: str) -> None:
+    gateway, wallet = world.gateway, world.gateway.endpoints[WALLET]
+    del world.handlers[WALLET].poisoned[event_id]
+    [failed] = wallet.deliveries_by_event()[event_id]
+    actor = office.caller(gateway, gateway.chance.choice(office.STAFF), gateway.now)
+    reply = commands.resend(gateway, actor, wallet, failed.id)
+    path = f"/v1/bo/webhooks/{WALLET}/deliveries/{failed.id}/resend"
+    log_request(gateway, str(actor.request_id), "POST", path, 200, request=None, response=reply)

@@ -1,0 +1,1 @@
+"""The payment gateway: its events, deliveries, logs and HTTP API."""

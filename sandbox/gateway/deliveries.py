@@ -1,0 +1,73 @@
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Any, NamedTuple
+
+from sandbox.clock import Instant, iso
+from sandbox.gateway.events import Event
+from sandbox.gateway.schedule import SUCCESS_CODES
+from sandbox.switches import Switches
+
+
+class Status(StrEnum):
+    PENDING = auto()
+    DELIVERED = auto()
+    FAILED = auto()
+    CANCELED = auto()
+
+
+class Outcome(NamedTuple):
+    """What one attempt came to."""
+
+    status: int | None = None
+    excerpt: str | None = None
+    duration_ms: int | None = None
+    error: str | None = None
+
+    @property
+    def is_success(self) -> bool:
+        return self.status in SUCCESS_CODES
+
+
+NOT_ATTEMPTED = Outcome()
+
+
+@dataclass(slots=True, eq=False)
+class Delivery:
+    id: str
+    endpoint_id: str
+    event: Event
+    is_resend: bool
+    created_at: Instant
+    publish_at: Instant
+    next_retry_at: Instant | None
+    status: Status = Status.PENDING
+    attempts_made: int = 0
+    last_attempt_at: Instant | None = None
+    outcome: Outcome = NOT_ATTEMPTED
+
+    @property
+    def next_attempt(self) -> int:
+        return self.attempts_made + 1
+
+    def close(self, status: Status) -> None:
+        self.status, self.next_retry_at = status, None
+
+    def record(self, switches: Switches) -> dict[str, Any]:
+        shows_next = self.status is Status.PENDING and switches.attempt_means == "next"
+        return {
+            "id": self.id,
+            "object": "webhook_delivery",
+            "endpoint_id": self.endpoint_id,
+            "event_id": self.event.id,
+            "event_type": self.event.type,
+            "status": self.status,
+            "attempt": self.next_attempt if shows_next else max(self.attempts_made, 1),
+            "resend": self.is_resend,
+            "created_at": iso(self.created_at),
+            "last_attempt_at": iso(self.last_attempt_at),
+            "next_retry_at": iso(self.next_retry_at),
+            "response_status": self.outcome.status,
+            "response_body_excerpt": self.outcome.excerpt,
+            "duration_ms": self.outcome.duration_ms,
+            "error": self.outcome.error,
+        }

@@ -1,0 +1,1 @@
+"""The merchant: a webhook handler for each endpoint, with an inbox and a ledger."""

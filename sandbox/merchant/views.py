@@ -1,0 +1,38 @@
+import json
+import time
+from collections.abc import Iterator
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+
+from sandbox import signatures
+from sandbox.gateway.wire import FIRST_BYTE_SECONDS
+from sandbox.merchant.ledger import Notice
+from sandbox.runtime import Runtime
+
+
+@csrf_exempt
+@require_POST
+def webhook(request: HttpRequest, endpoint_id: str) -> HttpResponseBase:
+    world, headers = Runtime.current.world, request.headers
+    handler, now = world.handlers.get(endpoint_id), world.gateway.now
+    if handler is None:
+        raise Http404
+    key = Runtime.current.keys.webhook_key.public_key()
+    if not signatures.is_genuine(key, headers.get("X-PG-Signature", ""), request.body, now):
+        return HttpResponse("bad signature", status=401)
+    world.webhooks.append({"headers": dict(headers), "body": request.body.decode()})
+    notice = Notice.read(json.loads(request.body))
+    delivery_id, attempt = headers["X-PG-Delivery-Id"], int(headers["X-PG-Attempt"])
+    answer = handler.receive(notice, handler.mode_for(notice.event_id, delivery_id, attempt), now)
+    if answer.is_late:
+        return StreamingHttpResponse(_too_late(answer.body))
+    redirect = {"Location": f"{request.path}/moved"} if 300 <= answer.status < 400 else {}
+    return HttpResponse(answer.body, status=answer.status, headers=redirect)
+
+
+def _too_late(body: bytes) -> Iterator[bytes]:
+    """Streamed, so that the wait comes after the sandbox's lock is released."""
+    time.sleep(FIRST_BYTE_SECONDS + 1)
+    yield body

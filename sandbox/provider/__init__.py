@@ -1,0 +1,1 @@
+"""The OpenID provider, on django-oauth-toolkit."""

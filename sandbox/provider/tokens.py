@@ -1,0 +1,98 @@
+"""Checking, issuing and revoking tokens from inside the sandbox."""
+
+import json
+import secrets
+from base64 import urlsafe_b64encode
+from hashlib import sha256
+from typing import Any
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from django.utils import timezone
+from oauth2_provider.models import AccessToken, RefreshToken
+from oauth2_provider.views import TokenView
+
+from sandbox import clock
+from sandbox.provider import client
+from sandbox.provider.people import BASIC_ACR, STEP_UP_ACR, Person, SignIn
+from sandbox.runtime import Runtime
+
+OFFLINE = "offline_access"
+SCOPES = ["openid", "email", "profile", OFFLINE]
+
+
+def holder(access_token: str) -> Person | None:
+    live = AccessToken.objects.filter(
+        token_checksum=_checksum(access_token), expires__gt=timezone.now()
+    )
+    keys = live.values_list("user__username", flat=True)
+    return next((Runtime.current.world.directory.people[key] for key in keys), None)
+
+
+def step_up(token: str, person: Person) -> SignIn | None:
+    sign_in = Runtime.current.world.directory.step_ups.get(token)
+    return sign_in if sign_in and sign_in.person_key == person.key and is_fresh(sign_in) else None
+
+
+def is_fresh(sign_in: SignIn) -> bool:
+    switches = Runtime.current.world.switches
+    is_spent = sign_in.is_used and switches.step_up_single_use
+    is_in_date = clock.now() < sign_in.at + clock.span(switches.step_up_ttl)
+    return sign_in.is_step_up and is_in_date and not is_spent
+
+
+def sign_in_now(person: Person, *, is_step_up: bool, session_id: str = "") -> SignIn:
+    is_strong = is_step_up and Runtime.current.world.switches.acr == "honoured"
+    acr = STEP_UP_ACR if is_strong else BASIC_ACR
+    return SignIn(person.key, clock.now(), acr, session_id, is_step_up)
+
+
+def issue(sign_in: SignIn) -> dict[str, Any]:
+    """The whole code flow, with no browser."""
+    server, runtime = TokenView.get_oauthlib_core().server, Runtime.current
+    verifier = secrets.token_urlsafe(48)
+    challenge = urlsafe_b64encode(sha256(verifier.encode()).digest()).decode().rstrip("=")
+    ours = {
+        "client_id": client.CLIENT_ID,
+        "redirect_uri": client.application().redirect_uris.split()[0],
+    }
+    asked = {"response_type": "code", "code_challenge": challenge, "code_challenge_method": "S256"}
+    headers, _, _ = server.create_authorization_response(
+        f"{runtime.url}/?{urlencode(ours | asked | {'scope': ' '.join(SCOPES)})}",
+        scopes=SCOPES,
+        credentials={"user": client.account(sign_in.person_key), "sign_in": sign_in},
+    )
+    grant = {
+        "grant_type": "authorization_code",
+        "code": parse_qs(urlsplit(headers["Location"]).query)["code"][0],
+        "code_verifier": verifier,
+        "client_secret": runtime.keys.client_secret,
+    }
+    _, body, _ = server.create_token_response(runtime.url, "POST", urlencode(ours | grant))
+    return dict(json.loads(body))
+
+
+def revoke_person(person: Person) -> None:
+    RefreshToken.objects.filter(user__username=person.key).delete()
+    AccessToken.objects.filter(user__username=person.key).delete()
+    directory = Runtime.current.world.directory
+    for sign_in in [*directory.step_ups.values(), *directory.sessions.values()]:
+        sign_in.is_step_up &= sign_in.person_key != person.key
+
+
+def end_session(session_id: str) -> None:
+    """Revoke what one browser was granted, except for offline access, which is meant to last."""
+    directory = Runtime.current.world.directory
+    if directory.sessions.pop(session_id, None) is None:
+        return
+    granted = {
+        token: each for token, each in directory.grants.items() if each.session_id == session_id
+    }
+    for sign_in in granted.values():
+        sign_in.is_step_up = False
+    held = RefreshToken.objects.filter(token_checksum__in=map(_checksum, granted))
+    for refresh_token in held.exclude(access_token__scope__contains=OFFLINE):
+        refresh_token.revoke()
+
+
+def _checksum(token: str) -> str:
+    return sha256(token.encode()).hexdigest()

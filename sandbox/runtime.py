@@ -1,0 +1,82 @@
+"""The running sandbox: one world, one clock, and the lock that guards them."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+
+from sandbox import clock, couriers
+from sandbox.gateway import engine
+from sandbox.gateway.deliveries import Delivery, Outcome
+from sandbox.keys import Keys
+from sandbox.world import World
+
+DEFAULT_ENDPOINT = "whep_A"
+KEPT_CALLS = 50_000
+
+
+class Runtime(ABC):
+    current: ClassVar["Runtime"]
+
+    def __init__(self, folder: Path, keys: Keys, url: str, waybill_url: str) -> None:
+        self.folder, self.keys, self.url, self.waybill_url = folder, keys, url, waybill_url
+        self.world = World.load(folder) or self.first_world()
+        self.lock = threading.Lock()
+        self.calls: deque[dict[str, Any]] = deque(maxlen=KEPT_CALLS)
+
+    @abstractmethod
+    def first_world(self) -> World: ...
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    @abstractmethod
+    def before_request(self) -> None: ...
+
+    @abstractmethod
+    def carry(self, delivery: Delivery) -> Outcome | None: ...
+
+    def run_due(self) -> None:
+        engine.run_until(self.world.gateway, clock.now() + self.world.skew, self.carry)
+
+    def stop(self) -> None:
+        """Keeps the lock, so that nothing is carried out after the last save."""
+        self.lock.acquire()
+        self.world.save(self.folder)
+
+    def prepare_post(self, delivery: Delivery) -> Callable[[], Outcome]:
+        return couriers.prepare_post(self.world, delivery, self.url, self.keys.webhook_key)
+
+
+class StillRuntime(Runtime):
+    """For tests: nothing happens until the clock is moved."""
+
+    def first_world(self) -> World:
+        return World.begin(clock.now(), {DEFAULT_ENDPOINT: DEFAULT_ENDPOINT})
+
+    def start(self) -> None:
+        self._clock = clock.StillClock(self.world.gateway.now - self.world.skew)
+
+    def before_request(self) -> None:
+        """Even an attempt that is already due waits, so a test can see a row before it."""
+
+    def replace_world(self, world: World) -> None:
+        self.world = world
+        self.calls.clear()
+        self._clock.move_to(world.gateway.now)
+
+    def advance(self, milliseconds: int) -> None:
+        self._clock.move_to(clock.now() + milliseconds)
+        self.run_due()
+
+    def carry(self, delivery: Delivery) -> Outcome:
+        if not self.world.is_wired:
+            return couriers.in_process(self.world, delivery)
+        post = self.prepare_post(delivery)
+        self.lock.release()
+        try:
+            return post()
+        finally:
+            self.lock.acquire()
