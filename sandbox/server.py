@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import waitress
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from waitress.server import create_server
 
 from sandbox.demo.live import LiveRuntime
 from sandbox.keys import load_keys
@@ -37,7 +37,7 @@ def running(
     runtime = Runtime.current = (LiveRuntime if demo else StillRuntime)(
         folder, keys, url, waybill_url
     )
-    server = waitress.create_server(
+    server = create_server(
         application,
         sockets=[listener],
         threads=THREADS,

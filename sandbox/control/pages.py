@@ -42,7 +42,7 @@ def change(request: HttpRequest, endpoint_id: str) -> HttpResponse:
         case "break" if form.is_valid():
             steering.handler(endpoint_id, **form.cleaned_data)
         case "mend":
-            steering.handler(endpoint_id, "ok")
+            world().handlers[endpoint_id].mend()
         case "dedupe_on" | "dedupe_off" as action:
             steering.dedupe(endpoint_id, on=action == "dedupe_on")
         case "disable":

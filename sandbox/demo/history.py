@@ -48,6 +48,8 @@ LOST: dict[float, Mode] = {
 }
 # The same, but someone resent these from the gateway's own back office.
 RECOVERED: dict[float, Mode] = {25.5: 500, 14.6: 503, 9.8: 500}
+# Events that Orders keeps failing on, so that it has retries under way whenever the demo starts.
+STUCK: dict[float, Mode] = {2.6: "timeout", 1.2: 500, 0.5: "timeout", 0.2: 503, 0.05: 429}
 RECOVERY_AFTER = 4.4 * DAY
 
 
@@ -62,11 +64,12 @@ def make(now: Instant) -> World:
     ]
     for days, mode in (LOST | RECOVERED).items():
         scenes.append((now - round(days * DAY), partial(_lose, world, mode, days in RECOVERED)))
+    for days, mode in STUCK.items():
+        scenes.append((now - round(days * DAY), partial(_stick, world, mode)))
     for at, scene in scenes:
         world.gateway.agenda.add(at, scene)
     catch_up(world, now)
-    handlers[WALLET].behave("ok")
-    handlers[WALLET].poisoned.clear()
+    handlers[WALLET].mend()
     return world
 
 
@@ -108,6 +111,10 @@ def _break(world: World, endpoint_id: str, mode: Mode) -> None:
     gateway.emit(SETTLED)
     gateway.agenda.add(gateway.now + 1, partial(world.handlers[endpoint_id].behave, mode))
     gateway.agenda.add(gateway.now + 2 * MINUTE, partial(gateway.emit, SETTLED))
+
+
+def _stick(world: World, mode: Mode) -> None:
+    world.handlers[ORDERS].poisoned[world.gateway.emit(SETTLED).id] = mode
 
 
 def _lose(world: World, mode: Mode, is_recovered: bool) -> None:

@@ -33,6 +33,10 @@ class Handler:
     def behave(self, *modes: Mode, failure_rate: float = 1.0, body: str | None = None) -> None:
         self.modes, self.failure_rate, self.body = modes, failure_rate, body
 
+    def mend(self) -> None:
+        self.behave("ok")
+        self.poisoned.clear()
+
     def mode_for(self, event_id: str, delivery_id: str, attempt: int) -> Mode:
         """Drawn from the attempt's identity, so that both ends of the wire draw the same."""
         if event_id in self.poisoned:

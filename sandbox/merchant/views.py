@@ -22,7 +22,8 @@ def webhook(request: HttpRequest, endpoint_id: str) -> HttpResponseBase:
     key = Runtime.current.keys.webhook_key.public_key()
     if not signatures.is_genuine(key, headers.get("X-PG-Signature", ""), request.body, now):
         return HttpResponse("bad signature", status=401)
-    world.webhooks.append({"headers": dict(headers), "body": request.body.decode()})
+    lowered = {name.lower(): value for name, value in headers.items()}
+    world.webhooks.append({"headers": lowered, "body": request.body.decode()})
     notice = Notice.read(json.loads(request.body))
     delivery_id, attempt = headers["X-PG-Delivery-Id"], int(headers["X-PG-Attempt"])
     answer = handler.receive(notice, handler.mode_for(notice.event_id, delivery_id, attempt), now)

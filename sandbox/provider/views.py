@@ -80,8 +80,6 @@ class Authorize(OAuthLibMixin, View):  # type: ignore[misc]
         return self.request.GET.get(parameter, "").split()
 
     def _max_age(self) -> int | None:
-        if Runtime.current.world.switches.max_age == "ignored":
-            return None
         if "login" in self._words("prompt"):
             return 0
         text = self.request.GET.get("max_age", "")
@@ -96,6 +94,8 @@ class Authorize(OAuthLibMixin, View):  # type: ignore[misc]
 
     def _accepts(self, sign_in: SignIn) -> bool:
         """Whether the browser's earlier sign-in is recent and strong enough."""
+        if Runtime.current.world.switches.max_age == "ignored":
+            return True
         max_age = self._max_age()
         is_recent = max_age is None or max(clock.now() - sign_in.at, 0) < clock.span(max_age)
         return is_recent and (sign_in.acr == STEP_UP_ACR or not self._asks_for_strength())
