@@ -1,0 +1,289 @@
+"""The one path by which a request reaches the gateway."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import stamina
+from django.conf import settings
+from django.dispatch import Signal
+from django.utils import timezone
+from django.utils.translation import gettext_noop
+
+from gateway import pacing
+from gateway.errors import Failure, GatewayError, NoReplyError, NotSentError, RefusedError
+from gateway.redaction import redact, redact_secrets, redact_text
+from gateway.schemas import ENVELOPE_FIELDS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, dig
+
+ACTIONS_PATH = "/v1/bo/reports/action-logs"
+REQUESTS_PATH = "/v1/bo/logs"
+
+MAX_REPLY_BYTES = 16 * 1024 * 1024
+READ_TRIES = 3
+LONGEST_READ_WAIT = 5
+LONGEST_RETRY_AFTER = 3600
+
+# Given the token that the gateway has just refused, or None, returns a token to use.
+TokenSource = Callable[[str | None], str]
+
+# Sent with `call`, after every request.
+called = Signal()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """A request that we made, redacted."""
+
+    at: datetime
+    method: str
+    path: str
+    duration_ms: int
+    status: int | None
+    request_id: str
+    sent: dict[str, Any]
+    received: Any
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: httpx.Headers
+    data: Any  # None unless the body is JSON
+
+    @property
+    def request_id(self) -> str:
+        found = dig(self.data, "request_id") or dig(self.data, "error.request_id")
+        return _id(found or self.headers.get("X-Request-Id"))
+
+    @property
+    def delivery_id(self) -> str:
+        return _id(dig(self.data, "delivery_id"))
+
+    @property
+    def sent_at(self) -> datetime | None:
+        """By the gateway's clock."""
+        try:
+            return parsedate_to_datetime(self.headers.get("Date", ""))
+        except ValueError:
+            return None
+
+
+@dataclass(frozen=True)
+class Page:
+    records: list[Any]
+    next_cursor: str | None  # None on the last page
+    reply: Reply
+
+
+def deliveries_path(endpoint_id: str) -> str:
+    return f"/v1/bo/webhooks/{quote(endpoint_id, safe='')}/deliveries"
+
+
+def resend_path(endpoint_id: str, delivery_id: str) -> str:
+    return f"{deliveries_path(endpoint_id)}/{quote(delivery_id, safe='')}/resend"
+
+
+def replay_path(endpoint_id: str) -> str:
+    return f"/v1/bo/webhooks/{quote(endpoint_id, safe='')}/replay"
+
+
+class Client:
+    def __init__(self, token_source: TokenSource) -> None:
+        self._token_source = token_source
+        self._token: str | None = None
+
+    def page(
+        self,
+        path: str,
+        cursor: str | None = None,
+        *,
+        envelope: Mapping[str, str] = ENVELOPE_FIELDS,
+        params: Mapping[str, str | int] | None = None,
+    ) -> Page:
+        query = {"limit": settings.GATEWAY_PAGE_SIZE, **(params or {})}
+        if cursor:
+            query[settings.GATEWAY_CURSOR_PARAM] = cursor
+
+        @stamina.retry(on=_worth_rereading, attempts=READ_TRIES, timeout=settings.GATEWAY_TIMEOUT)
+        def read() -> Page:
+            return _open_envelope(self._request("GET", path, query=query), envelope)
+
+        return read()
+
+    def command(self, path: str, body: dict[str, Any] | None, *, key: str, step_up: str) -> Reply:
+        """Sent once: whether to try again, under the same key, is for the caller to decide."""
+        headers = {
+            "Content-Type": "application/json",
+            "Idempotency-Key": key,
+            "X-PG-Step-Up-Token": step_up,
+        }
+        return self._request("POST", path, body=body, headers=headers)
+
+    def _request(self, method: str, path: str, **parts: Any) -> Reply:
+        self._token = self._token or self._token_source(None)
+        try:
+            return _call(method, path, self._token, **parts)
+        except RefusedError as error:
+            if error.status != 401:
+                raise
+            refused, self._token = self._token, self._token_source(self._token)
+            if self._token == refused:
+                raise
+        return _call(method, path, self._token, **parts)
+
+
+def _call(
+    method: str,
+    path: str,
+    token: str,
+    *,
+    query: Mapping[str, Any] | None = None,
+    body: dict[str, Any] | None = None,
+    headers: Mapping[str, str] | None = None,
+) -> Reply:
+    is_read = method == "GET"
+    if is_read:
+        pacing.wait_for_turn()
+    request = _http().build_request(
+        method,
+        settings.GATEWAY_URL + path,
+        params=query,
+        json=body,
+        headers={"Authorization": f"Bearer {token}", **(headers or {})},
+        timeout=settings.GATEWAY_TIMEOUT,
+    )
+    at, started = timezone.now(), time.monotonic()
+    reply = failure = None
+    try:
+        reply = _exchange(request, deadline=started + settings.GATEWAY_TIMEOUT)
+        if not httpx.codes.is_success(reply.status):
+            raise _refusal(reply)
+        return reply
+    except GatewayError as error:
+        failure = error.failure
+        raise
+    finally:
+        sent = {"query": query, "body": body, "key": request.headers.get("Idempotency-Key")}
+        is_routine = is_read and not failure
+        call = Call(
+            at=at,
+            method=method,
+            path=path,
+            duration_ms=round((time.monotonic() - started) * 1000),
+            status=reply.status if reply else None,
+            request_id=reply.request_id if reply else "",
+            sent={} if is_routine else redact({name: v for name, v in sent.items() if v}),
+            received=redact(reply.data) if reply and not is_routine else None,
+            failure=failure,
+        )
+        called.send(Client, call=call)
+
+
+@cache
+def _http() -> httpx.Client:
+    return httpx.Client(headers={"Accept": "application/json", "User-Agent": "Waybill"})
+
+
+def _exchange(request: httpx.Request, *, deadline: float) -> Reply:
+    # httpx's errors are cut off with `from None`: they hold the request, and so its tokens.
+    try:
+        response = _http().send(request, stream=True)
+        try:
+            content = _read_body(response, deadline)
+        finally:
+            response.close()
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
+        message = gettext_noop("The gateway could not be reached.")
+        failure = Failure(code="unreachable", message=message, detail=redact_text(str(error)))
+        raise NotSentError(failure, retryable=True) from None
+    except httpx.TimeoutException:
+        message = gettext_noop("The gateway did not answer in time.")
+        raise NoReplyError(Failure(code="timeout", message=message), retryable=True) from None
+    except httpx.HTTPError:
+        message = gettext_noop("The connection broke before the gateway had answered.")
+        raise NoReplyError(Failure(code="dropped", message=message), retryable=True) from None
+    try:
+        data = json.loads(content.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        data = None
+    return Reply(response.status_code, response.headers, data)
+
+
+def _read_body(response: httpx.Response, deadline: float) -> bytearray:
+    content = bytearray()
+    for chunk in response.iter_bytes():
+        content += chunk
+        # httpx times each read by itself, so a reply that trickles would never time out.
+        if time.monotonic() > deadline:
+            raise httpx.ReadTimeout("past the deadline")
+        if len(content) > MAX_REPLY_BYTES:
+            message = gettext_noop("The gateway's reply is over 16 MB. Lower GATEWAY_PAGE_SIZE.")
+            raise NoReplyError(Failure(code="reply_too_large", message=message))
+    return content
+
+
+def _refusal(reply: Reply) -> RefusedError:
+    def said(name: str) -> str:
+        return redact_text(str(dig(reply.data, f"error.{name}") or ""))[:MAX_LABEL_LENGTH]
+
+    failure = Failure(
+        code=said("code") or "http_error",
+        message=said("message") or gettext_noop("The gateway answered with an error."),
+        message_th=said("message_th"),
+        status=reply.status,
+        request_id=reply.request_id,
+    )
+    is_passing = reply.status >= 500 or reply.status in (408, 429)
+    wait = dig(reply.data, "error.retry_after_seconds") or reply.headers.get("Retry-After")
+    return RefusedError(
+        failure,
+        retryable=is_passing or dig(reply.data, "error.retryable") is True,
+        retry_after=_seconds(wait),
+    )
+
+
+def _open_envelope(reply: Reply, envelope: Mapping[str, str]) -> Page:
+    records = dig(reply.data, envelope["records"])
+    has_more = dig(reply.data, envelope["has_more"])
+    cursor = dig(reply.data, envelope["next_cursor"])
+    is_last = has_more is False
+    if isinstance(records, list) and (is_last or (cursor and str(cursor).isprintable())):
+        return Page(records, None if is_last else str(cursor), reply)
+    keys = ", ".join(reply.data) if isinstance(reply.data, dict) else ""
+    failure = Failure(
+        code="not_a_page",
+        message=gettext_noop("The gateway's reply is not a page of records."),
+        detail=redact_text(keys)[:MAX_LABEL_LENGTH],
+        status=reply.status,
+        request_id=reply.request_id,
+    )
+    raise NoReplyError(failure, retryable=reply.data is None)
+
+
+def _worth_rereading(error: BaseException) -> bool | float:
+    if not isinstance(error, GatewayError) or not error.retryable:
+        return False
+    if error.retry_after:
+        return error.retry_after <= LONGEST_READ_WAIT and error.retry_after
+    return True
+
+
+def _seconds(value: Any) -> float | None:
+    try:
+        seconds = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return min(seconds, LONGEST_RETRY_AFTER) if math.isfinite(seconds) and seconds > 0 else None
+
+
+def _id(value: Any) -> str:
+    return redact_secrets(str(value or ""))[:MAX_ID_LENGTH]

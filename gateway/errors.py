@@ -1,0 +1,75 @@
+"""The one family of errors that talking to the gateway can raise."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from django.utils.translation import get_language, gettext
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """What went wrong, redacted and ready to store and to show."""
+
+    code: str
+    message: str
+    message_th: str = ""
+    detail: str = ""
+    status: int | None = None
+    request_id: str = ""
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def text(self) -> str:
+        """In the reader's language. The gateway brings its own Thai; ours is in the catalogue."""
+        in_thai = self.message_th if get_language() == "th" else ""
+        message = in_thai or gettext(self.message)
+        return f"{message} ({self.detail})" if self.detail else message
+
+    def __str__(self) -> str:
+        facts = [self.code, self.status and f"HTTP {self.status}", self.request_id]
+        return f"{self.text} [{', '.join(fact for fact in facts if fact)}]"
+
+
+class GatewayError(Exception):
+    def __init__(
+        self, failure: Failure, *, retryable: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(failure)
+        self.failure = failure
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+    @property
+    def may_have_acted(self) -> bool:
+        """Whether the gateway may have carried the request out all the same."""
+        return False
+
+
+class RefusedError(GatewayError):
+    """The gateway, or a proxy before it, answered with a status other than 2xx."""
+
+    @property
+    def status(self) -> int:
+        return self.failure.status or 0
+
+    @property
+    def may_have_acted(self) -> bool:
+        return self.status >= 500 or self.status == 408
+
+
+class NotSentError(GatewayError):
+    """The request never left: there was no connection, or no token."""
+
+
+class NoReplyError(GatewayError):
+    """The request left, and no usable reply came back."""
+
+    @property
+    def may_have_acted(self) -> bool:
+        return True
+
+
+class WalkError(GatewayError):
+    """A pass over a feed can't go on."""

@@ -1,0 +1,48 @@
+"""What the feed walker needs from the app that keeps a feed's rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from gateway.models import Feed
+from gateway.order import Position, Row
+from gateway.schemas import ENVELOPE_FIELDS
+
+R = TypeVar("R", bound=Row)
+
+
+@dataclass(frozen=True)
+class Stored:
+    changed: set[str]
+    """The ids of the rows that were new or different."""
+
+    closed_early: bool = False
+    """A row closed though it was not due, so any other open row may have too."""
+
+
+class Mirror(ABC, Generic[R]):
+    key: str
+    path: str
+    interval: timedelta
+    fields: Mapping[str, str] = ENVELOPE_FIELDS
+
+    @abstractmethod
+    def read(self, raw: Any) -> R:
+        """Validate and redact one record, or raise UnreadableError."""
+
+    @abstractmethod
+    def store(self, records: Sequence[R], feed: Feed) -> Stored:
+        """Keep one page. Runs in a transaction, and never twice at once for a feed."""
+
+    def open_rows(self, *, due_by: datetime | None = None) -> list[Position]:
+        """The rows that can still change: all of them, or those expected to by then."""
+        return []
+
+    def resting_row(self, now: datetime) -> Position | None:
+        """The oldest open row that is not due."""
+        return None
+
+    def lose(self, row_id: str) -> None:
+        """Note that an open row is no longer listed, so that it is not looked for again."""

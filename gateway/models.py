@@ -1,0 +1,117 @@
+from datetime import datetime, timedelta
+
+from django.db import models
+
+from gateway.errors import Failure
+from gateway.order import Order, leading
+
+SOONEST_STALE = timedelta(minutes=2)
+
+
+class Feed(models.Model):
+    """How far one of the gateway's paged lists has been mirrored."""
+
+    key = models.CharField(primary_key=True)
+    reading = models.CharField(blank=True, help_text="The settings by which records were read.")
+    orders = models.JSONField(default=list, help_text="The orders that no page has ruled out.")
+    rows_seen = models.BigIntegerField(default=0, help_text="By the longest walk.")
+    revision = models.BigIntegerField(default=0, help_text="Counts pages that brought news.")
+
+    lease = models.UUIDField(null=True)
+    lease_until = models.DateTimeField(null=True)
+    next_pass_at = models.DateTimeField(null=True)
+
+    watched_since = models.DateTimeField(null=True)
+    head_read_at = models.DateTimeField(null=True, help_text="When the new end was last read.")
+    fresh_at = models.DateTimeField(null=True, help_text="Every change before this is mirrored.")
+    pass_time = models.DurationField(default=timedelta, help_text="From one pass to the next.")
+    pass_requests = models.IntegerField(default=0)
+    must_reread_open = models.BooleanField(default=False)
+    cursor_refused_at = models.DateTimeField(null=True)
+
+    complete_since = models.DateTimeField(null=True)
+    read_back_to = models.DateTimeField(null=True, help_text="The oldest row that a walk reached.")
+    walked_at = models.DateTimeField(null=True, help_text="When the last full walk ended.")
+    walk_started_at = models.DateTimeField(null=True, help_text="Set while a walk is under way.")
+    walk_cursor = models.TextField(blank=True)
+    walk_orders = models.JSONField(default=list)
+    walk_rows = models.BigIntegerField(default=0)
+    walk_pages = models.BigIntegerField(default=0)
+    walk_landmark = models.CharField(blank=True)
+
+    error = models.JSONField(null=True, help_text="The last one, kept after it has passed.")
+    error_at = models.DateTimeField(null=True)
+    is_failing = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def order(self) -> Order | None:
+        return leading(self.orders, self.rows_seen)
+
+    @property
+    def order_label(self) -> str:
+        """Until a retry has been seen, two orders may fit."""
+        return " / ".join(str(Order(each).label) for each in self.orders) if self.order else ""
+
+    @property
+    def failure(self) -> Failure | None:
+        return Failure(**self.error) if self.error else None
+
+    @property
+    def stale_after(self) -> timedelta:
+        return max(3 * self.pass_time, SOONEST_STALE)
+
+    def is_due(self, now: datetime) -> bool:
+        return all(time <= now for time in (self.next_pass_at, self.lease_until) if time)
+
+    def is_stale(self, now: datetime) -> bool:
+        return self.fresh_at is None or now - self.fresh_at > self.stale_after
+
+
+class Bookmark(models.Model):
+    """A saved cursor, with the position of the row after which it resumes."""
+
+    feed = models.ForeignKey(Feed, models.CASCADE, related_name="bookmarks", db_index=False)
+    row_id = models.CharField()
+    created_at = models.DateTimeField()
+    attempted_at = models.DateTimeField()
+    cursor = models.TextField()
+    saved_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["feed", "row_id"], name="bookmark_once")]
+        indexes = [
+            models.Index(fields=["feed", "created_at"], name="bookmark_created"),
+            models.Index(fields=["feed", "attempted_at"], name="bookmark_attempted"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.feed_id} after {self.row_id}"
+
+
+class SetAside(models.Model):
+    """A record that could not be read, redacted."""
+
+    feed = models.ForeignKey(Feed, models.CASCADE, related_name="set_aside", db_index=False)
+    digest = models.CharField()
+    record_id = models.CharField(blank=True)
+    reason = models.TextField()
+    body = models.TextField()
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["feed", "digest"], name="set_aside_once")]
+
+    def __str__(self) -> str:
+        return f"{self.feed_id}: {self.reason}"
+
+
+class Pace(models.Model):
+    """The single row through which readers take turns."""
+
+    next_turn = models.FloatField(default=0, help_text="Seconds since the epoch.")
+
+    def __str__(self) -> str:
+        return f"next read at {self.next_turn}"

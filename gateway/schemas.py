@@ -1,0 +1,141 @@
+"""The gateway's records, validated and redacted. Nothing raw gets past this module."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from gateway.redaction import redact, redact_secrets, redact_text
+
+MAX_ID_LENGTH = 255
+MAX_LABEL_LENGTH = 500
+
+ENVELOPE_FIELDS = {"records": "data", "has_more": "has_more", "next_cursor": "next_cursor"}
+ACTION_FIELDS = ENVELOPE_FIELDS | {
+    "id": "id",
+    "created_at": "created_at",
+    "actor_id": "actor.id",
+    "actor_name": "actor.email",
+    "action": "action",
+    "target": "target.id",
+    "request_id": "request_id",
+}
+REQUEST_FIELDS = ENVELOPE_FIELDS | {
+    "id": "request_id",
+    "created_at": "created_at",
+    "method": "method",
+    "path": "path",
+    "status": "status",
+    "error_code": "error.code",
+    "sent": "request",
+    "received": "response",
+}
+
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+Number = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+
+class UnreadableError(ValueError):
+    """A record lacks something without which it can't be mirrored."""
+
+
+class DeliveryRecord(msgspec.Struct, kw_only=True):
+    id: str
+    event_id: str
+    event_type: str | None = None
+    status: Literal["pending", "delivered", "failed", "canceled"]
+    attempt: Number | None = None
+    resend: bool | None = None
+    created_at: Time
+    last_attempt_at: Time | None = None
+    next_retry_at: Time | None = None
+    response_status: Number | None = None
+    response_body_excerpt: str | None = None
+    duration_ms: Number | None = None
+    error: str | None = None
+
+
+class LogRecord(msgspec.Struct, kw_only=True):
+    """A record of either log: its whole redacted body, and the fields that we found in it."""
+
+    id: str
+    created_at: datetime
+    body: str
+    fields: dict[str, str]
+    last_attempt_at: None = None
+
+
+def read_delivery(raw: Any) -> DeliveryRecord:
+    try:
+        record = msgspec.convert(raw, DeliveryRecord, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise UnreadableError(redact_text(str(error))) from None
+    _read_id(record.id, "id")
+    _read_id(record.event_id, "event_id")
+    _check_era(record.created_at, record.last_attempt_at, record.next_retry_at)
+    record.event_type = _label(record.event_type)
+    record.error = _label(record.error)
+    record.resend = bool(record.resend)
+    record.response_body_excerpt = redact_text(record.response_body_excerpt or "")
+    return record
+
+
+def read_log_record(raw: Any, paths: Mapping[str, str]) -> LogRecord:
+    record_id = _read_id(dig(raw, paths["id"]), paths["id"])
+    created_at = _read_time(dig(raw, paths["created_at"]), paths["created_at"])
+    body = redact(raw)
+    fields = {name: _label(dig(body, path)) for name, path in paths.items()}
+    return LogRecord(id=record_id, created_at=created_at, body=canonical(body), fields=fields)
+
+
+def is_usable_id(text: str) -> bool:
+    return 0 < len(text) <= MAX_ID_LENGTH and text.isprintable() and redact_secrets(text) == text
+
+
+def dig(value: Any, path: str) -> Any:
+    """The value at a dotted path, or None."""
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def canonical(value: Any) -> str:
+    """One spelling for each JSON value, so that equal records have equal digests."""
+    return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+
+
+def stamp(time: datetime) -> str:
+    """A time as the gateway writes it."""
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _read_id(value: Any, path: str) -> str:
+    text = str(value) if type(value) in (str, int) else ""
+    if not is_usable_id(text):
+        raise UnreadableError(f"No usable id at `{path}`")
+    return text
+
+
+def _read_time(value: Any, path: str) -> datetime:
+    if type(value) in (int, float) and value > 10**11:
+        value /= 1000  # as seconds it would be past the year 5000, so it counts milliseconds
+    try:
+        time: datetime = msgspec.convert(value, Time, strict=False)
+    except (msgspec.ValidationError, UnicodeError):
+        raise UnreadableError(f"No time with a time zone at `{path}`") from None
+    _check_era(time)
+    return time.astimezone(UTC)
+
+
+def _check_era(*times: datetime | None) -> None:
+    """Placeholders such as the year 1 or 9999 would overflow date arithmetic."""
+    if any(time and not 1970 <= time.year < 2400 for time in times):
+        raise UnreadableError("A time is outside the years 1970 to 2399")
+
+
+def _label(value: Any) -> str:
+    if value is None or isinstance(value, dict | list):
+        return ""
+    return redact_text(str(value))[:MAX_LABEL_LENGTH]

@@ -1,0 +1,57 @@
+"""Records that can't be read are kept, redacted, where an admin can see them."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from gateway.mirror import Mirror
+from gateway.models import Feed, SetAside
+from gateway.order import Row
+from gateway.redaction import redact
+from gateway.schemas import MAX_ID_LENGTH, UnreadableError, canonical, dig
+
+
+def sort_out(records: list[Any], mirror: Mirror[Any]) -> tuple[list[Row], list[SetAside]]:
+    """A page's readable rows, each once, and the rest."""
+    rows: dict[str, Row] = {}
+    unreadable: dict[str, SetAside] = {}
+    for raw in records:
+        try:
+            row = mirror.read(raw)
+        except UnreadableError as error:
+            record = _describe(redact(raw), str(error), mirror)
+            unreadable[record.digest] = record
+        else:
+            rows[row.id] = row
+    return list(rows.values()), list(unreadable.values())
+
+
+def keep(feed: Feed, records: list[SetAside]) -> int:
+    """Returns how many had not been seen before."""
+    known = feed.set_aside.filter(digest__in=[record.digest for record in records])
+    already = known.update(seen_at=timezone.now())
+    SetAside.objects.bulk_create(records, ignore_conflicts=True)
+    return len(records) - already
+
+
+def release_readable(feed: Feed, mirror: Mirror[Any], walk_started_at: datetime) -> None:
+    """After a full walk, forget the records that corrected settings have let it read."""
+    for record in feed.set_aside.filter(seen_at__lt=walk_started_at).iterator():
+        rows, _ = sort_out([json.loads(record.body)], mirror)
+        if rows:
+            record.delete()
+
+
+def _describe(redacted: Any, reason: str, mirror: Mirror[Any]) -> SetAside:
+    body = canonical(redacted)
+    return SetAside(
+        feed_id=mirror.key,
+        digest=hashlib.sha256(body.encode()).hexdigest(),
+        record_id=str(dig(redacted, mirror.fields.get("id", "id")) or "")[:MAX_ID_LENGTH],
+        reason=reason,
+        body=body,
+        seen_at=timezone.now(),
+    )
