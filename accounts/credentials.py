@@ -1,0 +1,103 @@
+"""Keeping tokens, and renewing them one process at a time.
+
+A provider revokes the whole family when a rotated refresh token is used twice, so whoever finds a
+token expired first takes a lease on it, and the others wait for the result.
+"""
+
+import time
+from dataclasses import asdict
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts import provider
+from accounts.models import Credential, Person
+from accounts.provider import GrantRefusedError, ProviderUnavailableError, SignInError, Tokens
+from accounts.signals import acted
+
+RENEW_EARLY = timedelta(seconds=30)
+REFRESH_LEASE = timedelta(seconds=3 * provider.TIMEOUT)
+
+
+def of_person(person: Person) -> QuerySet[Credential]:
+    return Credential.objects.filter(person=person, kind=Credential.Kind.SIGN_IN)
+
+
+def of_mirror() -> QuerySet[Credential]:
+    return Credential.objects.filter(kind=Credential.Kind.MIRROR)
+
+
+@transaction.atomic
+def keep(person: Person, kind: Credential.Kind, tokens: Tokens) -> None:
+    # A new row, so that a refresh of the old grant that is under way can't write over this one.
+    Person.objects.select_for_update().get(pk=person.pk)
+    person.credentials.filter(kind=kind).delete()
+    person.credentials.create(kind=kind, granted_at=timezone.now(), **asdict(tokens))
+
+
+@transaction.atomic
+def keep_for_mirror(person: Person, tokens: Tokens) -> None:
+    if not tokens.refresh_token:
+        raise SignInError(
+            _("The provider gave no refresh token. Allow this application offline_access.")
+        )
+    of_mirror().delete()
+    keep(person, Credential.Kind.MIRROR, tokens)
+    acted.send(Credential, actor=person, action="mirror.connected")
+
+
+def access_token(holder: QuerySet[Credential], refused: str | None = None) -> str:
+    """A token in date, and other than `refused` if the provider will give one."""
+    return current(holder, refused).access_token
+
+
+def is_renewable(holder: QuerySet[Credential]) -> bool:
+    try:
+        return bool(current(holder).refresh_token)
+    except SignInError:
+        return False
+
+
+def current(holder: QuerySet[Credential], refused: str | None = None) -> Credential:
+    deadline = time.monotonic() + REFRESH_LEASE.total_seconds() + 1
+    while time.monotonic() < deadline:
+        credential, now = holder.first(), timezone.now()
+        if credential is None or credential.lapsed_at or not credential.access_token:
+            raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+        if credential.access_token != refused and now < credential.expires_at - RENEW_EARLY:
+            return credential
+        if not credential.refresh_token:
+            if now < credential.expires_at:
+                return credential
+            raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+        unchanged = Credential.objects.filter(
+            Q(refreshing_until=None) | Q(refreshing_until__lt=now),
+            pk=credential.pk,
+            renewals=credential.renewals,
+        )
+        if unchanged.update(refreshing_until=now + REFRESH_LEASE):
+            return _renew(credential)
+        time.sleep(0.05)
+    raise ProviderUnavailableError(_("The sign-in provider could not be reached."))
+
+
+def _renew(credential: Credential) -> Credential:
+    changes: dict[str, object] = {"refreshing_until": None}
+    try:
+        tokens = provider.exchange(
+            {"grant_type": "refresh_token", "refresh_token": credential.refresh_token}
+        )
+        # A provider that does not rotate sends no new refresh token, and may send no ID token.
+        changes |= {name: value for name, value in asdict(tokens).items() if value}
+        changes["renewals"] = credential.renewals + 1
+    except GrantRefusedError:
+        changes["lapsed_at"] = timezone.now()
+        raise
+    finally:
+        Credential.objects.filter(pk=credential.pk).update(**changes)
+    for name, value in changes.items():
+        setattr(credential, name, value)
+    return credential

@@ -1,0 +1,25 @@
+import base64
+import hashlib
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+from django.db import models
+
+
+class EncryptedField(models.TextField):
+    """Text encrypted with the first of TOKEN_KEYS, and readable with any of them."""
+
+    def get_prep_value(self, value: Any) -> str:
+        return _cipher().encrypt(value.encode()).decode() if value else ""
+
+    def from_db_value(self, value: str, *args: Any) -> str:
+        try:
+            return _cipher().decrypt(value).decode() if value else ""
+        except InvalidToken:
+            return ""  # its key was retired, so its owner signs in again
+
+
+def _cipher() -> MultiFernet:
+    digests = (hashlib.sha256(key.encode()).digest() for key in settings.TOKEN_KEYS)
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])

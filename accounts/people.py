@@ -1,0 +1,135 @@
+"""People, their roles, and the end of their sign-in."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import Group
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts import credentials, provider
+from accounts.models import SYSTEM, Actor, Credential, Person
+from accounts.provider import Claims, GrantRefusedError
+from accounts.roles import Ability, Role
+from accounts.signals import acted
+
+ROLES_CLAIM_LIFE = timedelta(minutes=5)
+
+
+def recognise(claims: Claims) -> Person:
+    """A person is their issuer and subject. Their name and email may change, and prove nothing."""
+    shown = {name: _one_line(claims.get(name)) for name in ("name", "email")}
+    person, _created = Person.objects.update_or_create(
+        issuer=settings.OIDC_ISSUER,
+        subject=claims["sub"],
+        defaults=shown,
+        create_defaults=shown | {"password": make_password(None)},
+    )
+    return person
+
+
+def with_role(role: Role) -> QuerySet[Person]:
+    return Person.objects.filter(groups__name=role, is_active=True).order_by("name")
+
+
+def grant(actor: Actor, person: Person, role: str) -> None:
+    set_roles(actor, person, {*person.roles, role})
+
+
+def set_roles(actor: Actor, person: Person, roles: Iterable[str]) -> None:
+    actor.require(Ability.ADMINISTER)
+    wanted = set(roles)
+    if settings.OIDC_ROLES_CLAIM:
+        raise PermissionDenied(_("Roles come from the sign-in provider, by OIDC_ROLES_CLAIM."))
+    if actor == person and not wanted <= set(person.roles):
+        raise PermissionDenied(_("You can't grant yourself a role. Ask another admin."))
+    _change_roles(actor, person, wanted)
+
+
+@transaction.atomic
+def set_active(actor: Actor, person: Person, *, is_active: bool) -> None:
+    actor.require(Ability.ADMINISTER)
+    if actor == person:
+        raise PermissionDenied(_("You can't deactivate yourself. Ask another admin."))
+    if Person.objects.filter(pk=person.pk).exclude(is_active=is_active).update(is_active=is_active):
+        if not is_active:
+            _end_sign_ins(person)
+            person.credentials.all().delete()
+        action = "person.reactivated" if is_active else "person.deactivated"
+        acted.send(Person, actor=actor, action=action, person=person)
+
+
+@transaction.atomic
+def disconnect_mirror(actor: Actor) -> None:
+    actor.require(Ability.ADMINISTER)
+    if credentials.of_mirror().delete()[0]:
+        acted.send(Credential, actor=actor, action="mirror.disconnected")
+
+
+@transaction.atomic
+def sign_out(person: Person) -> None:
+    """On every device. The mirror's grant is its own, and stays."""
+    _end_sign_ins(person)
+    acted.send(Person, actor=person, action="person.signed_out")
+
+
+def take_roles_from(claims: Claims, person: Person) -> None:
+    name = settings.OIDC_ROLES_CLAIM
+    # A claim's name may hold dots of its own, as a URL does; otherwise they lead into objects.
+    value = claims.get(name)
+    if value is None:
+        value = claims
+        for key in name.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+    listed = value.split() if isinstance(value, str) else value if isinstance(value, list) else []
+    _change_roles(SYSTEM, person, {role for role in Role if role in listed})
+    person.roles_read_at = timezone.now()
+    person.save(update_fields=["roles_read_at"])
+
+
+def reread_roles(person: Person, *, max_age: timedelta = ROLES_CLAIM_LIFE) -> None:
+    """Ask the provider again, if it decides roles. Raises SignInError if it won't say."""
+    is_recent = person.roles_read_at and timezone.now() - person.roles_read_at < max_age
+    if not settings.OIDC_ROLES_CLAIM or is_recent:
+        return
+    holder = credentials.of_person(person)
+    before = credentials.current(holder)
+    claims = provider.userinfo(before.access_token, person.subject)
+    if not {settings.OIDC_ROLES_CLAIM, settings.OIDC_ROLES_CLAIM.split(".")[0]} & claims.keys():
+        # The claim travels in ID tokens alone, and only a new one is evidence.
+        after = credentials.current(holder, refused=before.access_token)
+        if after.id_token == before.id_token:
+            raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+        claims = provider.verify(after.id_token)
+    take_roles_from(claims, person)
+
+
+@transaction.atomic
+def _change_roles(actor: Actor, person: Person, wanted: set[str]) -> None:
+    held = set(Person.objects.select_for_update().get(pk=person.pk).roles)
+    for role in sorted(wanted ^ held):
+        group, _created = Group.objects.get_or_create(name=Role(role).value)
+        if role in wanted:
+            person.groups.add(group)
+        else:
+            person.groups.remove(group)
+        action = "role.granted" if role in wanted else "role.revoked"
+        acted.send(Person, actor=actor, action=action, person=person, data={"role": group.name})
+    person.forget_roles()
+
+
+def _end_sign_ins(person: Person) -> None:
+    # Django ties each session to this hash, so a new one ends them all.
+    person.set_unusable_password()
+    person.save(update_fields=["password"])
+    person.credentials.exclude(kind=Credential.Kind.MIRROR).delete()
+
+
+def _one_line(value: object) -> str:
+    printable = "".join(char if char.isprintable() else " " for char in str(value or "")[:200])
+    return " ".join(printable.split())

@@ -1,0 +1,168 @@
+"""Talking to the OpenID provider."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+from urllib.parse import quote_plus, urlencode
+
+import httpx
+import jwt
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+TIMEOUT = 10
+CLOCK_SKEW = timedelta(seconds=60)
+DISCOVERY_SECONDS = 3600
+ASSUMED_TOKEN_SECONDS = 300
+# Never `none`, and never HS*, which would turn a public key into a shared secret.
+ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"]
+
+Claims = dict[str, Any]
+
+
+class SignInError(Exception):
+    """Its message is for the person, and holds no token."""
+
+
+class ProviderUnavailableError(SignInError):
+    pass
+
+
+class GrantRefusedError(SignInError):
+    """The provider no longer accepts a code or a token."""
+
+
+@dataclass(frozen=True)
+class Tokens:
+    access_token: str = field(repr=False)
+    refresh_token: str = field(repr=False)
+    id_token: str = field(repr=False)
+    expires_at: datetime
+    refresh_expires_at: datetime | None
+
+
+def configuration() -> dict[str, Any]:
+    return _discover(settings.OIDC_ISSUER, int(time.time() / DISCOVERY_SECONDS))
+
+
+def exchange(grant: dict[str, str]) -> Tokens:
+    return read_tokens(_as_client(configuration()["token_endpoint"], grant))
+
+
+def read_tokens(reply: dict[str, Any]) -> Tokens:
+    now = timezone.now()
+    try:
+        # Keycloak's `refresh_expires_in` is 0 for a token that does not expire.
+        refresh_seconds = int(reply.get("refresh_expires_in") or 0)
+        seconds = int(reply.get("expires_in") or ASSUMED_TOKEN_SECONDS)
+        return Tokens(
+            access_token=reply["access_token"],
+            refresh_token=reply.get("refresh_token") or "",
+            id_token=reply.get("id_token") or "",
+            expires_at=now + timedelta(seconds=seconds),
+            refresh_expires_at=now + timedelta(seconds=refresh_seconds)
+            if refresh_seconds
+            else None,
+        )
+    except (KeyError, TypeError, ValueError):
+        raise ProviderUnavailableError(_("The sign-in provider's reply held no token.")) from None
+
+
+def verify(id_token: str) -> Claims:
+    """An ID token's claims, checked as OpenID Connect Core 3.1.3.7 asks, but for the nonce."""
+    try:
+        header = jwt.get_unverified_header(id_token)
+        keys = jwt.PyJWKSet.from_dict(_request("GET", configuration()["jwks_uri"])).keys
+        signers = [key for key in keys if key.public_key_use in (None, "sig")]
+        key = next(key for key in signers if header.get("kid") in (None, key.key_id))
+        claims = jwt.decode(
+            id_token,
+            key.key,
+            algorithms=[alg for alg in ALGORITHMS if alg == header.get("alg")],
+            audience=settings.OIDC_CLIENT_ID,
+            issuer=settings.OIDC_ISSUER,
+            leeway=CLOCK_SKEW,
+            options={"require": ["exp", "iat", "sub"]},
+        )
+    except (jwt.PyJWTError, StopIteration, TypeError) as error:
+        reason = str(error) or "Unknown signing key"
+        raise SignInError(_("The provider's ID token was refused: %s.") % reason) from None
+    audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
+    if claims.get("azp", audiences[0] if len(audiences) == 1 else None) != settings.OIDC_CLIENT_ID:
+        raise SignInError(_("The provider's ID token was issued to another application."))
+    return claims
+
+
+def userinfo(access_token: str, subject: str) -> Claims:
+    url = configuration().get("userinfo_endpoint")
+    if not url:
+        return {}
+    claims = _request("GET", url, headers={"Authorization": f"Bearer {access_token}"})
+    if claims.get("sub") != subject:
+        raise SignInError(_("The provider described a different person from the one signed in."))
+    return claims
+
+
+def sign_out_url(id_token: str, return_to: str) -> str:
+    url = configuration().get("end_session_endpoint")
+    if not url:
+        return return_to
+    query = {"client_id": settings.OIDC_CLIENT_ID, "post_logout_redirect_uri": return_to}
+    return with_query(url, query | ({"id_token_hint": id_token} if id_token else {}))
+
+
+def with_query(url: str, query: dict[str, str]) -> str:
+    return f"{url}{'&' if '?' in url else '?'}{urlencode(query)}"
+
+
+@lru_cache(maxsize=4)
+def _discover(issuer: str, hour: int) -> dict[str, Any]:
+    found = _request("GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration")
+    if found.get("issuer") != issuer:
+        raise ProviderUnavailableError(
+            _("The provider calls itself %s, and OIDC_ISSUER must be exactly that.")
+            % found.get("issuer")
+        )
+    if not {"authorization_endpoint", "token_endpoint", "jwks_uri"} <= found.keys():
+        raise ProviderUnavailableError(_("The provider's discovery document is incomplete."))
+    return found
+
+
+def _as_client(url: str, data: dict[str, str]) -> dict[str, Any]:
+    client_id, secret = settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET
+    methods = configuration().get("token_endpoint_auth_methods_supported", ["client_secret_basic"])
+    if "client_secret_basic" in methods:
+        # RFC 6749 2.3.1 has both parts form-encoded first.
+        return _request("POST", url, data=data, auth=(quote_plus(client_id), quote_plus(secret)))
+    return _request("POST", url, data=data | {"client_id": client_id, "client_secret": secret})
+
+
+def _request(method: str, url: str, **parts: Any) -> dict[str, Any]:
+    try:
+        response = _http().request(method, url, **parts)
+    except httpx.HTTPError:
+        raise ProviderUnavailableError(_("The sign-in provider could not be reached.")) from None
+    try:
+        data = dict(response.json())
+    except (TypeError, ValueError):
+        data = {}
+    if response.is_success and data:
+        return data
+    is_token_refused = response.status_code == 401 and "headers" in parts
+    if data.get("error") == "invalid_grant" or is_token_refused:
+        raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+    if data.get("error") == "invalid_client":
+        raise ProviderUnavailableError(
+            _("The provider refused OIDC_CLIENT_ID or OIDC_CLIENT_SECRET.")
+        )
+    raise ProviderUnavailableError(
+        _("The sign-in provider gave no usable answer (HTTP %d).") % response.status_code
+    )
+
+
+@lru_cache(maxsize=1)
+def _http() -> httpx.Client:
+    return httpx.Client(timeout=TIMEOUT, headers={"Accept": "application/json"})

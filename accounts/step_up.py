@@ -1,0 +1,98 @@
+"""A step-up is a fresh sign-in by the same person. Each command must carry proof of one."""
+
+from datetime import UTC, datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts import credentials
+from accounts.models import Credential, Person
+from accounts.provider import CLOCK_SKEW, Claims, SignInError, Tokens
+from accounts.signals import acted, stepped_up
+
+LIFE = timedelta(minutes=5)
+MAX_TOKEN_LENGTH = 8192
+
+
+class StepUpRequiredError(Exception):
+    pass
+
+
+def current(person: Person) -> Credential | None:
+    credential = _in_date(person).first()
+    return credential if credential and credential.access_token else None
+
+
+def require(person: Person) -> None:
+    if current(person) is None:
+        raise StepUpRequiredError
+
+
+def holders() -> QuerySet[Credential]:
+    in_date = Credential.objects.filter(kind=Credential.Kind.STEP_UP, expires_at__gt=timezone.now())
+    return in_date.exclude(access_token="")
+
+
+def discard(credential: Credential) -> None:
+    Credential.objects.filter(pk=credential.pk).delete()
+
+
+def awaits_paste(person: Person) -> bool:
+    return _in_date(person).filter(access_token="").exists()
+
+
+def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime) -> None:
+    if refusal := _refusal(person, claims, asked_at):
+        code, message = refusal
+        note_refusal(person, code)
+        raise SignInError(message)
+    expires_at = timezone.now() + LIFE
+    token = ""
+    if settings.STEP_UP_TOKEN_SOURCE == "access_token":
+        token, expires_at = tokens.access_token, min(expires_at, tokens.expires_at)
+    elif settings.STEP_UP_TOKEN_SOURCE == "id_token":
+        token, expires_at = tokens.id_token, min(expires_at, _time(claims["exp"]))
+    if not credentials.is_renewable(credentials.of_person(person)):
+        # A command also needs an ordinary token, and a session here can outlast the provider's.
+        credentials.keep(person, Credential.Kind.SIGN_IN, tokens)
+    with transaction.atomic():
+        credentials.keep(person, Credential.Kind.STEP_UP, Tokens(token, "", "", expires_at, None))
+        if token:
+            stepped_up.send(Person, person=person)
+        acted.send(Person, actor=person, action="step_up.passed", data={"acr": claims.get("acr")})
+
+
+@transaction.atomic
+def paste(person: Person, token: str) -> None:
+    """For a gateway that issues its own step-up tokens. Ours must have passed first."""
+    if not _in_date(person).filter(access_token="").update(access_token=token):
+        raise StepUpRequiredError
+    stepped_up.send(Person, person=person)
+
+
+def note_refusal(person: Person, reason: str) -> None:
+    acted.send(Person, actor=person, action="step_up.refused", data={"reason": reason})
+
+
+def _refusal(person: Person, claims: Claims, asked_at: datetime) -> tuple[str, str] | None:
+    """A provider is free to ignore what was asked of it, so each part is checked."""
+    if (claims["iss"], claims["sub"]) != (person.issuer, person.subject):
+        return "other_person", _("Someone else signed in. The step-up must be your own.")
+    auth_time = claims.get("auth_time")
+    earliest = max(asked_at - CLOCK_SKEW, timezone.now() - LIFE)
+    if not isinstance(auth_time, int | float) or auth_time < earliest.timestamp():
+        return "stale", _("The provider did not ask you to sign in afresh.")
+    if settings.STEP_UP_ACR and claims.get("acr") not in settings.STEP_UP_ACR.split():
+        return "weak", _("That sign-in was weaker than a step-up must be.")
+    return None
+
+
+def _in_date(person: Person) -> QuerySet[Credential]:
+    return person.credentials.filter(kind=Credential.Kind.STEP_UP, expires_at__gt=timezone.now())
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
