@@ -1,0 +1,8 @@
+from django.apps import AppConfig
+
+
+class AuditlogConfig(AppConfig):
+    name = "auditlog"
+
+    def ready(self) -> None:
+        from auditlog import receivers  # noqa: F401

@@ -1,0 +1,112 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="Head",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.BigIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Entry",
+            fields=[
+                ("number", models.BigIntegerField(primary_key=True, serialize=False)),
+                (
+                    "source",
+                    models.CharField(choices=[("gateway", "Gateway"), ("waybill", "Waybill")]),
+                ),
+                ("occurred_at", models.DateTimeField()),
+                ("recorded_at", models.DateTimeField()),
+                ("actor_id", models.CharField(blank=True)),
+                ("actor_name", models.CharField(blank=True, help_text="As it was at the time.")),
+                ("action", models.CharField(blank=True)),
+                ("target", models.CharField(blank=True)),
+                ("request_id", models.CharField(blank=True)),
+                (
+                    "gateway_id",
+                    models.CharField(blank=True, help_text="The id of the gateway's record."),
+                ),
+                (
+                    "revises",
+                    models.BigIntegerField(
+                        help_text="An earlier version of that record.", null=True
+                    ),
+                ),
+                (
+                    "is_reread",
+                    models.BooleanField(default=False, help_text="Only our reading of it differs."),
+                ),
+                ("body", models.TextField(help_text="Canonical JSON, redacted.")),
+                ("digest", models.CharField(help_text="SHA-256 of the body.")),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["occurred_at", "number"], name="entry_time"),
+                    models.Index(fields=["source", "occurred_at", "number"], name="entry_source"),
+                    models.Index(fields=["actor_id", "occurred_at", "number"], name="entry_actor"),
+                    models.Index(fields=["action", "occurred_at", "number"], name="entry_action"),
+                    models.Index(fields=["target"], name="entry_target"),
+                    models.Index(fields=["request_id"], name="entry_request"),
+                    models.Index(fields=["gateway_id"], name="entry_gateway_id"),
+                    models.Index(
+                        condition=models.Q(("revises__isnull", False)),
+                        fields=["revises"],
+                        name="entry_revises",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Request",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "source",
+                    models.CharField(choices=[("gateway", "Gateway"), ("waybill", "Waybill")]),
+                ),
+                ("request_id", models.CharField(blank=True)),
+                ("created_at", models.DateTimeField()),
+                ("method", models.CharField(blank=True)),
+                ("path", models.CharField(blank=True)),
+                ("status", models.IntegerField(null=True)),
+                ("error_code", models.CharField(blank=True)),
+                (
+                    "is_routine",
+                    models.BooleanField(default=False, help_text="A read of ours that went well."),
+                ),
+                ("body", models.TextField(help_text="Canonical JSON, redacted.")),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["request_id"], name="request_id"),
+                    models.Index(fields=["is_routine", "created_at", "id"], name="request_time"),
+                    models.Index(fields=["status", "created_at", "id"], name="request_status"),
+                    models.Index(fields=["error_code", "created_at", "id"], name="request_error"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("source", "gateway")),
+                        fields=("request_id",),
+                        name="request_once",
+                    )
+                ],
+            },
+        ),
+    ]
