@@ -1,0 +1,79 @@
+"""Why an attempt failed, and what usually mends that."""
+
+import re
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class Cause(models.TextChoices):
+    REDIRECT = "redirect", _("Redirect")
+    TIMEOUT = "timeout", _("Timeout")
+    TLS = "tls", _("TLS error")
+    DNS = "dns", _("DNS error")
+    CONNECTION = "connection", _("No connection")
+    SIGNATURE = "signature", _("Likely signature rejection")
+    GONE = "gone", _("410 Gone")
+    THROTTLED = "throttled", _("429 Too Many Requests")
+    UNCOUNTED = "uncounted", _("A 2xx that doesn't count")
+    CLIENT_ERROR = "client_error", _("Other 4xx")
+    SERVER_ERROR = "server_error", _("5xx")
+    UNKNOWN = "unknown", _("No reason given")
+
+
+FIXES = {
+    Cause.REDIRECT: _(
+        "Redirects are not followed. Register the final address with the gateway: look for a "
+        "missing slash, http for https, or a sign-in page in front of the handler."
+    ),
+    Cause.TIMEOUT: _(
+        "The handler took too long, and may have done the work anyway. It should verify, queue "
+        "and answer within 3 seconds."
+    ),
+    Cause.TLS: _("Renew the certificate, and check its host name and intermediate chain."),
+    Cause.DNS: _("The host name does not resolve. Check its DNS records and the domain's renewal."),
+    Cause.CONNECTION: _(
+        "Nothing accepted the connection. Check that the server is up and that the firewall lets "
+        "the gateway in."
+    ),
+    Cause.SIGNATURE: _(
+        "The handler seems to refuse the signature. Check that it has the gateway's current key, "
+        "verifies the raw bytes and has the right time."
+    ),
+    Cause.GONE: _(
+        "A 410 ends a delivery for good. Restore the route, then resend: nothing will retry these."
+    ),
+    Cause.THROTTLED: _(
+        "Exempt the gateway from the rate limit. It keeps its own schedule, whatever Retry-After "
+        "says."
+    ),
+    Cause.UNCOUNTED: _("Only 200, 201, 202 and 204 count as success. Answer with one of those."),
+    Cause.CLIENT_ERROR: _(
+        "The handler turns the request away. Check its route, its CSRF protection and its size "
+        "limit, and that a duplicate gets a 200."
+    ),
+    Cause.SERVER_ERROR: _("The handler or its proxy is failing. Read its log at these times."),
+    Cause.UNKNOWN: _("The gateway gave no reason that we know. Quote a delivery id to it."),
+}
+
+# `error` is an open set, so it is read by the words in it. The first match wins.
+_ERROR_WORDS = {
+    Cause.TLS: re.compile("tls|ssl|cert", re.IGNORECASE),
+    Cause.DNS: re.compile("dns|resol|nxdomain", re.IGNORECASE),
+    Cause.CONNECTION: re.compile("conn|refused|reset|unreachable", re.IGNORECASE),
+    Cause.TIMEOUT: re.compile("time_?d?_?out", re.IGNORECASE),
+}
+_SIGNATURE_WORDS = re.compile("signature|ลายเซ็น", re.IGNORECASE)
+_BY_STATUS = {401: Cause.SIGNATURE, 403: Cause.SIGNATURE, 410: Cause.GONE, 429: Cause.THROTTLED}
+_BY_CLASS = {2: Cause.UNCOUNTED, 3: Cause.REDIRECT, 4: Cause.CLIENT_ERROR, 5: Cause.SERVER_ERROR}
+
+
+def cause_of(*, error: str, status: int | None, excerpt: str) -> Cause:
+    """A row can carry both a 504 and `response_timeout`. Then `error` decides."""
+    for cause, words in _ERROR_WORDS.items():
+        if words.search(error):
+            return cause
+    cause = _BY_STATUS.get(status or 0) or _BY_CLASS.get((status or 0) // 100, Cause.UNKNOWN)
+    if cause is Cause.CLIENT_ERROR and _SIGNATURE_WORDS.search(excerpt):
+        return Cause.SIGNATURE
+    return cause

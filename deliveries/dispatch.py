@@ -1,0 +1,214 @@
+"""The worker's side of a command: claim it, check it once more, send it, and record the answer.
+
+A command is marked in doubt before it leaves, and only a definite answer clears that. So a worker
+may die at any line: the next one sends the same key, and the gateway acts once.
+"""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext_noop
+
+from accounts import people, step_up
+from accounts.models import Credential
+from accounts.provider import GrantRefusedError, SignInError
+from accounts.roles import Ability
+from deliveries import commands, quota, resends
+from deliveries.models import Command
+from deliveries.models.commands import CommandQuerySet
+from deliveries.replays import gates
+from deliveries.tokens import token_of
+from gateway.client import Client, Reply
+from gateway.errors import Failure, GatewayError
+from gateway.models import Feed
+
+State = Command.State
+
+LEASE = timedelta(seconds=45)
+LONGEST_BACKOFF = 60
+
+
+class LeaseLostError(Exception):
+    pass
+
+
+def due(now: datetime) -> CommandQuerySet:
+    """Whatever is waiting to be sent, or was abandoned by its worker."""
+    sendable = Command.objects.filter(state__in=[State.QUEUED, State.SENDING])
+    return sendable.filter(next_try_at__lte=now).order_by("pk")
+
+
+def sweep() -> list[int]:
+    """Expire what has waited too long, and give the ids of all that could be sent now."""
+    now = timezone.now()
+    waiting = Command.objects.filter(state__in=[State.QUEUED, State.PARKED])
+    for command in waiting.filter(created_at__lt=now - commands.EXPIRES_AFTER):
+        with transaction.atomic():
+            command = commands.lock(command.pk)
+            if command.state in (State.QUEUED, State.PARKED):
+                _expire_if_overdue(command, now)
+    # One that was parked just as its sender stepped up has missed its release.
+    parked = waiting.resends().filter(state=State.PARKED)
+    for command in parked.filter(actor__in=step_up.holders().values("person")):
+        if step_up.current(command.actor):
+            commands.release_parked(person=command.actor)
+    return list(due(timezone.now()).values_list("pk", flat=True))
+
+
+def send(pk: int) -> None:
+    command = _claim(pk)
+    if command is None:
+        return
+    try:
+        if token := _check_once_more(command):
+            _attempt(command, token)
+    except LeaseLostError:
+        return
+    if command.delivery_id:
+        following = due(timezone.now()).resends().filter(endpoint=command.endpoint_id).first()
+        if following:
+            commands.wake_worker(following.pk)
+
+
+@transaction.atomic
+def _claim(pk: int) -> Command | None:
+    if not Command.objects.filter(pk=pk).exists():
+        return None
+    command, now = commands.lock(pk), timezone.now()
+    claimable = due(now).filter(pk=pk)
+    if not claimable.exists() or _expire_if_overdue(command, now):
+        return None
+    if command.delivery_id and not quota.is_its_turn(command, now):
+        return None
+    if not claimable.update(state=State.SENDING, lease=uuid.uuid4(), next_try_at=now + LEASE):
+        return None
+    return Command.objects.get(pk=pk)
+
+
+def _expire_if_overdue(command: Command, now: datetime) -> bool:
+    if command.in_doubt:
+        life, message = commands.KEY_LIFE, gettext_noop("It is now too late to retry safely.")
+    else:
+        life, message = commands.EXPIRES_AFTER, gettext_noop("It was not sent within an hour.")
+    if now - command.created_at <= life:
+        return False
+    commands.give_up(command, State.EXPIRED, Failure(code="expired", message=message))
+    return True
+
+
+def _check_once_more(command: Command) -> Credential | None:
+    """The step-up to send it with, if all that allowed it still holds."""
+    person = command.actor
+    token = step_up.current(person)
+    try:
+        if token:
+            people.reread_roles(person, max_age=timedelta())
+    except GrantRefusedError:
+        if token:
+            step_up.discard(token)
+        token = None
+    except SignInError as error:
+        message = gettext_noop("The sender's roles could not be confirmed.")
+        _try_later(command, Failure(code="no_roles", message=message, detail=str(error)))
+        return None
+
+    if failure := _objection(command):
+        with _holding(command):
+            commands.give_up(command, State.WITHDRAWN, failure)
+        return None
+    if token is None:
+        with _holding(command):
+            command.state = State.PARKED
+    return token
+
+
+def _objection(command: Command) -> Failure | None:
+    if not command.actor.can(Ability.APPROVE if command.slice else Ability.SEND):
+        return Failure(code="not_allowed", message=gettext_noop("Its sender may no longer send."))
+    try:
+        if command.slice:
+            gates.check_slice(command.slice, timezone.now())
+        else:
+            resends.check_not_handled(command.endpoint_id, command.event_id)
+    except ValidationError as error:
+        message = gettext_noop("A check no longer passes.")
+        return Failure(code="checks", message=message, detail=" ".join(error.messages))
+    return None
+
+
+def _attempt(command: Command, token: Credential) -> None:
+    was_in_doubt = command.in_doubt
+    with _holding(command):
+        now = timezone.now()
+        command.in_doubt, command.next_try_at = True, now + LEASE
+        command.tries += 1
+        if not was_in_doubt:
+            command.first_sent_at = now
+        use = quota.begin_use(command, now) if command.delivery_id else None
+    try:
+        reply = Client(token_of(command.actor)).command(
+            command.path, command.body, key=command.key, step_up=token.access_token
+        )
+    except GatewayError as error:
+        command.in_doubt = was_in_doubt or error.may_have_acted
+        _take_error(command, error, token)
+    else:
+        _take_acceptance(command, reply)
+    finally:
+        if use:
+            quota.end_use(use, timezone.now())
+
+
+@transaction.atomic
+def _take_acceptance(command: Command, reply: Reply) -> None:
+    """A 2xx is the truth, whoever holds the lease by now."""
+    command = commands.lock(command.pk)
+    if command.state == State.ACCEPTED and not command.settled_by_id:
+        return
+    command.state, command.answered_at = State.ACCEPTED, timezone.now()
+    command.in_doubt, command.lease, command.error, command.settled_by = False, None, None, None
+    command.request_id, command.new_delivery_id = reply.request_id, reply.delivery_id
+    command.save()
+    commands.record(command.actor, "command.accepted", command, new_delivery=reply.delivery_id)
+    feed = Feed.objects.filter(pk=command.endpoint.feed_key)
+    transaction.on_commit(lambda: feed.update(next_pass_at=None))
+
+
+def _take_error(command: Command, error: GatewayError, token: Credential) -> None:
+    failure = error.failure
+    if failure.status in (401, 403) or failure.code == "signed_out":
+        # A refused token says nothing about an earlier try, so any doubt stays.
+        step_up.discard(token)
+        with _holding(command):
+            command.state, command.error = State.PARKED, failure.as_json()
+    elif error.retryable or error.may_have_acted:
+        _try_later(command, failure, error.retry_after)
+    else:
+        with _holding(command):
+            command.request_id, command.answered_at = failure.request_id, timezone.now()
+            # The gateway answers a known key with its first reply, so a refusal means that no
+            # earlier try was carried out. A proxy's page, or a clash over the key, proves less.
+            command.in_doubt &= failure.code == "http_error" or failure.status == 409
+            commands.give_up(command, State.REFUSED, failure, command.actor)
+
+
+def _try_later(command: Command, failure: Failure, seconds: float | None = None) -> None:
+    with _holding(command):
+        wait = seconds or min(2 ** min(command.tries, 10), LONGEST_BACKOFF)
+        command.state, command.error = State.QUEUED, failure.as_json()
+        command.next_try_at = timezone.now() + timedelta(seconds=wait)
+
+
+@contextmanager
+def _holding(command: Command) -> Iterator[None]:
+    """Change the command and save it, unless another worker or a lead has taken it meanwhile."""
+    with transaction.atomic():
+        if commands.lock(command.pk).lease != command.lease:
+            raise LeaseLostError
+        yield
+        command.save()

@@ -1,0 +1,25 @@
+from deliveries.models.commands import Command, QuotaUse
+from deliveries.models.events import HandledMark, Note, WaitingEvent
+from deliveries.models.incidents import Incident, Notice
+from deliveries.models.mirror import Delivery, Endpoint, FailedAttempt, Hour, Status, Tally
+from deliveries.models.replays import DuplicateTest, Replay, ReplayEvent, Slice
+
+__all__ = [
+    "Command",
+    "Delivery",
+    "DuplicateTest",
+    "Endpoint",
+    "FailedAttempt",
+    "HandledMark",
+    "Hour",
+    "Incident",
+    "Note",
+    "Notice",
+    "QuotaUse",
+    "Replay",
+    "ReplayEvent",
+    "Slice",
+    "Status",
+    "Tally",
+    "WaitingEvent",
+]

@@ -1,0 +1,85 @@
+from datetime import datetime
+
+from django.conf import settings
+from django.db import models
+
+from deliveries.models.mirror import Delivery, Endpoint, Status
+from deliveries.schedule import RESEND_WINDOW
+
+
+class WaitingQuerySet(models.QuerySet["WaitingEvent"]):
+    def unhandled(self) -> "WaitingQuerySet":
+        marks = HandledMark.objects.filter(
+            endpoint=models.OuterRef("endpoint"), event_id=models.OuterRef("event_id")
+        )
+        return self.exclude(models.Exists(marks))
+
+    def backlog(self, now: datetime) -> "WaitingQuerySet":
+        """Handled and expired events are not backlog."""
+        return self.unhandled().filter(since__gt=now - RESEND_WINDOW)
+
+    def stopped(self) -> "WaitingQuerySet":
+        """Those that nothing will retry."""
+        return self.filter(status__in=[Status.FAILED, Status.CANCELED])
+
+
+class WaitingEvent(models.Model):
+    """An event that an endpoint has not accepted. The row goes when it does."""
+
+    endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="waiting", db_index=False)
+    event_id = models.CharField()
+    event_type = models.CharField(blank=True)
+    since = models.DateTimeField(help_text="When its earliest delivery was made.")
+    is_dated = models.BooleanField(help_text="That one is the original, not a resend.")
+    delivery = models.ForeignKey(
+        Delivery, models.CASCADE, related_name="+", help_text="One that is retrying, or the latest."
+    )
+    status = models.CharField(choices=Status, help_text="Of that delivery.")
+
+    objects = WaitingQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["endpoint", "event_id"], name="waiting_once")
+        ]
+        indexes = [
+            models.Index(fields=["endpoint", "since"], name="waiting_endpoint"),
+            models.Index(fields=["since", "id"], name="waiting_time"),
+        ]
+
+    def __str__(self) -> str:
+        return self.event_id
+
+    @property
+    def expires_at(self) -> datetime | None:
+        return self.since + RESEND_WINDOW if self.is_dated else None
+
+
+class HandledMark(models.Model):
+    """An event was credited outside the handler, whose inbox would therefore not know a resend."""
+
+    endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="marks")
+    event_id = models.CharField()
+    reason = models.TextField(blank=True)
+    marked_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    marked_at = models.DateTimeField()
+    in_inbox_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", null=True
+    )
+    in_inbox_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["event_id", "endpoint"], name="mark_once")]
+
+    def __str__(self) -> str:
+        return self.event_id
+
+
+class Note(models.Model):
+    event_id = models.CharField(db_index=True)
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    text = models.TextField()
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"note on {self.event_id}"

@@ -1,0 +1,38 @@
+"""Raising a notice, once. The alert outbox hears of it in the same transaction."""
+
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.dispatch import Signal
+from django.utils import timezone
+
+from deliveries.models import Endpoint, Incident, Notice
+
+# Sent with `notice`.
+noticed = Signal()
+
+
+@transaction.atomic
+def give(
+    kind: Notice.Kind,
+    occasion: object,
+    *,
+    endpoint: Endpoint | None = None,
+    incident: Incident | None = None,
+    **data: Any,
+) -> Notice:
+    """Does nothing new if this kind of notice has been given on this occasion."""
+    notice, is_new = Notice.objects.get_or_create(
+        key=f"{kind}:{occasion}",
+        defaults={
+            "kind": kind,
+            "endpoint": endpoint,
+            "incident": incident,
+            "at": timezone.now(),
+            "data": msgspec.to_builtins(data),
+        },
+    )
+    if is_new:
+        noticed.send(Notice, notice=notice)
+    return notice

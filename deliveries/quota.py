@@ -1,0 +1,38 @@
+"""The gateway takes ten resends a minute for each endpoint. Ours queue, oldest first."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Q, QuerySet
+
+from deliveries.models import Command, QuotaUse
+
+RESENDS_PER_WINDOW = 10
+# A second more than the gateway's, so that we never depend on how it rounds.
+WINDOW = timedelta(seconds=61)
+
+
+def ahead_of(command: Command, now: datetime) -> QuerySet[Command]:
+    """One goes at a time, so that a single-use step-up is spent on one and not refused for ten."""
+    others = Command.objects.resends().filter(endpoint=command.endpoint_id).exclude(pk=command.pk)
+    in_flight = Q(state=Command.State.SENDING, next_try_at__gt=now)
+    earlier = Q(state=Command.State.QUEUED, next_try_at__lte=now, pk__lt=command.pk)
+    return others.filter(in_flight | earlier)
+
+
+def is_its_turn(command: Command, now: datetime) -> bool:
+    uses = QuotaUse.objects.filter(endpoint=command.endpoint_id, until__gt=now)
+    return uses.count() < RESENDS_PER_WINDOW and not ahead_of(command, now).exists()
+
+
+def place(command: Command, now: datetime) -> int:
+    return ahead_of(command, now).count() + 1
+
+
+def begin_use(command: Command, now: datetime) -> QuotaUse:
+    """Counted from the end of the lease, in case the worker dies before it knows better."""
+    command.endpoint.quota_uses.filter(until__lte=now).delete()
+    return command.endpoint.quota_uses.create(until=command.next_try_at + WINDOW)
+
+
+def end_use(use: QuotaUse, now: datetime) -> None:
+    QuotaUse.objects.filter(pk=use.pk).update(until=now + WINDOW)

@@ -1,0 +1,86 @@
+"""Following a slice in the mirror. The gateway's 2xx says only that it was accepted."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Exists, Max, OuterRef, Q
+
+from deliveries.models import Command, Delivery, Slice, Status
+from deliveries.models.mirror import DeliveryQuerySet
+from deliveries.schedule import EVENT_LEAD
+
+# How long the mirror must show nothing new before a slice is taken to have all arrived.
+QUIET = timedelta(seconds=30)
+QUIET_IF_EMPTY = timedelta(minutes=2)
+# A row with no attempt after this long is stuck, and counts as failing.
+PATIENCE = timedelta(minutes=10)
+# A slice this short can't hide a blind period, so it is over once its known events are in.
+NARROW = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    events: int
+    delivered: int
+    untried: int
+    unreached: int
+    is_complete: bool
+
+    @property
+    def failing(self) -> int:
+        return self.events - self.delivered
+
+
+def rows(part: Slice, command: Command) -> DeliveryQuerySet:
+    """A resend row does not say what made it, so this leaves out what is known to be another's."""
+    endpoint = part.replay.endpoint
+    by_hand = endpoint.commands.resends().exclude(new_delivery_id="").values("new_delivery_id")
+    elsewhen = _originals(part).exclude(created_at__range=(part.after, part.before + EVENT_LEAD))
+    since = command.first_sent_at or command.created_at
+    resent = endpoint.deliveries.arrived_since(since).filter(resend=True)
+    return resent.exclude(pk__in=by_hand).exclude(Exists(elsewhen))
+
+
+def newly_found(part: Slice, command: Command) -> set[str]:
+    found = rows(part, command).exclude(Exists(_originals(part)))
+    return set(found.values_list("event_id", flat=True))
+
+
+def count(part: Slice, command: Command, *, fresh_at: datetime | None) -> Arrivals:
+    counts = rows(part, command).aggregate(
+        events=Count("event_id", distinct=True),
+        delivered=Count("event_id", distinct=True, filter=Q(status=Status.DELIVERED)),
+        untried=Count("pk", filter=Q(status=Status.PENDING, last_attempt_at=None)),
+        last_seen_at=Max("first_seen_at"),
+    )
+    last_news_at = max(filter(None, [counts.pop("last_seen_at"), command.answered_at]))
+    quiet = fresh_at - last_news_at if fresh_at else -QUIET
+    unreached = _unreached(part, command)
+    if counts["untried"]:
+        is_complete = quiet >= PATIENCE
+    elif not counts["events"]:
+        is_complete = quiet >= QUIET_IF_EMPTY
+    else:
+        is_narrow = part.before - part.after <= NARROW and not part.is_blind
+        is_all_in = is_narrow and not unreached and counts["events"] >= part.known_events > 0
+        is_complete = is_all_in or quiet >= QUIET
+    return Arrivals(**counts, unreached=unreached, is_complete=is_complete)
+
+
+def _unreached(part: Slice, command: Command) -> int:
+    """Waiting events that are certainly in the slice, and that it has not resent."""
+    body = command.body or {}
+    start = datetime.fromisoformat(body["created_after"]) + EVENT_LEAD
+    waiting = part.replay.endpoint.waiting.filter(
+        is_dated=True, since__gt=start, since__lt=part.before
+    )
+    if part.only_failed:
+        waiting = waiting.filter(status=Status.FAILED)
+    if part.replay.event_types:
+        waiting = waiting.filter(event_type__in=part.replay.event_types)
+    return waiting.exclude(event_id__in=rows(part, command).values("event_id")).count()
+
+
+def _originals(part: Slice) -> DeliveryQuerySet:
+    originals = Delivery.objects.originals()
+    return originals.filter(event_id=OuterRef("event_id"), endpoint=OuterRef("endpoint"))

@@ -1,0 +1,111 @@
+"""What a person should know of a replay before asking for it or approving it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count, Exists, OuterRef, Q
+
+from deliveries.models import Delivery, Endpoint, HandledMark, Replay, Status
+from deliveries.models.replays import REQUEST_LIFE
+from deliveries.replays import blind, plans
+from deliveries.replays.planning import Gap, Window
+from deliveries.replays.plans import Plan
+from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
+
+
+@dataclass(frozen=True)
+class Preview:
+    events: int
+    already_delivered: int
+    invisible: int  # an estimate
+    expiring: int
+    first_expiry: datetime | None
+    lacks_reversals: bool
+    misses_canceled: int
+    handled: list[HandledMark]
+
+
+def preview_of_plan(plan: Plan, now: datetime) -> Preview:
+    return _preview(plan.endpoint, plan.windows, plan.event_types, now, now + REQUEST_LIFE)
+
+
+def preview_of_replay(replay: Replay, now: datetime) -> Preview:
+    return _preview(replay.endpoint, replay.windows, replay.event_types, now, replay.expires_at)
+
+
+def _preview(
+    endpoint: Endpoint,
+    windows: Sequence[Window],
+    event_types: Sequence[str],
+    now: datetime,
+    waits_until: datetime,
+) -> Preview:
+    events = waiting = expiring = misses_canceled = 0
+    oldest = []
+    is_waiting = Q(Exists(endpoint.waiting.filter(event_id=OuterRef("event_id"))))
+    for window in windows:
+        rows = plans.selected(endpoint, window, event_types)
+        counts = rows.aggregate(
+            events=Count("pk"),
+            waiting=Count("pk", filter=is_waiting),
+            expiring=Count(
+                "pk", filter=is_waiting & Q(created_at__lte=waits_until - RESEND_WINDOW)
+            ),
+        )
+        events += counts["events"]
+        waiting += counts["waiting"]
+        expiring += counts["expiring"]
+        if counts["expiring"]:
+            oldest.append(rows.filter(is_waiting).bound("created_at", latest=False))
+        if window.only_failed:
+            inside = endpoint.waiting.filter(since__range=(window.after, window.before))
+            misses_canceled += inside.filter(status=Status.CANCELED).count()
+    first = min(filter(None, oldest), default=None)
+    return Preview(
+        events=events,
+        already_delivered=events - waiting,
+        invisible=blind.estimate(endpoint, _blind_parts(endpoint, windows, now), now),
+        expiring=expiring,
+        first_expiry=first + RESEND_WINDOW if first else None,
+        lacks_reversals=lacks_reversals(event_types),
+        misses_canceled=misses_canceled,
+        handled=handled_by_hand(endpoint, windows, event_types),
+    )
+
+
+def lacks_reversals(event_types: Sequence[str]) -> bool:
+    """Replaying settlements alone credits money that was later taken back."""
+    return "deposit.settled" in event_types and "deposit.reversed" not in event_types
+
+
+def handled_by_hand(
+    endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]
+) -> list[HandledMark]:
+    """The marks, not yet in the inbox, whose events the windows might hold."""
+    marks = list(endpoint.marks.filter(in_inbox_at=None))
+    rows = Delivery.objects.filter(event_id__in=[mark.event_id for mark in marks])
+    types = dict(rows.values_list("event_id", "event_type"))
+    times = dict(rows.originals().order_by("-created_at").values_list("event_id", "created_at"))
+
+    def might_hold(window: Window, mark: HandledMark) -> bool:
+        if at := times.get(mark.event_id):
+            return window.after <= at <= window.before + EVENT_LEAD
+        # Nothing dates it. All we know is that it came before the mark.
+        return window.after < mark.marked_at and (mark.event_id in types or not window.only_failed)
+
+    return [
+        mark
+        for mark in marks
+        if not (event_types and types.get(mark.event_id, event_types[0]) not in event_types)
+        and any(might_hold(window, mark) for window in windows)
+    ]
+
+
+def _blind_parts(endpoint: Endpoint, windows: Sequence[Window], now: datetime) -> list[Gap]:
+    return [
+        Gap(max(gap.start, window.after), min(gap.end or now, window.before))
+        for gap in blind.gaps(endpoint, now)
+        for window in windows
+        if not window.only_failed and gap.within(window.after, window.before)
+    ]

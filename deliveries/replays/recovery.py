@@ -1,0 +1,107 @@
+"""Where an endpoint's recovery stands. It is all worked out afresh, so anyone can resume it."""
+
+from datetime import datetime
+from functools import cached_property
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+
+from deliveries import damage, resends
+from deliveries.health import State
+from deliveries.models import Command, Delivery, DuplicateTest, Endpoint, Replay
+from deliveries.replays import blind, duplicate_test, plans
+from deliveries.replays.preview import Preview, preview_of_plan
+from deliveries.replays.report import Report, report
+from deliveries.schedule import RESEND_WINDOW
+
+
+class Recovery:
+    def __init__(self, endpoint: Endpoint, now: datetime) -> None:
+        self.endpoint = endpoint
+        self.now = now
+        self.health = endpoint.health(now)
+        self.backlog = damage.backlog(endpoint, now)
+        self.gaps = blind.unreplayed_gaps(endpoint, now)
+        self.invisible = blind.estimate(endpoint, self.gaps, now)
+        self.uncovered = plans.uncovered(endpoint, now)
+        self.plan = plans.for_recovery(endpoint, now)
+        self.passed_test: DuplicateTest | None = None
+        self.why_untested = ""
+        try:
+            self.passed_test = duplicate_test.passed(endpoint, now)
+        except ValidationError as error:
+            self.why_untested = " ".join(error.messages)
+
+    @property
+    def is_mended(self) -> bool:
+        return self.health.state in (State.HEALTHY, State.DEGRADED)
+
+    @property
+    def is_open_ended(self) -> bool:
+        return any(gap.end is None for gap in self.gaps)
+
+    @property
+    def expires_at(self) -> datetime | None:
+        starts = [self.backlog.oldest, *(gap.start for gap in self.gaps)]
+        oldest = min(filter(None, starts), default=None)
+        return oldest + RESEND_WINDOW if oldest else None
+
+    @cached_property
+    def open_test(self) -> DuplicateTest | None:
+        """The latest test, while it waits for its resend or for someone's word."""
+        test = self.last_test
+        if test is None or test.attested_at or self.passed_test:
+            return None
+        is_alive = test.command.is_unanswered or test.command.state == Command.State.ACCEPTED
+        return (
+            test
+            if is_alive and self.now - test.command.created_at < duplicate_test.HOLDS_FOR
+            else None
+        )
+
+    @cached_property
+    def last_test(self) -> DuplicateTest | None:
+        return duplicate_test.tests_of(self.endpoint).first()
+
+    @cached_property
+    def candidates(self) -> list[Delivery]:
+        return duplicate_test.candidates(self.endpoint, self.now)
+
+    @cached_property
+    def money_probe(self) -> str | None:
+        return resends.probe_for(self.endpoint, self.now, settings.MONEY_EVENT_TYPES)
+
+    @cached_property
+    def preview(self) -> Preview:
+        return preview_of_plan(self.plan, self.now)
+
+    @cached_property
+    def replay(self) -> Replay | None:
+        """The one that is waiting or under way, or else the last that ran for this incident."""
+        replays = self.endpoint.replays.order_by("-pk")
+        live = replays.filter(state__in=Replay.UNDER_WAY).first()
+        live = live or replays.filter(state=Replay.State.REQUESTED, is_recovery=True).first()
+        ran = replays.filter(is_recovery=True, approved_at__isnull=False)
+        if incident := self.endpoint.incidents.first():
+            ran = ran.filter(approved_at__gte=incident.began_at)
+        return live or ran.first()
+
+    @property
+    def is_replay_live(self) -> bool:
+        return self.replay is not None and self.replay.ended_at is None
+
+    @cached_property
+    def report(self) -> Report | None:
+        return report(self.replay, self.now) if self.replay and self.replay.approved_at else None
+
+    @property
+    def step(self) -> int:
+        """The step to work on, or 0 when there is nothing left to recover."""
+        if self.replay and self.is_replay_live:
+            return 6 if self.replay.is_under_way else 5 if self.passed_test else 3
+        if not self.plan.slices:
+            return 0
+        if self.passed_test is None:
+            # The test's own resend is what shows that a disabled endpoint is back.
+            return 3 if self.is_mended or self.open_test else 2
+        return 4 if self.is_mended else 2

@@ -1,0 +1,198 @@
+"""Carrying an approved replay out, one slice at a time, oldest first."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from celery import signature
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext_noop
+
+from accounts import step_up
+from accounts.models import SYSTEM, Person, System
+from auditlog import trail
+from deliveries import commands, health, notices
+from deliveries.models import Command, Endpoint, Notice, Replay, ReplayEvent, Slice
+from deliveries.models.replays import REQUEST_LIFE
+from deliveries.replays import arrivals, gates, planning, plans
+from deliveries.replays.planning import PlannedSlice
+from gateway.errors import Failure
+
+State = Replay.State
+Pause = Replay.Pause
+
+MOST_FAILING = 0.1
+# A gateway may refuse an over-full window rather than cut it off, under any of these statuses.
+MAYBE_TOO_FULL = (400, 413, 422)
+MOST_REFUSALS = 4
+
+
+def advance_all() -> None:
+    is_late = Q(state=State.REQUESTED, requested_at__lte=timezone.now() - REQUEST_LIFE)
+    is_arriving = Q(pk__in=Slice.objects.filter(state=Slice.State.SENT).values("replay"))
+    for replay in Replay.objects.filter(Q(state=State.RUNNING) | is_late | is_arriving):
+        advance(replay)
+
+
+@transaction.atomic
+def advance(replay: Replay) -> None:
+    replay, now = lock(replay), timezone.now()
+    if replay.state == State.REQUESTED and now >= replay.expires_at:
+        end(replay, State.EXPIRED, SYSTEM)
+    if part := replay.slices.filter(state=Slice.State.SENT).first():
+        _follow(replay, part, now)
+    while replay.state == State.RUNNING and not replay.slices.filter(state=Slice.State.SENT):
+        part = replay.slices.filter(state=Slice.State.WAITING).first()
+        if part is None:
+            end(replay, State.FINISHED, SYSTEM)
+        elif replay.endpoint.health(now).state is health.State.UNKNOWN:
+            return  # the slice could not be followed until the mirror is back
+        else:
+            _send(replay, part, now)
+
+
+def wake_worker() -> None:
+    task = signature("deliveries.tasks.advance_replays")
+    transaction.on_commit(lambda: task.delay(), robust=True)
+
+
+def lock(replay: Replay) -> Replay:
+    Endpoint.objects.lock(replay.endpoint_id)
+    return Replay.objects.select_related("endpoint").get(pk=replay.pk)
+
+
+def new_slice(replay: Replay, planned: PlannedSlice, refusals: int = 0) -> Slice:
+    return Slice(
+        replay=replay, known_events=planned.known_events, refusals=refusals, **vars(planned.window)
+    )
+
+
+def end(replay: Replay, state: State, actor: Person | System, reason: str = "") -> None:
+    replay.state, replay.pause, replay.end_reason = state, "", reason
+    replay.ended_by = actor if isinstance(actor, Person) else None
+    replay.ended_at = timezone.now()
+    replay.save()
+    record(actor, f"replay.{state}", replay, **({"reason": reason} if reason else {}))
+
+
+def withdraw_commands(replay: Replay, actor: Person | System) -> None:
+    failure = Failure(code="withdrawn", message=gettext_noop("It was withdrawn before sending."))
+    idle = [Command.State.QUEUED, Command.State.PARKED]
+    for command in Command.objects.filter(slice__replay=replay, state__in=idle):
+        commands.give_up(command, Command.State.WITHDRAWN, failure, actor)
+
+
+def hand_over_commands(replay: Replay, person: Person) -> None:
+    """A slice whose outcome is unknown is asked about again, under the same key."""
+    for command in Command.objects.filter(slice__replay=replay, state=Command.State.UNKNOWN):
+        command.state, command.actor = Command.State.QUEUED, person
+        command.next_try_at = timezone.now()
+        command.save()
+        commands.wake_worker(command.pk)
+
+
+def record(actor: Person | System, action: str, replay: Replay, **data: Any) -> None:
+    trail.record(actor, action, str(replay), endpoint=replay.endpoint_id, **data)
+
+
+def _send(replay: Replay, part: Slice, now: datetime) -> None:
+    window = replace(part.window, after=max(part.after, planning.edge(now)))
+    if window.after >= window.before:
+        return _settle(part, Slice.State.EXPIRED, now)
+    try:
+        gates.check_slice(part, now)
+    except ValidationError:
+        return _pause(replay, Pause.CHECKS)
+    if replay.sender is None or step_up.current(replay.sender) is None:
+        return _pause(replay, Pause.STEP_UP)
+    part.state = Slice.State.SENT
+    part.save()
+    body = plans.body(window, replay.event_types)
+    command = commands.issue(endpoint=replay.endpoint, actor=replay.sender, slice=part, body=body)
+    return commands.record(replay.sender, "slice.issued", command)
+
+
+def _follow(replay: Replay, part: Slice, now: datetime) -> None:
+    command = part.command
+    if command is None or command.state in (Command.State.QUEUED, Command.State.SENDING):
+        return
+    if command.state == Command.State.ACCEPTED:
+        _take_stock(replay, part, command, now)
+    elif command.state == Command.State.PARKED:
+        withdraw_commands(replay, SYSTEM)
+        _pause(replay, Pause.STEP_UP)
+    elif command.state == Command.State.UNKNOWN:
+        _pause(replay, Pause.UNKNOWN)
+    elif not _split_if_refused(replay, part, command, now):
+        part.state = Slice.State.WAITING
+        part.save()
+        # After a withdrawal, sending checks everything again and pauses for the true reason.
+        is_withdrawn = command.state == Command.State.WITHDRAWN
+        if not is_withdrawn or (command.failure and command.failure.code == "not_allowed"):
+            _pause(replay, Pause.NOT_SENT)
+
+
+def _split_if_refused(replay: Replay, part: Slice, command: Command, now: datetime) -> bool:
+    status = command.failure and command.failure.status
+    might_help = status in MAYBE_TOO_FULL and part.refusals < MOST_REFUSALS
+    return might_help and _split(replay, part, now, refusals=part.refusals + 1)
+
+
+def _take_stock(replay: Replay, part: Slice, command: Command, now: datetime) -> None:
+    seen = arrivals.count(part, command, fresh_at=replay.endpoint.facts.fresh_at)
+    part.arrived, part.failing = seen.events, seen.failing - seen.untried
+    if not seen.is_complete:
+        part.save()
+        return
+
+    found = arrivals.newly_found(part, command)
+    ReplayEvent.objects.bulk_create(
+        [ReplayEvent(replay=replay, event_id=event_id, found_by=part) for event_id in found],
+        update_conflicts=True,
+        unique_fields=["replay", "event_id"],
+        update_fields=["found_by"],
+    )
+    is_full = seen.events >= planning.FULL_SLICE
+    part.failing, part.found = seen.failing, len(found)
+    part.unreached = 0 if is_full else seen.unreached
+    if not (is_full and _split(replay, part, now, refusals=0)):
+        _settle(part, Slice.State.DONE, now)
+        if is_full:
+            _pause(replay, Pause.TOO_DENSE)
+    if part.failing + part.unreached > MOST_FAILING * (part.arrived + part.unreached):
+        _pause(replay, Pause.FAILING)
+
+
+def _split(replay: Replay, part: Slice, now: datetime, *, refusals: int) -> bool:
+    halves = planning.halves(part.window)
+    if halves is None:
+        return False
+    for half in halves:
+        known = plans.selected(replay.endpoint, half, replay.event_types).count()
+        new_slice(replay, PlannedSlice(half, known), refusals).save()
+    _settle(part, Slice.State.SPLIT, now)
+    return True
+
+
+def _settle(part: Slice, state: Slice.State, now: datetime) -> None:
+    part.state, part.settled_at = state, now
+    part.save()
+
+
+def _pause(replay: Replay, why: Pause) -> None:
+    if replay.state != State.RUNNING:
+        return
+    replay.state, replay.pause = State.PAUSED, why
+    replay.save()
+    occasion = f"{replay.pk}:{timezone.now().isoformat()}"
+    notices.give(
+        Notice.Kind.REPLAY_PAUSED,
+        occasion,
+        endpoint=replay.endpoint,
+        replay=replay.pk,
+        why=why.value,
+    )
+    record(SYSTEM, "replay.paused", replay, reason=why.value)

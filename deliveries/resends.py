@@ -1,0 +1,123 @@
+"""Resending single deliveries."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from uuid import UUID
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts import step_up
+from accounts.models import Person
+from accounts.roles import Ability
+from deliveries import commands
+from deliveries.models import Command, Delivery, Endpoint, HandledMark, Status
+from deliveries.schedule import RESEND_WINDOW
+from gateway.redaction import redact_text
+
+MOST_AT_ONCE = 10
+
+
+@transaction.atomic
+def resend(
+    person: Person, deliveries: Sequence[Delivery], *, submission: UUID, ticket: str = ""
+) -> list[Command]:
+    """All or none. A form that is submitted again gives the commands that it made before."""
+    person.require(Ability.SEND)
+    if not 0 < len(deliveries) <= MOST_AT_ONCE:
+        raise ValidationError(_("Choose from 1 to %d deliveries.") % MOST_AT_ONCE)
+    for endpoint_id in sorted({delivery.endpoint_id for delivery in deliveries}):
+        Endpoint.objects.lock(endpoint_id)
+    if already := list(person.commands.filter(submission=submission).order_by("pk")):
+        return already
+
+    chosen = one_per_event(deliveries)
+    for delivery in chosen:
+        check(delivery, timezone.now())
+    step_up.require(person)
+    issued = [
+        commands.issue(
+            endpoint_id=delivery.endpoint_id,
+            actor=person,
+            delivery=delivery,
+            event_id=delivery.event_id,
+            ticket=redact_text(ticket),
+            submission=submission,
+        )
+        for delivery in chosen
+    ]
+    for command in issued:
+        commands.record(person, "resend.requested", command, ticket=command.ticket)
+    return issued
+
+
+def one_per_event(deliveries: Iterable[Delivery]) -> list[Delivery]:
+    return list({(row.endpoint_id, row.event_id): row for row in deliveries}.values())
+
+
+def probe_for(endpoint: Endpoint, now: datetime, types: Sequence[str] = ()) -> str | None:
+    """A waiting delivery to try an endpoint with. The newest is the least likely to be poison."""
+    on_their_way = endpoint.commands.unanswered().values("event_id")
+    waiting = endpoint.waiting.backlog(now).exclude(event_id__in=on_their_way)
+    if types:
+        waiting = waiting.filter(event_type__in=types)
+    return waiting.order_by("-since").values_list("delivery", flat=True).first()
+
+
+def deadline(event_id: str) -> datetime | None:
+    """The 30 days run from the event, which only an original delivery dates."""
+    times = Delivery.objects.originals().filter(event_id=event_id)
+    first = min(times.values_list("created_at", flat=True), default=None)
+    return first + RESEND_WINDOW if first else None
+
+
+def check(delivery: Delivery, now: datetime) -> None:
+    if delivery.endpoint_id not in settings.GATEWAY_ENDPOINTS:
+        raise ValidationError(_("Its endpoint is no longer in GATEWAY_ENDPOINTS."))
+    if now >= (deadline(delivery.event_id) or delivery.created_at + RESEND_WINDOW):
+        raise ValidationError(
+            _("%s is over 30 days old, and the gateway no longer keeps it.") % delivery.event_id
+        )
+    same_event = Command.objects.filter(endpoint=delivery.endpoint_id, event_id=delivery.event_id)
+    if same_event.unanswered().exists():
+        raise ValidationError(
+            _("The gateway has yet to answer another resend of %s.") % delivery.event_id
+        )
+    check_not_handled(delivery.endpoint_id, delivery.event_id)
+
+
+def check_not_handled(endpoint_id: str, event_id: str) -> None:
+    if HandledMark.objects.filter(
+        endpoint=endpoint_id, event_id=event_id, in_inbox_at=None
+    ).exists():
+        raise ValidationError(
+            _(
+                "%s was credited by hand, so a resend would credit it again. Put its id in the "
+                "handler's inbox, and confirm that on the event's page."
+            )
+            % event_id
+        )
+
+
+def warnings(delivery: Delivery) -> list[str]:
+    rows = Delivery.objects.filter(event_id=delivery.event_id).values_list("endpoint", "status")
+    statuses = {status for endpoint_id, status in rows if endpoint_id == delivery.endpoint_id}
+    just_sent = Command.objects.filter(
+        endpoint=delivery.endpoint_id, event_id=delivery.event_id, state=Command.State.ACCEPTED
+    )
+    found = []
+    if Status.DELIVERED in statuses:
+        found.append(
+            _(
+                "Our server has already accepted this event. If its handler does not skip "
+                "duplicates, a resend credits it twice."
+            )
+        )
+    if Status.PENDING in statuses:
+        found.append(_("This event is still retrying. A resend starts a second cycle beside that."))
+    if any(command.new_delivery() is None for command in just_sent):
+        found.append(_("A resend of this event was accepted, and its result is not in yet."))
+    return found

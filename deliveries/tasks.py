@@ -1,0 +1,45 @@
+from celery import shared_task
+from django.conf import settings
+from django.utils import timezone
+
+from deliveries import dispatch, feeds, watch
+from deliveries.replays import running
+from gateway.walker import Walk
+
+
+@shared_task
+def start_due_passes() -> None:
+    for key in feeds.due(timezone.now()):
+        read_feed.delay(key)
+
+
+@shared_task(expires=120)
+def read_feed(key: str) -> None:
+    if key not in feeds.due(timezone.now()):
+        return
+    outcome = feeds.read(key, walk=Walk.SLOWLY)
+    if outcome and outcome.has_more:
+        read_feed.delay(key)
+
+
+@shared_task
+def watch_endpoints() -> None:
+    for endpoint_id in settings.GATEWAY_ENDPOINTS:
+        watch.watch_endpoint(endpoint_id)
+    watch.watch_mirror(feeds.states())
+
+
+@shared_task
+def send_command(pk: int) -> None:
+    dispatch.send(pk)
+
+
+@shared_task
+def sweep_commands() -> None:
+    for pk in dispatch.sweep():
+        send_command.delay(pk)
+
+
+@shared_task
+def advance_replays() -> None:
+    running.advance_all()

@@ -1,0 +1,42 @@
+"""Which events are still waiting. A resend is a new row, so all of an event's rows count."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from deliveries.models import Delivery, Status, WaitingEvent
+
+
+def apply(endpoint_id: str, changed: Sequence[Delivery]) -> None:
+    delivered = {row.event_id for row in changed if row.status == Status.DELIVERED}
+    if delivered:
+        WaitingEvent.objects.filter(endpoint=endpoint_id, event_id__in=delivered).delete()
+
+    by_event: dict[str, list[Delivery]] = defaultdict(list)
+    in_question = {row.event_id for row in changed} - delivered
+    for row in Delivery.objects.filter(event_id__in=in_question).defer("response_body_excerpt"):
+        if row.endpoint_id == endpoint_id:
+            by_event[row.event_id].append(row)
+    WaitingEvent.objects.bulk_create(
+        [
+            _summarise(rows)
+            for rows in by_event.values()
+            if all(row.status != Status.DELIVERED for row in rows)
+        ],
+        update_conflicts=True,
+        unique_fields=["endpoint", "event_id"],
+        update_fields=["event_type", "since", "is_dated", "delivery", "status"],
+    )
+
+
+def _summarise(rows: list[Delivery]) -> WaitingEvent:
+    first = min(rows, key=lambda row: (row.resend, row.created_at))
+    live = max(rows, key=lambda row: (row.status == Status.PENDING, row.created_at, row.resend))
+    return WaitingEvent(
+        endpoint_id=first.endpoint_id,
+        event_id=first.event_id,
+        event_type=first.event_type,
+        since=first.created_at,
+        is_dated=not first.resend,
+        delivery=live,
+        status=live.status,
+    )
