@@ -1,0 +1,85 @@
+"""Every view says who may open it. One that does not say is closed to all."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, TypeVar
+
+from django.contrib import auth
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import translation
+from django.utils.cache import patch_cache_control, patch_vary_headers
+from django.utils.translation import gettext as _
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from accounts import people
+from accounts.models import Person
+from accounts.provider import GrantRefusedError, SignInError
+from accounts.roles import Ability
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+class Anyone(Enum):
+    AT_ALL = auto()
+    SIGNED_IN = auto()
+
+
+class PersonRequest(HttpRequest):
+    """What a view is given once someone has signed in."""
+
+    user: Person
+    htmx: HtmxDetails
+
+
+def allow(who: Ability | Anyone) -> Callable[[View], View]:
+    def mark(view: View) -> View:
+        view.allowed = who  # type: ignore[attr-defined]
+        return view
+
+    return mark
+
+
+class AccessMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return render(request, "400.html", status=400)  # no database can look for a NUL
+        response = self.get_response(request)
+        patch_cache_control(response, no_store=True)
+        patch_vary_headers(response, ["HX-Request"])
+        return response
+
+    def process_view(
+        self, request: PersonRequest, view: Callable[..., Any], *args: Any
+    ) -> HttpResponse | None:
+        allowed = getattr(view, "allowed", None)
+        if allowed is Anyone.AT_ALL:
+            return None
+        if not request.user.is_authenticated:
+            return _to_sign_in(request)
+        if request.user.language:
+            translation.activate(request.user.language)
+        try:
+            people.reread_roles(request.user)
+        except GrantRefusedError:
+            auth.logout(request)
+            return _to_sign_in(request)
+        except SignInError as error:
+            return render(request, "auth/failed.html", {"reason": error}, status=503)
+        if allowed is Anyone.SIGNED_IN or (allowed and request.user.can(allowed)):
+            return None
+        raise PermissionDenied(_("Your role does not allow this."))
+
+
+def _to_sign_in(request: PersonRequest) -> HttpResponse:
+    """A poll can't follow a redirect to the provider, so the whole page goes, and comes back."""
+    if request.htmx:
+        page = request.htmx.current_url_abs_path or "/"
+        return HttpResponseClientRedirect(redirect_to_login(page).url)
+    return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")

@@ -1,0 +1,80 @@
+"""The gateway's checklist for merchants, with our evidence for the items that we can observe."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from dashboard import times
+from deliveries.causes import Cause
+from deliveries.models import Endpoint
+from deliveries.replays import duplicate_test
+from gateway.redaction import REDACTED
+
+ANSWERS_EXAMINED = 200
+
+
+@dataclass(frozen=True)
+class Item:
+    advice: str
+    look: str
+    evidence: str
+
+
+def checklist(endpoint: Endpoint, now: datetime) -> list[Item]:
+    unseen = ("unknown", _("Waybill can't see this."))
+    return [
+        Item(_("The handler logs the event id, delivery id and attempt of every webhook"), *unseen),
+        Item(_("Its inbox refuses a second copy of an event, for 35 days"), *_retention(endpoint)),
+        Item(
+            _("Every call's request id is kept"),
+            "good",
+            _("Waybill keeps those of its own calls, and mirrors the gateway's request log."),
+        ),
+        Item(_("No QR payload or whole account number is logged"), *_leaks(endpoint)),
+        Item(_("Someone is alerted when over 1% of attempts fail"), *_alerting()),
+        Item(_("Someone is alerted at the first rejected signature"), *_signatures(endpoint)),
+        Item(_("One resend is tested before any replay"), *_test(endpoint, now)),
+        Item(_("Someone reads the technical contact's mail"), *unseen),
+    ]
+
+
+def _retention(endpoint: Endpoint) -> tuple[str, str]:
+    replay = endpoint.replays.exclude(approved_at=None).order_by("-approved_at").first()
+    if replay is None or replay.approved_at is None:
+        return "unknown", _("A lead confirms this when approving a replay. None has yet.")
+    facts = {"person": replay.approved_by, "day": times.day(replay.approved_at)}
+    return "good", _("%(person)s confirmed it on %(day)s.") % facts
+
+
+def _leaks(endpoint: Endpoint) -> tuple[str, str]:
+    latest = endpoint.failures.order_by("-at").values_list("response_body_excerpt", flat=True)
+    if leaks := sum(REDACTED in text or "••" in text for text in latest[:ANSWERS_EXAMINED]):
+        return "warn", _(
+            "Waybill removed secrets from %d of the handler's latest error pages."
+        ) % leaks
+    return "unknown", _("Its latest error pages held none. Waybill can't see its logs.")
+
+
+def _alerting() -> tuple[str, str]:
+    if settings.ALERT_URLS:
+        return "good", _("Waybill sends this alert.")
+    return "warn", _("No alert channel is set. Add one to ALERT_URLS.")
+
+
+def _signatures(endpoint: Endpoint) -> tuple[str, str]:
+    look, text = _alerting()
+    if last := endpoint.failures.filter(cause=Cause.SIGNATURE).order_by("-at").first():
+        text += " " + _("The last likely rejection was %s.") % times.moment(last.at)
+    return look, text
+
+
+def _test(endpoint: Endpoint, now: datetime) -> tuple[str, str]:
+    try:
+        test = duplicate_test.passed(endpoint, now)
+    except ValidationError as error:
+        return "warn", " ".join(error.messages)
+    facts = {"person": test.attested_by, "day": times.day(test.command.created_at)}
+    return "good", _("%(person)s confirmed it on %(day)s.") % facts

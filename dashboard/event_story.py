@@ -1,0 +1,89 @@
+"""Everything that Waybill knows about one event, endpoint by endpoint."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+
+from dashboard import times
+from dashboard.sentences.verdicts import Verdict, verdict
+from deliveries import resends
+from deliveries.models import Command, Delivery, Endpoint, HandledMark, Status
+
+
+@dataclass(frozen=True)
+class Chapter:
+    endpoint_id: str
+    rows: list[Delivery]
+    commands: list[Command]
+    mark: HandledMark | None
+
+    def verdict(self, deadline: datetime | None, now: datetime) -> Verdict | None:
+        return verdict(self.rows, self.mark, deadline, now) if self.rows else None
+
+
+class Story:
+    def __init__(self, event_id: str, now: datetime) -> None:
+        self.event_id = event_id
+        self.now = now
+        self.rows = list(
+            Delivery.objects.filter(event_id=event_id).order_by("created_at", "resend")
+        )
+        self.deadline = resends.deadline(event_id)
+        commands = Command.objects.filter(event_id=event_id).select_related("actor").order_by("pk")
+        marks = HandledMark.objects.filter(event_id=event_id).select_related(
+            "marked_by", "in_inbox_by"
+        )
+        mark_of = {mark.endpoint_id: mark for mark in marks}
+        chapters = [
+            Chapter(
+                endpoint_id,
+                [row for row in self.rows if row.endpoint_id == endpoint_id],
+                [command for command in commands if command.endpoint_id == endpoint_id],
+                mark_of.get(endpoint_id),
+            )
+            for endpoint_id in {*mark_of, *(row.endpoint_id for row in self.rows)}
+        ]
+        # Where the event has not arrived comes first, since that is what was asked about.
+        self.chapters = sorted(
+            chapters,
+            key=lambda chapter: (
+                any(row.status == Status.DELIVERED for row in chapter.rows),
+                Endpoint.name_of(chapter.endpoint_id),
+            ),
+        )
+
+    @property
+    def verdicts(self) -> list[tuple[Chapter, Verdict | None]]:
+        return [(chapter, chapter.verdict(self.deadline, self.now)) for chapter in self.chapters]
+
+    @property
+    def ticket_notes(self) -> list[tuple[str, str, str]]:
+        """For each language, its code, its name and the note."""
+        notes = []
+        for code, name in settings.LANGUAGES:
+            with translation.override(code):
+                notes.append((code, name, self._ticket_note()))
+        return notes
+
+    def _ticket_note(self) -> str:
+        event_type = self.rows[0].event_type if self.rows else ""
+        lines = [f"{_('Event')} {self.event_id} {event_type}".strip()]
+        for chapter, found in self.verdicts:
+            text = found.text if found else _("It was credited by hand.")
+            lines.append(f"{Endpoint.name_of(chapter.endpoint_id)}: {text}")
+            lines += [
+                f"  {row.id} {row.status} {times.moment(row.created_at, with_year=True)}"
+                for row in chapter.rows
+            ]
+            lines += [
+                f"  {_('Resent by %s') % command.actor}, request_id {command.request_id}"
+                for command in chapter.commands
+                if command.request_id
+            ]
+        as_of = f"{times.moment(self.now, with_year=True)} {timezone.get_current_timezone_name()}"
+        link = settings.BASE_URL + reverse("event", args=[self.event_id])
+        return "\n".join([*lines, _("As of %s.") % as_of, link])

@@ -1,0 +1,122 @@
+"""Lists as CSV or JSON Lines, streamed in flat memory."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.models import Person, System
+from accounts.roles import Ability
+from auditlog import trail
+from auditlog.models import Entry, Request
+from dashboard.forms.filters import (
+    AuditFilter,
+    DeliveryFilter,
+    Filter,
+    RequestFilter,
+    WaitingFilter,
+)
+from deliveries.models import Delivery, WaitingEvent
+from gateway.schemas import stamp
+
+FORMATS = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl; charset=utf-8"}
+BATCH = 2000
+# A spreadsheet runs a cell that starts with one of these.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One of the lists. Its page and its export both select rows through this."""
+
+    ability: Ability
+    form: type[Filter]
+    rows: Callable[[], QuerySet[Any]]
+    columns: Sequence[str]
+    ascending: bool = False
+
+    def select(self, form: Filter) -> QuerySet[Any]:
+        return form.select(self.rows())
+
+
+LISTINGS = {
+    "deliveries": Listing(
+        Ability.READ,
+        DeliveryFilter,
+        Delivery.objects.all,
+        (
+            *("id", "endpoint_id", "event_id", "event_type", "status", "attempt", "resend"),
+            *("created_at", "last_attempt_at", "next_retry_at", "response_status"),
+            *("response_body_excerpt", "duration_ms", "error"),
+        ),
+    ),
+    "needs-action": Listing(
+        Ability.READ,
+        WaitingFilter,
+        lambda: WaitingEvent.objects.backlog(timezone.now()).stopped(),
+        ("event_id", "endpoint_id", "event_type", "since", "status", "delivery_id"),
+        ascending=True,
+    ),
+    "actions": Listing(
+        Ability.READ_AUDIT,
+        AuditFilter,
+        Entry.objects.current,
+        (
+            *("number", "source", "gateway_id", "occurred_at", "recorded_at", "actor_id"),
+            *("actor_name", "action", "target", "request_id", "body"),
+        ),
+    ),
+    "requests": Listing(
+        Ability.READ,
+        RequestFilter,
+        Request.objects.all,
+        ("request_id", "source", "created_at", "method", "path", "status", "error_code", "body"),
+    ),
+}
+
+
+def export(actor: Person | System, name: str, form: Filter, file_format: str) -> Iterator[str]:
+    listing = LISTINGS[name]
+    actor.require(listing.ability)
+    filters = {field: form.data[field] for field in form.chosen}
+    trail.record(actor, "export.made", name, format=file_format, filters=filters)
+    sign = "" if listing.ascending else "-"
+    rows = listing.select(form).order_by(sign + form.time_field, f"{sign}pk")
+    values = rows.values_list(*listing.columns).iterator(BATCH)
+    batches = iter(lambda: list(islice(values, BATCH)), [])
+    return (_as_csv if file_format == "csv" else _as_json_lines)(listing.columns, batches)
+
+
+def _as_csv(columns: Sequence[str], batches: Iterable[list[Any]]) -> Iterator[str]:
+    # Without the byte order mark, Excel does not read Thai.
+    yield "\ufeff" + ",".join(columns) + "\r\n"
+    for batch in batches:
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_cell, row) for row in batch)
+        yield text.getvalue()
+
+
+def _as_json_lines(columns: Sequence[str], batches: Iterable[list[Any]]) -> Iterator[str]:
+    for batch in batches:
+        yield "".join(_line(dict(zip(columns, row, strict=True))) for row in batch)
+
+
+def _line(record: dict[str, Any]) -> str:
+    if "body" in record:
+        record["body"] = json.loads(record["body"])
+    return json.dumps(record, default=stamp) + "\n"
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return f"'{value}" if value.lstrip(" ").startswith(FORMULA_STARTS) else value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return stamp(value) if isinstance(value, datetime) else value

@@ -1,0 +1,34 @@
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.core import checks
+from django.core.management import BaseCommand, CommandError
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gateway.schemas import stamp
+
+UNBOUNDED_WIDTH = 200
+
+
+class GatewayCommand(BaseCommand):
+    """A command that needs to know which gateway and endpoints we have."""
+
+    def check(self, *args: Any, **kwargs: Any) -> None:
+        if problems := checks.run_checks(tags=["gateway"], include_deployment_checks=True):
+            raise CommandError(" ".join(f"{problem.msg} {problem.hint}." for problem in problems))
+
+    def write_json(self, data: Any) -> None:
+        self.stdout.write(json.dumps(data, indent=2, ensure_ascii=False, default=stamp))
+
+    def write_table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        table = Table(*headings, box=None, pad_edge=False)
+        for row in rows:
+            # As Text, so that nothing in a cell is read as markup.
+            table.add_row(*(Text(str("-" if cell is None else cell)) for cell in row))
+        console = Console(width=None if self.stdout.isatty() else UNBOUNDED_WIDTH)
+        with console.capture() as captured:
+            console.print(table)
+        self.stdout.write("\n".join(line.rstrip() for line in captured.get().splitlines()))

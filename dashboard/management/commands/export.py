@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from accounts.models import SYSTEM
+from dashboard.exports import FORMATS, LISTINGS, export
+from deliveries import feeds
+
+
+class Command(BaseCommand):
+    help = "Write a list to standard output, with the filters of its page."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        lists = parser.add_subparsers(dest="name", required=True)
+        for name, listing in LISTINGS.items():
+            options = lists.add_parser(name)
+            options.add_argument("--format", choices=list(FORMATS), default="csv")
+            for field_name, field in listing.form.base_fields.items():
+                options.add_argument(_option(field_name), dest=field_name, help=str(field.label))
+
+    def handle(self, *, name: str, **options: Any) -> None:
+        form_class = LISTINGS[name].form
+        form = form_class({field: options[field] for field in form_class.base_fields})
+        if not form.is_valid():
+            raise CommandError(
+                "\n".join(f"{_option(field)}: {errors[0]}" for field, errors in form.errors.items())
+            )
+        for chunk in export(SYSTEM, name, form, options["format"]):
+            self.stdout.write(chunk, ending="")
+        prefix = "deliveries" if name == "needs-action" else name
+        if any(feed.key.startswith(prefix) and not feed.complete_since for feed in feeds.states()):
+            self.stderr.write(
+                "The mirror is incomplete, so rows may be missing. Run `waybill sync`."
+            )
+
+
+def _option(field: str) -> str:
+    return "--text" if field == "q" else f"--{field.replace('_', '-')}"

@@ -1,0 +1,63 @@
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+from django.utils import timezone
+
+from dashboard import times
+from dashboard.management.base import GatewayCommand
+from dashboard.sentences import plans as words
+from deliveries import feeds
+from deliveries.models import Endpoint
+from deliveries.replays.recovery import Recovery
+
+
+class Command(GatewayCommand):
+    help = "Print the replays that would recover an endpoint's lost events. Sends nothing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("endpoint_id")
+        parser.add_argument("--json", action="store_true")
+
+    def handle(self, *, endpoint_id: str, json: bool, **options: Any) -> None:
+        now, endpoint = timezone.now(), self.find(endpoint_id)
+        feed = next(feed for feed in feeds.states() if feed.key == endpoint.feed_key)
+        if not feed.complete_since:
+            raise CommandError("The mirror of this endpoint is incomplete. Run `waybill sync`.")
+        recovery = Recovery(endpoint, now)
+        if json:
+            self.write_json(recovery.plan.as_json())
+        else:
+            self.describe(recovery)
+        for line in words.uncovered(recovery.uncovered):
+            (self.stderr if json else self.stdout).write(line)
+        if feed.fresh_at and feed.is_stale(now):
+            self.stderr.write(
+                f"The data is from {times.age(feed.fresh_at, now)}. Run `waybill sync`."
+            )
+
+    def find(self, text: str) -> Endpoint:
+        endpoints = Endpoint.objects.configured()
+        for endpoint in sorted(endpoints, key=lambda each: each.pk != text):
+            if text.strip().lower() in (endpoint.pk.lower(), str(endpoint).lower()):
+                return endpoint
+        known = ", ".join(endpoint.pk for endpoint in endpoints)
+        raise CommandError(f"{text} is not in GATEWAY_ENDPOINTS, which has {known}.")
+
+    def describe(self, recovery: Recovery) -> None:
+        if not recovery.plan.slices:
+            self.stdout.write(f"{recovery.endpoint} has nothing to recover.")
+            return
+        self.stdout.write(f"{words.size(recovery.preview)}\n\n")
+        self.write_table(
+            ["After", "Before", "only_failed", "Known events", "Why"],
+            [
+                (
+                    times.moment(part.window.after, seconds=True),
+                    times.moment(part.window.before, seconds=True),
+                    str(part.window.only_failed).lower(),
+                    part.known_events,
+                    words.why_flag(part.window),
+                )
+                for part in recovery.plan.slices
+            ],
+        )

@@ -1,0 +1,60 @@
+"""Keyset paging: a page is the rows beyond a (time, key), so its cost does not grow with depth."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from django.core.exceptions import BadRequest, ValidationError
+from django.db.models import Model, Q, QuerySet
+from django.http import QueryDict
+
+M = TypeVar("M", bound=Model)
+
+PAGE_SIZE = 50
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Page(Generic[M]):
+    rows: list[M]
+    before: str | None  # the cursor of the page above this one
+    after: str | None
+
+
+def page_of(rows: QuerySet[M], query: QueryDict, field: str, *, ascending: bool = False) -> Page[M]:
+    is_back = "before" in query
+    cursor = query.get("before" if is_back else "after")
+    rises = ascending != is_back
+    if cursor:
+        time, key = _read(cursor, rows.model)
+        beyond = "gt" if rises else "lt"
+        # The first condition is the one that an index can start from.
+        rows = rows.filter(
+            Q((f"{field}__{beyond}e", time)),
+            Q((f"{field}__{beyond}", time)) | Q((f"pk__{beyond}", key)),
+        )
+    sign = "" if rises else "-"
+    found = list(rows.order_by(sign + field, f"{sign}pk")[: PAGE_SIZE + 1])
+    has_more, found = len(found) > PAGE_SIZE, found[:PAGE_SIZE]
+    if not found:
+        return Page([], None, None)
+    if is_back:
+        found.reverse()
+    has_above, has_below = (has_more, True) if is_back else (bool(cursor), has_more)
+    return Page(
+        found,
+        before=_write(found[0], field) if has_above else None,
+        after=_write(found[-1], field) if has_below else None,
+    )
+
+
+def _write(row: Model, field: str) -> str:
+    return f"{(getattr(row, field) - EPOCH) // timedelta.resolution}.{row.pk}"
+
+
+def _read(cursor: str, model: type[Model]) -> tuple[datetime, Any]:
+    microseconds, _, key = cursor.partition(".")
+    try:
+        return EPOCH + int(microseconds) * timedelta.resolution, model._meta.pk.to_python(key)
+    except (ValueError, OverflowError, ValidationError):
+        raise BadRequest("Not a page cursor") from None

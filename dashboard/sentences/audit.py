@@ -1,0 +1,67 @@
+"""An audit entry stores a code and data, and becomes a sentence in the reader's language here."""
+
+from collections import defaultdict
+
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from auditlog.models import Entry, Source
+
+OURS = {
+    "person.signed_in": _("%(actor)s signed in."),
+    "person.signed_out": _("%(actor)s signed out."),
+    "person.refused": _("%(actor)s tried to sign in while deactivated."),
+    "person.deactivated": _("%(actor)s deactivated %(person)s."),
+    "person.reactivated": _("%(actor)s reactivated %(person)s."),
+    "role.granted": _("%(actor)s gave %(person)s the role %(role)s."),
+    "role.revoked": _("%(actor)s took the role %(role)s from %(person)s."),
+    "step_up.passed": _("%(actor)s stepped up."),
+    "step_up.refused": _("A step-up by %(actor)s did not pass (%(reason)s)."),
+    "mirror.connected": _("%(actor)s connected the mirror."),
+    "mirror.disconnected": _("%(actor)s disconnected the mirror."),
+    "resend.requested": _("%(actor)s asked to resend %(event_id)s."),
+    "slice.issued": _("A slice of %(target)s was queued under the step-up of %(actor)s."),
+    "command.accepted": _("The gateway accepted the command of %(actor)s for %(target)s."),
+    "command.refused": _(
+        "The gateway refused the command of %(actor)s for %(target)s (%(reason)s)."
+    ),
+    "command.expired": _("The command for %(target)s expired unsent."),
+    "command.withdrawn": _("%(actor)s withdrew the command for %(target)s (%(reason)s)."),
+    "command.unknown": _("The outcome of the command for %(target)s is unknown (%(reason)s)."),
+    "command.settled": _("%(actor)s settled the unknown outcome for %(target)s: %(evidence)s"),
+    "test.started": _(
+        "%(actor)s began a duplicate test with %(event_id)s, and confirmed its credit."
+    ),
+    "test.passed": _("%(actor)s attested that resending %(event_id)s did not move the balance."),
+    "test.failed": _("%(actor)s attested that resending %(event_id)s moved the balance."),
+    "replay.requested": _("%(actor)s asked for %(target)s: %(reason)s"),
+    "replay.approved": _("%(actor)s approved %(target)s."),
+    "replay.rejected": _("%(actor)s rejected %(target)s: %(reason)s"),
+    "replay.withdrawn": _("%(actor)s withdrew the request for %(target)s."),
+    "replay.expired": _("The request for %(target)s expired."),
+    "replay.paused": _("Waybill paused %(target)s (%(reason)s)."),
+    "replay.resumed": _("%(actor)s resumed %(target)s."),
+    "replay.stopped": _("%(actor)s stopped %(target)s."),
+    "replay.finished": _("The last slice of %(target)s is done."),
+    "event.handled": _("%(actor)s marked %(target)s as credited by hand."),
+    "event.in_inbox": _("%(actor)s attested that %(target)s is now in the inbox."),
+    "event.unmarked": _("%(actor)s took the hand-credit mark off %(target)s: %(reason)s"),
+    "event.noted": _("%(actor)s wrote a note on %(target)s."),
+    "incident.acknowledged": _("%(actor)s acknowledged %(target)s."),
+    "alert.tested": _("%(actor)s sent a test alert."),
+    "export.made": _("%(actor)s exported %(target)s as %(format)s."),
+}
+
+
+def sentence(entry: Entry) -> str:
+    facts = {
+        "actor": entry.actor_name or entry.actor_id or gettext("Someone"),
+        "action": entry.action or gettext("an unnamed action"),
+        "target": entry.target,
+    }
+    if entry.source == Source.WAYBILL and entry.action in OURS:
+        return OURS[entry.action] % defaultdict(str, entry.data | facts)
+    # The gateway's actions are an open set, so they keep its names.
+    if entry.target:
+        return gettext("%(actor)s did %(action)s to %(target)s.") % facts
+    return gettext("%(actor)s did %(action)s.") % facts

@@ -1,0 +1,109 @@
+"""A notice as an alert, or as a line of an incident's story. Neither ever holds an excerpt."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from dashboard import times
+from dashboard.sentences import health as words
+from deliveries.causes import FIXES, Cause
+from deliveries.damage import Backlog, CauseCount
+from deliveries.health import Health
+from deliveries.models import Notice, Replay
+
+Kind = Notice.Kind
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    text: str
+    path: str
+
+
+class Situation(msgspec.Struct):
+    health: Health
+    backlog: Backlog
+    causes: list[CauseCount]
+
+
+def describe(notice: Notice) -> Message:
+    data = notice.data
+    title = _titles()[notice.kind] % {
+        "endpoint": notice.endpoint,
+        "hours": data.get("warning_hours", 0),
+    }
+    if "replay" in data:
+        path = reverse("replay", args=[data["replay"]])
+    elif notice.kind == Kind.TRAIL_BROKEN:
+        path = reverse("audit")
+    elif notice.endpoint and notice.kind == Kind.EXPIRING:
+        path = reverse("needs-action", query={"endpoint": notice.endpoint.pk})
+    else:
+        path = notice.endpoint.get_absolute_url() if notice.endpoint else reverse("overview")
+    as_of = _("As of %s.") % times.moment(notice.at)
+    return Message(title, f"{_text(notice)} {as_of}", path)
+
+
+def _titles() -> dict[str, str]:
+    return {
+        Kind.DEGRADED: _("%(endpoint)s is degraded"),
+        Kind.DOWN: _("%(endpoint)s is down"),
+        Kind.RUNG: _("%(endpoint)s has been down for %(hours)d hours"),
+        Kind.DISABLE_SOON: _("%(endpoint)s can be disabled within two hours"),
+        Kind.DISABLED: _("%(endpoint)s has been disabled"),
+        Kind.GONE: _("%(endpoint)s answered 410 Gone"),
+        Kind.SIGNATURE: _("%(endpoint)s seems to reject signatures"),
+        Kind.ALL_CLEAR: _("%(endpoint)s has recovered"),
+        Kind.EXPIRING: _("Undelivered events of %(endpoint)s are about to expire"),
+        Kind.REPLAY_WAITING: _("A replay on %(endpoint)s is waiting for a lead"),
+        Kind.REPLAY_PAUSED: _("A replay on %(endpoint)s has paused"),
+        Kind.BLIND: _("Waybill can't see the gateway"),
+        Kind.SIGHTED: _("Waybill can see the gateway again"),
+        Kind.CREDENTIAL_LAPSING: _("The mirror's sign-in is about to lapse"),
+        Kind.CREDENTIAL_LAPSED: _("The mirror's sign-in has lapsed"),
+        Kind.TRAIL_BROKEN: _("The audit trail failed its check"),
+        Kind.TEST: _("A test alert from Waybill"),
+    }
+
+
+def _text(notice: Notice) -> str:
+    data = notice.data
+
+    def time(name: str) -> str:
+        return times.moment(datetime.fromisoformat(data[name]))
+
+    match notice.kind:
+        case Kind.GONE | Kind.SIGNATURE:
+            return str(FIXES[Cause(notice.kind)])
+        case Kind.EXPIRING:
+            return ngettext(
+                "%(count)d event is within three days of the 30-day limit, which is %(time)s.",
+                "%(count)d events are within three days of the 30-day limit. "
+                "The first goes %(time)s.",
+                data["events"],
+            ) % {"count": data["events"], "time": time("expires_at")}
+        case Kind.REPLAY_WAITING:
+            return _("%s asked for it. The request expires in 24 hours.") % str(data["by"])
+        case Kind.REPLAY_PAUSED:
+            return str(Replay.Pause(data["why"]).label)
+        case Kind.BLIND:
+            return _("Data is stale since %s, so an outage would go unnoticed.") % time("since")
+        case Kind.SIGHTED:
+            return _("The data is up to date.")
+        case Kind.CREDENTIAL_LAPSING:
+            return _("An admin must connect the mirror again before %s.") % time("ends_at")
+        case Kind.CREDENTIAL_LAPSED:
+            return _("Nothing is mirrored until an admin connects the mirror again.")
+        case Kind.TRAIL_BROKEN:
+            return _("It has been tampered with or damaged, first at entry %d.") % int(
+                data["entry"]
+            )
+        case Kind.TEST:
+            return _("%s sent it. This channel works.") % str(data["by"])
+    situation = msgspec.convert(data, Situation)
+    return words.headline(situation.health, situation.backlog, situation.causes, notice.at)

@@ -1,0 +1,84 @@
+"""The answer to "did this reach us?", and the one thing to do next. Delivered never means paid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils.translation import gettext as _
+
+from dashboard import times
+from deliveries.causes import Cause
+from deliveries.models import Delivery, HandledMark, Status
+from deliveries.schedule import ATTEMPTS
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: str
+    text: str
+    delivery: Delivery  # the row that the verdict rests on
+    should_resend: bool = False
+
+
+def verdict(
+    rows: Sequence[Delivery], mark: HandledMark | None, deadline: datetime | None, now: datetime
+) -> Verdict:
+    """For one event on one endpoint."""
+    if delivered := [row for row in rows if row.status == Status.DELIVERED]:
+        first = min(delivered, key=lambda row: row.last_attempt_at or row.created_at)
+        text = _("Our server accepted this at %s. Resending will not help.")
+        return Verdict(first.status, text % _accepted_at(first, now), first)
+
+    row = max(rows, key=lambda row: (row.status == Status.PENDING, row.created_at, row.resend))
+    parts = [outcome(row, now)]
+    if any(each.cause == Cause.TIMEOUT for each in rows):
+        parts.append(_("It may already have been processed."))
+    is_stopped = row.status != Status.PENDING or row.is_unlisted
+    if mark:
+        parts.append(_("It was credited by hand."))
+        if not is_stopped and not mark.in_inbox_at:
+            parts.append(_("A retry could credit it again: put its id in the inbox now."))
+    elif is_stopped:
+        parts.append(_resendable(deadline, now))
+    in_date = deadline is None or now < deadline
+    return Verdict(row.status, " ".join(parts), row, is_stopped and in_date and not mark)
+
+
+def outcome(row: Delivery, now: datetime) -> str:
+    """What became of one delivery."""
+    if row.status == Status.DELIVERED:
+        return _("Our server accepted this at %s.") % _accepted_at(row, now)
+    if row.status == Status.CANCELED:
+        return _("Canceled when the endpoint was disabled. Nothing will retry.")
+    attempt = _attempt(row) if row.attempts_made else ""
+    if row.status == Status.FAILED:
+        return " ".join(filter(None, [attempt or _("It failed."), _("Nothing will retry.")]))
+    if row.is_unlisted:
+        ahead = _("The gateway no longer lists it, so we can't tell whether it will retry.")
+    elif not attempt:
+        ahead = _("Queued for its first attempt.")
+    elif row.next_retry_at and row.next_retry_at > now:
+        ahead = _("Next try %s.") % times.spoken(row.next_retry_at, now)
+    else:
+        ahead = _("The next try is due now.")
+    return f"{attempt} {ahead}".strip()
+
+
+def _attempt(row: Delivery) -> str:
+    facts = {"number": row.attempts_made, "total": ATTEMPTS}
+    if row.cause == Cause.TIMEOUT:
+        return _("Attempt %(number)d of %(total)d timed out.") % facts
+    reason = f"HTTP {row.response_status}" if row.response_status else row.get_cause_display()
+    return _("Attempt %(number)d of %(total)d failed: %(reason)s.") % {"reason": reason, **facts}
+
+
+def _accepted_at(row: Delivery, now: datetime) -> str:
+    return times.spoken(row.last_attempt_at or row.created_at, now)
+
+
+def _resendable(deadline: datetime | None, now: datetime) -> str:
+    if deadline is None:
+        return _("We know only its resends, so not when its 30 days end.")
+    if deadline <= now:
+        return _("Its 30 days ended %s, so it can't be resent.") % times.day(deadline)
+    return _("Can be resent until %s.") % times.moment(deadline)

@@ -1,0 +1,86 @@
+"""The state of each endpoint and feed, as data: for `waybill status` and for Prometheus."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count
+from django.utils import timezone
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from dashboard.models import Alert
+from deliveries import feeds
+from deliveries.health import State
+from deliveries.models import Command, Endpoint
+from gateway.models import Feed, SetAside
+
+
+def status(now: datetime) -> dict[str, list[dict[str, Any]]]:
+    set_aside = dict(SetAside.objects.values_list("feed").annotate(Count("pk")))
+    return {
+        "endpoints": [_endpoint(endpoint, now) for endpoint in Endpoint.objects.configured()],
+        "feeds": [_feed(feed, set_aside.get(feed.key, 0), now) for feed in feeds.states()],
+    }
+
+
+def _endpoint(endpoint: Endpoint, now: datetime) -> dict[str, Any]:
+    health = endpoint.health(now)
+    return {
+        "id": endpoint.pk,
+        "state": health.state.value,
+        "warning_hours": health.warning_hours,
+        "down_since": health.down_since,
+        "last_success_at": health.last_success_at,
+        "failing": health.failing,
+        "disable_at": health.disable_at,
+    }
+
+
+def _feed(feed: Feed, set_aside: int, now: datetime) -> dict[str, Any]:
+    return {
+        "id": feed.key,
+        "stale": feed.is_stale(now),
+        "fresh_at": feed.fresh_at,
+        "complete_since": feed.complete_since,
+        "order": feed.order and feed.order.value,
+        "pass_seconds": round(feed.pass_time.total_seconds(), 1),
+        "set_aside": set_aside,
+        "error": feed.error if feed.is_failing else None,
+    }
+
+
+class Metrics(Collector):
+    """Read from the database at each scrape, so that every web process gives the same answer."""
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        found = status(timezone.now())
+        states = GaugeMetricFamily(
+            "waybill_endpoint_state", "1 for the endpoint's state", labels=["endpoint", "state"]
+        )
+        for endpoint in found["endpoints"]:
+            for state in State.values:
+                states.add_metric([endpoint["id"], state], endpoint["state"] == state)
+        yield states
+        for kind, field, name, description in [
+            ("endpoint", "warning_hours", "warning_hours", "The rung of the ladder reached"),
+            ("endpoint", "failing", "failing", "Deliveries that failed since the last success"),
+            ("endpoint", "last_success_at", "last_success_timestamp_seconds", "The last success"),
+            ("endpoint", "disable_at", "disable_timestamp_seconds", "The earliest auto-disable"),
+            ("feed", "stale", "stale", "1 if the feed is stale"),
+            ("feed", "fresh_at", "fresh_timestamp_seconds", "Every change before this is mirrored"),
+            ("feed", "set_aside", "set_aside", "Records that could not be read"),
+        ]:
+            gauge = GaugeMetricFamily(f"waybill_{kind}_{name}", description, labels=[kind])
+            for item in found[f"{kind}s"]:
+                if (value := item[field]) is not None:
+                    gauge.add_metric(
+                        [item["id"]], value.timestamp() if isinstance(value, datetime) else value
+                    )
+            yield gauge
+        unanswered = Command.objects.unanswered().count()
+        yield GaugeMetricFamily(
+            "waybill_commands_unanswered", "Commands with no answer", unanswered
+        )
+        unsent = Alert.objects.filter(sent_at=None).count()
+        yield GaugeMetricFamily("waybill_alerts_unsent", "Alerts in the outbox", unsent)

@@ -1,0 +1,29 @@
+from celery import shared_task
+from django.conf import settings
+from django.utils import timezone
+
+from dashboard.alerts import outbox
+from dashboard.models import Heartbeat
+
+
+@shared_task
+def start_heartbeats() -> None:
+    for queue in settings.TASK_QUEUES:
+        heartbeat.apply_async((queue,), queue=queue)
+
+
+@shared_task(expires=60)
+def heartbeat(queue: str) -> None:
+    Heartbeat.objects.update_or_create(queue=queue, defaults={"at": timezone.now()})
+
+
+@shared_task
+def send_alerts() -> None:
+    # A task for each channel, so that one which hangs does not hold up the others.
+    for channel in outbox.due_channels():
+        drain_channel.delay(channel)
+
+
+@shared_task(expires=60)
+def drain_channel(channel: int) -> None:
+    outbox.drain(channel)

@@ -1,0 +1,169 @@
+"""The small pieces that every page is made of."""
+
+import json
+import shlex
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+from django import template
+from django.db.models import Model
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from dashboard import times
+from dashboard.sentences import audit, health, notices, plans, verdicts
+from deliveries.health import Health, State
+from deliveries.models import Delivery, Endpoint, Status
+from deliveries.schedule import ATTEMPTS
+
+register = template.Library()
+
+# Each state has a shape as well as a colour.
+LOOKS = {
+    "good": ["healthy", "delivered", "accepted", "finished", "done", "closed"],
+    "wait": ["pending", "queued", "sending", "running", "sent", "requested"],
+    "warn": ["degraded", "parked", "paused", "recovered"],
+    "bad": ["down", "gone", "failed", "refused", "rejected", "open"],
+    "halt": ["disabled"],
+    "off": ["canceled", "stopped", "withdrawn", "expired", "split", "waiting"],
+    "unknown": ["unknown"],
+}
+_LOOK_OF = {state: look for look, states in LOOKS.items() for state in states}
+
+
+@register.filter
+def look(state: str) -> str:
+    return _LOOK_OF.get(state, "unknown")
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
+
+
+@register.simple_tag
+def badge(state: str, label: str) -> SafeString:
+    return format_html('<span class="badge {}">{}{}</span>', look(state), icon(look(state)), label)
+
+
+@register.filter
+def state_badge(item: Model | Health) -> SafeString:
+    if isinstance(item, Health):
+        return badge(item.state, str(State(item.state).label))
+    field = "status" if hasattr(item, "status") else "state"
+    return badge(getattr(item, field), getattr(item, f"get_{field}_display")())
+
+
+@register.simple_tag
+def ident(value: str, href: str = "") -> SafeString:
+    """An id, with a button that copies it."""
+    if not value:
+        return SafeString("—")
+    code = format_html("<code>{}</code>", value)
+    return format_html(
+        '<span class="id">{}<button type="button" data-copy="{}" aria-label="{}">{}</button>'
+        "</span>",
+        format_html('<a href="{}">{}</a>', href, code) if href else code,
+        value,
+        _("Copy"),
+        icon("copy"),
+    )
+
+
+@register.filter
+def at(time: datetime | None, precision: str = "") -> SafeString:
+    if not time:
+        return SafeString("—")
+    utc = time.astimezone(UTC)
+    return format_html(
+        '<time datetime="{}" title="{} UTC">{}</time>',
+        utc.isoformat(timespec="seconds"),
+        f"{utc:%Y-%m-%d %H:%M:%S}",
+        times.moment(time, seconds=precision != "", with_year=precision == "full"),
+    )
+
+
+@register.filter
+def when(time: datetime | None, precision: str = "") -> SafeString:
+    """A time, with its age beside it."""
+    if not time:
+        return SafeString("—")
+    return format_html('{} <span class="age">{}</span>', at(time, precision), age(time))
+
+
+@register.filter
+def age(time: datetime) -> str:
+    return times.age(time, timezone.now())
+
+
+@register.filter
+def span(length: timedelta) -> str:
+    return times.span(length)
+
+
+@register.filter
+def utc(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
+
+
+@register.filter
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+@register.filter
+def pretty(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+@register.filter
+def track(row: Delivery) -> SafeString:
+    """The retry chart, small enough for a row of a list."""
+    made = min(row.attempts_made, ATTEMPTS)
+    return format_html(
+        '<span class="track">{}{}/{}</span>', _dots(made, row.status), made, ATTEMPTS
+    )
+
+
+@lru_cache
+def _dots(made: int, status: str) -> SafeString:
+    """Failures are bars, a success is a dot, and tries to come are specks. Each takes 6 units."""
+    failed = made - (status == Status.DELIVERED and made > 0)
+    paths = {
+        "failed": "".join(f"M{6 * n + 3} 2v8" for n in range(failed)),
+        "won": f"M{6 * failed + 3} 6h0" if status == Status.DELIVERED else "",
+        "ahead": "".join(f"M{6 * n + 3} 6h0" for n in range(made, ATTEMPTS))
+        if status == Status.PENDING
+        else "",
+    }
+    drawn = "".join(f'<path class="{name}" d="{path}"/>' for name, path in paths.items() if path)
+    return SafeString(f'<svg viewBox="0 0 66 12" aria-hidden="true">{drawn}</svg>')
+
+
+@register.filter
+def feed_name(key: str) -> str:
+    logs = {"actions": _("Action log"), "requests": _("Request log")}
+    return logs.get(key) or Endpoint.name_of(key.partition(":")[2])
+
+
+@register.filter
+def search_url(text: str) -> str:
+    return reverse("search", query={"q": text})
+
+
+register.filter("shell_word", shlex.quote)
+register.filter("moment", times.moment)
+register.filter("endpoint_name", Endpoint.name_of)
+register.filter("sentence", audit.sentence)
+register.filter("describe", notices.describe)
+register.filter("outcome", verdicts.outcome)
+register.filter("state_sentence", health.state)
+register.filter("disable_clock", health.disable_clock)
+register.filter("rung", health.rung)
+register.filter("plan_size", plans.size)
+register.filter("why_flag", plans.why_flag)
+register.filter("uncovered", plans.uncovered)

@@ -1,0 +1,52 @@
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts.roles import Ability
+from dashboard import charts, counts
+from dashboard.access import PersonRequest, allow
+from dashboard.forms.filters import DeliveryFilter
+from dashboard.sentences.verdicts import verdict
+from dashboard.views.lists import render_list
+from deliveries import resends
+from deliveries.causes import FIXES, Cause
+from deliveries.models import Delivery, HandledMark, Status
+
+
+@allow(Ability.READ)
+def index(request: PersonRequest) -> HttpResponse:
+    form = DeliveryFilter(request.GET)
+    found = counts.by_status(form)
+    tabs = [(value, label, found.get(value)) for value, label in [("", _("All")), *Status.choices]]
+    status = form.cleaned_data.get("status", "")
+    return render_list(
+        request,
+        "deliveries",
+        form,
+        "deliveries/index.html",
+        tabs=tabs,
+        status=status,
+    )
+
+
+@allow(Ability.READ)
+def detail(request: PersonRequest, pk: str) -> HttpResponse:
+    delivery = get_object_or_404(Delivery, pk=pk)
+    same_event = {"endpoint": delivery.endpoint_id, "event_id": delivery.event_id}
+    rows = list(Delivery.objects.filter(**same_event).order_by("created_at", "resend"))
+    mark = HandledMark.objects.filter(**same_event).first()
+    deadline = resends.deadline(delivery.event_id)
+    return render(
+        request,
+        "deliveries/detail.html",
+        {
+            "delivery": delivery,
+            "rows": rows,
+            "verdict": verdict(rows, mark, deadline, timezone.now()),
+            "deadline": deadline,
+            "steps": charts.retry_steps(delivery),
+            "fix": FIXES[Cause(delivery.cause)] if delivery.cause else "",
+            "commands": delivery.commands.select_related("actor").order_by("pk"),
+        },
+    )

@@ -1,0 +1,88 @@
+from django.conf import settings
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from accounts.roles import Ability
+from dashboard.access import PersonRequest, allow
+from dashboard.event_story import Story
+from dashboard.forms.actions import MarkForm, NoteForm, ReasonForm
+from dashboard.forms.filters import WaitingFilter
+from dashboard.search import why_nothing
+from dashboard.views.errors import cleaned, reporting
+from dashboard.views.lists import render_list
+from deliveries import events
+from deliveries.models import HandledMark, Note, WaitingEvent
+from gateway.schemas import is_usable_id
+
+
+@allow(Ability.READ)
+def needs_action(request: PersonRequest) -> HttpResponse:
+    stopped = WaitingEvent.objects.backlog(timezone.now()).stopped()
+    return render_list(
+        request,
+        "needs-action",
+        WaitingFilter(request.GET),
+        "events/needs_action.html",
+        endpoint_ids=[
+            pk for pk in settings.GATEWAY_ENDPOINTS if stopped.filter(endpoint=pk).exists()
+        ],
+    )
+
+
+@allow(Ability.READ)
+def detail(request: PersonRequest, event_id: str) -> HttpResponse:
+    """An event with no delivery has a page too, so that it can be marked as credited by hand."""
+    story = Story(_checked(event_id), timezone.now())
+    notes = Note.objects.filter(event_id=event_id).select_related("author").order_by("pk")
+    first = story.chapters[0].endpoint_id if story.chapters else None
+    context = {
+        "story": story,
+        "notes": notes,
+        "reasons": [] if story.rows else why_nothing(request),
+        "note_form": NoteForm(),
+        "mark_form": MarkForm(initial={"endpoint": first}),
+    }
+    is_known = story.chapters or notes
+    return render(request, "events/detail.html", context, status=200 if is_known else 404)
+
+
+@allow(Ability.SEND)
+@require_POST
+def add_note(request: PersonRequest, event_id: str) -> HttpResponse:
+    with reporting(request):
+        events.add_note(request.user, _checked(event_id), cleaned(NoteForm(request.POST))["text"])
+    return redirect("event", event_id)
+
+
+@allow(Ability.SEND)
+@require_POST
+def mark_handled(request: PersonRequest, event_id: str) -> HttpResponse:
+    with reporting(request):
+        data = cleaned(MarkForm(request.POST))
+        events.mark_handled(request.user, data["endpoint"], _checked(event_id), data["reason"])
+    return redirect("event", event_id)
+
+
+@allow(Ability.SEND)
+@require_POST
+def attest_in_inbox(request: PersonRequest, pk: int) -> HttpResponse:
+    mark = get_object_or_404(HandledMark, pk=pk)
+    events.attest_in_inbox(request.user, mark)
+    return redirect("event", mark.event_id)
+
+
+@allow(Ability.SEND)
+@require_POST
+def unmark(request: PersonRequest, pk: int) -> HttpResponse:
+    mark = get_object_or_404(HandledMark, pk=pk)
+    with reporting(request):
+        events.unmark(request.user, mark, cleaned(ReasonForm(request.POST))["reason"])
+    return redirect("event", mark.event_id)
+
+
+def _checked(event_id: str) -> str:
+    if not is_usable_id(event_id):
+        raise Http404
+    return event_id

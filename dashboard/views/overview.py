@@ -1,0 +1,41 @@
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from accounts import credentials, people
+from accounts.roles import Ability, Role
+from dashboard import charts
+from dashboard.access import Anyone, PersonRequest, allow
+from dashboard.frame import frame_of
+from dashboard.situation import situation_of
+from deliveries.health import State
+from deliveries.models import Command, Replay
+
+
+@allow(Anyone.SIGNED_IN)
+def overview(request: PersonRequest) -> HttpResponse:
+    if not request.user.can(Ability.SEE_HEALTH):
+        context = {"admins": people.with_role(Role.ADMIN), "by_claim": settings.OIDC_ROLES_CLAIM}
+        return render(request, "auth/no_role.html", context)
+    frame = frame_of(request)
+    situations = [situation_of(endpoint, frame.now) for endpoint, _health in frame.endpoints]
+    situations.sort(key=lambda each: State.values.index(each.health.state))
+    states = [each.health.state for each in situations]
+    return render(
+        request,
+        "overview.html",
+        {
+            "endpoints": [(each, charts.hours(each.endpoint, frame.now)) for each in situations],
+            "unknown": states.count(State.UNKNOWN),
+            "troubled": len(states) - states.count(State.HEALTHY) - states.count(State.UNKNOWN),
+            "stopped": sum(each.backlog.stopped for each in situations),
+            "replays": Replay.objects.filter(
+                state__in=[Replay.State.REQUESTED, *Replay.UNDER_WAY]
+            ).select_related("endpoint", "requested_by"),
+            "in_doubt": Command.objects.filter(
+                state__in=[Command.State.UNKNOWN, Command.State.PARKED], in_doubt=True
+            ),
+            "is_connected": credentials.of_mirror().filter(lapsed_at=None).exists(),
+            "has_channel": bool(settings.ALERT_URLS),
+        },
+    )

@@ -1,0 +1,59 @@
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from accounts.roles import Ability
+from dashboard.access import PersonRequest, allow
+from dashboard.forms.actions import AttestForm, DuplicateTestForm, ReplayRequestForm
+from dashboard.held_forms import steps_up
+from dashboard.views.endpoints import endpoint_or_404
+from dashboard.views.errors import cleaned, reporting
+from deliveries.models import DuplicateTest
+from deliveries.replays import approval, duplicate_test, plans
+from deliveries.replays.recovery import Recovery
+
+
+@allow(Ability.READ)
+def checklist(request: PersonRequest, pk: str) -> HttpResponse:
+    recovery = Recovery(endpoint_or_404(pk), timezone.now())
+    context = {
+        "recovery": recovery,
+        "endpoint": recovery.endpoint,
+        "test_form": DuplicateTestForm(),
+        "request_form": ReplayRequestForm(auto_id="request_%s"),
+    }
+    return render(request, "recovery/checklist.html", context)
+
+
+@allow(Ability.SEND)
+@steps_up
+def start_test(request: PersonRequest, data: QueryDict | None, pk: str) -> HttpResponse:
+    endpoint = endpoint_or_404(pk)
+    if data is not None:
+        with reporting(request):
+            chosen = cleaned(DuplicateTestForm(data))
+            duplicate_test.start(
+                request.user, endpoint, chosen["event_id"], submission=chosen["submission"]
+            )
+    return redirect("recovery", pk)
+
+
+@allow(Ability.SEND)
+@require_POST
+def attest(request: PersonRequest, pk: int) -> HttpResponse:
+    test = get_object_or_404(DuplicateTest, pk=pk)
+    with reporting(request):
+        moved = cleaned(AttestForm(request.POST))["balance"] == "moved"
+        duplicate_test.attest(request.user, test, balance_moved=moved)
+    return redirect("recovery", test.command.endpoint_id)
+
+
+@allow(Ability.SEND)
+@require_POST
+def ask(request: PersonRequest, pk: str) -> HttpResponse:
+    plan = plans.for_recovery(endpoint_or_404(pk), timezone.now())
+    with reporting(request):
+        data = cleaned(ReplayRequestForm(request.POST))
+        return redirect(approval.request(request.user, plan, is_recovery=True, **data))
+    return redirect("recovery", pk)

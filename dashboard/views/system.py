@@ -1,0 +1,65 @@
+from django.db.models import Count, Max, Q
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from accounts import credentials, people
+from accounts.oidc import Purpose
+from accounts.roles import Ability
+from dashboard.access import PersonRequest, allow
+from dashboard.alerts import channels, outbox
+from dashboard.frame import frame_of
+from dashboard.models import Alert, Heartbeat
+from dashboard.views.auth_flow import begin
+from dashboard.views.errors import reporting
+from gateway.models import SetAside
+
+SET_ASIDE_SHOWN = 20
+
+
+@allow(Ability.SEE_SYSTEM)
+def status(request: PersonRequest) -> HttpResponse:
+    frame = frame_of(request)
+    unsent = Q(sent_at=None)
+    outboxes = [
+        Alert.objects.filter(channel=channel).aggregate(
+            waiting=Count("pk", filter=unsent),
+            tries=Max("tries", filter=unsent),
+            last=Max("sent_at"),
+        )
+        | {"label": label}
+        for channel, label in enumerate(channels.labels())
+    ]
+    context = {
+        "feeds": [(feed, feed.is_stale(frame.now)) for feed in frame.feeds],
+        "everything": frame.freshness(""),
+        "connection": credentials.of_mirror().select_related("person").first(),
+        "silent_queues": Heartbeat.silent_queues(frame.now),
+        "outboxes": outboxes,
+        "set_aside": SetAside.objects.order_by("-pk")[:SET_ASIDE_SHOWN],
+        "set_aside_count": SetAside.objects.count(),
+    }
+    return render(request, "system/status.html", context)
+
+
+@allow(Ability.ADMINISTER)
+@require_POST
+def connect_mirror(request: PersonRequest) -> HttpResponse:
+    return begin(request, Purpose.MIRROR, reverse("system"))
+
+
+@allow(Ability.ADMINISTER)
+@require_POST
+def disconnect_mirror(request: PersonRequest) -> HttpResponse:
+    people.disconnect_mirror(request.user)
+    return redirect("system")
+
+
+@allow(Ability.ADMINISTER)
+@require_POST
+def test_alert(request: PersonRequest) -> HttpResponse:
+    with reporting(request, _("A test alert is on its way to each channel.")):
+        outbox.queue_test(request.user)
+    return redirect("system")
