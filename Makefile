@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--generate-hashes --no-header --no-annotate --extra build
+
+.PHONY: demo test lint lock
+
+demo: .venv/base.installed
+	@exec $(BIN)/waybill demo $(if $(PORT),--port $(PORT))
+
+test: .venv/dev.installed
+	$(BIN)/pytest -n 2 $(PYTEST_ARGS)
+	TEST_DATABASE=postgres $(BIN)/pytest -n 2 -m database $(PYTEST_ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock:
+	$(LOCK) --extra dev -o requirements/dev.txt
+	$(LOCK) -c requirements/dev.txt -o requirements/base.txt
+
+.venv/%.installed: requirements/%.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Waybill needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --require-hashes -r $<
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@

@@ -1,0 +1,63 @@
+"""Celery only wakes workers. What is to be done, and when, lives in database rows."""
+
+from typing import Any
+
+from celery import Celery, signals
+
+from config.startup import load_settings, require_settings
+
+settings = load_settings()
+
+app = Celery("waybill")
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://localhost/",
+    # With no timeouts, and with retries, publishing to a frozen Redis would hang a page.
+    broker_transport_options=(
+        {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
+        if settings.REDIS_URL
+        else {"polling_interval": 0.05}
+    ),
+    task_publish_retry=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    task_ignore_result=True,
+    task_queues={queue: {"routing_key": queue} for queue in settings.TASK_QUEUES},
+    task_default_queue="chores",
+    task_routes={
+        "deliveries.tasks.read_feed": {"queue": "mirror"},
+        "deliveries.tasks.send_command": {"queue": "commands"},
+        "deliveries.tasks.sweep_commands": {"queue": "commands"},
+        "deliveries.tasks.advance_replays": {"queue": "commands"},
+    },
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_prefetch_multiplier=1,
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={
+        # A tick that waited longer than a few of its kind has been overtaken by them.
+        task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds + 30}}
+        for task, seconds in {
+            "deliveries.tasks.start_due_passes": 2,
+            "deliveries.tasks.sweep_commands": 2,
+            "deliveries.tasks.advance_replays": 3,
+            "deliveries.tasks.watch_endpoints": 10,
+            "dashboard.tasks.send_alerts": 5,
+            "dashboard.tasks.start_heartbeats": 10,
+            "auditlog.tasks.prune_routine_calls": 3600,
+            "accounts.tasks.clear_sessions": 3600,
+        }.items()
+    },
+)
+app.autodiscover_tasks()
+app.set_default()
+
+
+@signals.celeryd_init.connect
+@signals.beat_init.connect
+def refuse_to_start_without_settings(**kwargs: Any) -> None:
+    require_settings()
+
+
+@signals.setup_logging.connect
+def leave_logging_to_django(**kwargs: Any) -> None:
+    """Celery sets up no logging of its own once this signal has a receiver."""

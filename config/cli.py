@@ -1,0 +1,61 @@
+"""The `waybill` command, and `manage.py`."""
+
+import io
+import os
+import sys
+from importlib.metadata import version
+
+from django.core.management import execute_from_command_line
+from django.db import OperationalError, ProgrammingError
+
+from config.startup import load_settings
+
+USAGE = """\
+usage: waybill COMMAND [options]
+
+  demo      Try Waybill against a stand-in gateway
+  serve     Migrate, then serve the pages and do the background work
+  migrate   Bring the database up to date
+  doctor    Check the settings, and each assumption about the gateway
+  sync      One mirror pass in the foreground
+  status    The state of each endpoint and feed
+  export    Deliveries, actions or requests, to standard output
+  plan      An endpoint's recovery plan, sending nothing
+  grant     Give a role to someone who has signed in once
+
+`waybill COMMAND --help` lists a command's options. Django's own commands work too."""
+
+
+def main() -> None:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    if command in ("--help", "-h", "help") and not arguments:
+        sys.stdout.write(f"{USAGE}\n")
+    elif command == "--version":
+        sys.stdout.write(f"{version('waybill-dashboard')}\n")
+    elif command == "demo":
+        # It chooses its own settings, so it must run before any are loaded.
+        from config import demo
+
+        demo.main(arguments)
+    else:
+        _run_django_command()
+
+
+def _run_django_command() -> None:
+    load_settings()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # an export is the same bytes anywhere
+    try:
+        execute_from_command_line(sys.argv)
+    except (OperationalError, ProgrammingError) as error:
+        reason = str(error).splitlines()[0]
+        sys.exit(
+            f"waybill: the database can't be used: {reason}\n"
+            "Check DATABASE_URL, and run `waybill migrate` if this is a new or upgraded database."
+        )
+    except KeyboardInterrupt:
+        sys.exit("waybill: interrupted before the end.")
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

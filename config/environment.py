@@ -1,0 +1,163 @@
+"""Readers for settings. Each names the setting that is wrong, and says what would be right."""
+
+import ipaddress
+import os
+import secrets
+import tempfile
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+SHORTEST_KEY = 32
+
+
+def load_dotenv() -> None:
+    """The demo keeps out of a real installation's `.env`, even in the same folder."""
+    if not os.environ.get("WAYBILL_DEMO_URL"):
+        environ.Env.read_env(Path.cwd() / ".env", encoding="utf-8-sig")
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def items(name: str, default: str = "") -> list[str]:
+    return [item.strip() for item in text(name, default).split(",") if item.strip()]
+
+
+def number(name: str, default: int, *, least: int, most: int) -> int:
+    value = text(name, str(default))
+    if not (value.isdecimal() and least <= int(value) <= most):
+        raise ImproperlyConfigured(f"{name} must be a whole number from {least} to {most}.")
+    return int(value)
+
+
+def choice(name: str, choices: Collection[str], default: str) -> str:
+    value = text(name, default).lower()
+    if value not in choices:
+        raise ImproperlyConfigured(f"{name} must be one of: {', '.join(choices)}.")
+    return value
+
+
+def pairs(name: str) -> dict[str, str]:
+    """`a=1,b` as {"a": "1", "b": ""}."""
+    parts = (item.partition("=") for item in items(name))
+    found = {key.strip(): value.strip() for key, _, value in parts}
+    if any(len(key.split()) != 1 for key in found):
+        raise ImproperlyConfigured(f"{name} must be a list such as a=one,b=two, split by commas.")
+    return found
+
+
+def field_paths(name: str, defaults: Mapping[str, str]) -> dict[str, str]:
+    paths = pairs(name)
+    if not all(field in defaults and path for field, path in paths.items()):
+        raise ImproperlyConfigured(
+            f"{name} takes field=dotted.path pairs, for these fields: {', '.join(defaults)}."
+        )
+    return {**defaults, **paths}
+
+
+def url(name: str, default: str = "") -> str:
+    value = text(name, default)
+    if not value:
+        return ""
+    try:
+        parts = urlsplit(value)
+        is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_whole = False
+    if not is_whole:
+        raise ImproperlyConfigured(f"{name} must be a whole address, such as https://host.example.")
+    if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
+        raise ImproperlyConfigured(f"{name} must use https. Plain http is for loopback only.")
+    return value
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def time_zone(name: str, default: str) -> str:
+    try:
+        return ZoneInfo(text(name, default)).key
+    except (KeyError, ValueError, OSError):
+        raise ImproperlyConfigured(f"{name} must be a time zone's name, like {default}.") from None
+
+
+def redis_url(name: str) -> str:
+    value = text(name)
+    if value and not value.startswith(("redis://", "rediss://")):
+        raise ImproperlyConfigured(f"{name} must start with redis:// or rediss://.")
+    return value
+
+
+def database(name: str, sqlite_file: Path) -> dict[str, Any]:
+    value = text(name)
+    if value and not value.startswith(("postgres://", "postgresql://", "sqlite://")):
+        raise ImproperlyConfigured(f"{name} must start with postgres:// or sqlite://.")
+    try:
+        config: dict[str, Any] = environ.Env.db_url_config(value) if value else {}
+    except ValueError:
+        raise ImproperlyConfigured(
+            f"{name} must look like postgres://user:password@host:5432/name."
+        ) from None
+    if value.startswith("postgres"):
+        options = {"connect_timeout": 5, **config.get("OPTIONS", {})}
+        return config | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": config.get("NAME", sqlite_file),
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL",
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+        },
+    }
+
+
+def folder(name: str, default: Path) -> Path:
+    path = Path(text(name) or default).expanduser().resolve()
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"{name}: can't make {path}: {error.strerror}.") from None
+    return path
+
+
+def require_on_many_machines(*names: str) -> None:
+    if missing := [name for name in names if not text(name)]:
+        raise ImproperlyConfigured(
+            f"With REDIS_URL set, every machine needs the same {', '.join(missing)}. "
+            "Make a key with `openssl rand -base64 48`."
+        )
+
+
+def keys(name: str, data_dir: Path) -> list[str]:
+    """The keys given, newest first, or else one kept in the data folder."""
+    found = items(name) or [_generated_key(data_dir / f"{name.lower()}.key")]
+    if any(len(key) < SHORTEST_KEY for key in found):
+        raise ImproperlyConfigured(
+            f"{name} needs at least {SHORTEST_KEY} characters. Try `openssl rand -base64 48`."
+        )
+    return found
+
+
+def _generated_key(path: Path) -> str:
+    if not path.exists():
+        # Linking a finished file lets processes that start together agree on one key.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(secrets.token_urlsafe(48))
+            draft.flush()
+            with suppress(FileExistsError):
+                path.hardlink_to(draft.name)
+    return path.read_text().strip()
