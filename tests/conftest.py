@@ -1,0 +1,75 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+import stamina
+import time_machine
+from django.conf import settings as django_settings
+from django.utils import translation
+from hypothesis import settings as hypothesis_settings
+
+from tests.support import programs
+from tests.support.sandbox import Sandbox
+from tests.support.world import START, World
+
+hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"db", "transactional_db"} & set(item.fixturenames):
+            item.add_marker("database")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """With TEST_DATABASE=postgres, each test process has a server of its own."""
+    with ExitStack() as servers:
+        if os.environ.get("TEST_DATABASE") == "postgres":
+            django_settings.DATABASES["default"]["PORT"] = servers.enter_context(
+                programs.postgres()
+            )
+        yield
+
+
+@pytest.fixture(scope="session")
+def running_sandbox(tmp_path_factory):
+    with Sandbox.start(tmp_path_factory.mktemp("sandbox")) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def sandbox(running_sandbox):
+    running_sandbox.reset(START)
+    return running_sandbox
+
+
+@pytest.fixture
+def world(sandbox, settings, transactional_db):
+    """The clock stands still until the test moves it. The mirror is connected."""
+    settings.GATEWAY_URL = sandbox.url
+    settings.OIDC_ISSUER = sandbox.issuer
+    settings.OIDC_CLIENT_ID = sandbox.client_id
+    settings.OIDC_CLIENT_SECRET = sandbox.client_secret
+    with (
+        time_machine.travel(START, tick=False) as clock,
+        stamina.set_testing(True, attempts=100, cap=True),  # the same tries, with no waits
+        translation.override("en"),
+    ):
+        world = World(sandbox, clock)
+        world.connect_mirror()
+        yield world
