@@ -49,7 +49,7 @@ def _background_work() -> Iterator[None]:
         without_mingle=True,
     )
     worker_thread = threading.Thread(target=worker.start, name="worker", daemon=True)
-    beat = Service(app, max_interval=1)
+    beat = Service(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler)
     worker_thread.start()
     threading.Thread(target=beat.start, name="beat", daemon=True).start()
     try:
