@@ -42,11 +42,9 @@ class Order(models.TextChoices):
         return one < other if self is Order.OLDEST else one > other
 
     def fits(self, page: Sequence[Row]) -> bool:
-        if self is Order.ATTEMPTED:
-            # Where a row with no attempt goes is anyone's guess, so it proves nothing.
-            times = [row.last_attempt_at for row in page if row.last_attempt_at]
-        else:
-            times = [row.created_at for row in page]
+        # Where rows with no attempt go among the others is anyone's guess, so that proves nothing.
+        attempts = [row.last_attempt_at for row in page if row.last_attempt_at]
+        times = attempts if attempts and self is Order.ATTEMPTED else [r.created_at for r in page]
         return not any(self.lists_before(later, earlier) for earlier, later in pairwise(times))
 
 

@@ -28,12 +28,12 @@ _is_quantity_key = re.compile(
 ).search
 
 # A quotation mark as JSON, JSON inside JSON, Python, HTML and URLs spell it.
-_QUOTE = r"""(?:\\{0,15}["']|&(?:quot|\#34|\#x22|\#39|\#x27);|%22)"""
+_QUOTE = r"""(?:\\{0,15}["']|&(?:quot|\#34|\#x22|\#39|\#x27);|%2[27])"""
 _KEYED = re.compile(
     rf"""
     (?P<key>
         (?:{_SECRET_KEY}|(?P<account>{_ACCOUNT_KEY})) s? {_QUOTE}?
-        [ \t]{{0,8}} (?:=>|[:=>]|%3A|%3D) \s{{0,32}}+
+        [ \t]{{0,8}} (?:=>|[:=>]|%3A|%3D) (?:\s|%20){{0,32}}+
     )
     (?!\[redacted\])
     (?:
@@ -56,14 +56,15 @@ _SECRET_VALUE = re.compile(
 
 _DIGIT = r"(?:\d|\\{1,4}u0[eE]5\d)"  # \d takes Thai digits, and JSON may escape them
 _digits = re.compile(_DIGIT)
+_SPELT_ACCOUNT = re.compile(r"(?<!\d)\d{3}([-.])\d\1\d{5}\1\d{1,6}")
 _is_plain_number = re.compile(r"[\d•xX* .-]+").fullmatch
 _NUMBER = re.compile(
     rf"""
-      (?P<account> {_DIGIT}{{3}}\.{_DIGIT}\.{_DIGIT}{{5}}\.{_DIGIT} )
-    | \\u(?!0[eE]5\d)[0-9a-fA-F]{{4}}                                  # an escaped letter
+      \\u(?!0[eE]5\d)[0-9a-fA-F]{{4}}                                  # an escaped letter
     | (?<![0-9A-Za-z])(?:
           [a-z]{{2,8}}_(?=\d*+[A-Za-z])[0-9A-Za-z]{{12,}}+             # an id
         | [0-9a-fA-F]{{8}}(?:-[0-9a-fA-F]{{4}}){{3}}-[0-9a-fA-F]{{12}} # a UUID
+        | (?=\d*+[a-f])[0-9a-f]{{32,128}}+(?![0-9A-Za-z])              # a digest
         | (?:19|2\d)\d\d-[01]\d-[0-3]\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{{1,9}})?)?)?(?![\d-])
         | \d++\.\d\d(?![\d.])                                          # an amount
       )
@@ -75,9 +76,10 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def redact_secrets(text: str) -> str:
-    """For ids, which may be long numbers: all of `redact_text` but the masking of accounts."""
+    """For ids, which may be long numbers: all of `redact_text` but the masking of those."""
     text = _UNSTORABLE.sub("\ufffd", text)
-    return _SECRET_VALUE.sub(REDACTED, _KEYED.sub(_hide_keyed, text))
+    text = _SECRET_VALUE.sub(REDACTED, _KEYED.sub(_hide_keyed, text))
+    return _SPELT_ACCOUNT.sub(lambda match: _keep_last_four(match[0]), text)
 
 
 def redact_text(text: str) -> str:
@@ -123,7 +125,7 @@ def _hide_keyed(match: re.Match[str]) -> str:
 
 
 def _hide_number(match: re.Match[str]) -> str:
-    return _keep_last_four(match[0]) if match["run"] or match["account"] else match[0]
+    return _keep_last_four(match[0]) if match["run"] else match[0]
 
 
 def _keep_last_four(text: str) -> str:

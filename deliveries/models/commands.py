@@ -11,7 +11,7 @@ from gateway.errors import Failure
 
 
 def new_key() -> str:
-    return f"wb-{uuid.uuid4().hex}"
+    return str(uuid.uuid4())
 
 
 class CommandQuerySet(models.QuerySet["Command"]):

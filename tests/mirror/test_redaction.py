@@ -1,0 +1,156 @@
+import html
+import json
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.redaction import MAX_DEPTH, redact, redact_text
+
+QR = "00020101021229370016A000000677010111011300668123456785802TH5909SOMCHAI J54071500.0053037646304AB12"
+THAI_DIGITS = str.maketrans("0123456789", "๐๑๒๓๔๕๖๗๘๙")
+
+secret_keys = st.sampled_from(
+    ["qr_payload", "QR_PAYLOAD", "qrPayload", "PG-Signature", "X-PG-Signature", "secret_key"]
+)
+secret_values = st.from_regex(r"ZQ[A-Za-z0-9]{8,30}", fullmatch=True)
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(st.characters()), inner),
+    max_leaves=15,
+)
+WRAPPERS = [
+    lambda value: [1, value],
+    lambda value: {"error": {"details": value}},
+    json.dumps,
+    lambda value: f"Traceback: body={json.dumps(value)} ผิดพลาด",
+]
+
+
+@st.composite
+def accounts(draw):
+    digits = draw(st.from_regex(r"[1-9][0-9]{9,14}", fullmatch=True))
+    separator = draw(st.sampled_from(["", "-", " "]))
+    spelt = separator.join([digits[:3], digits[3], digits[4:9], digits[9:]])
+    return spelt.translate(THAI_DIGITS) if draw(st.booleans()) else spelt
+
+
+@given(secret_keys, secret_values, st.lists(st.sampled_from(WRAPPERS), max_size=4))
+def test_a_secret_key_is_found_at_any_depth_and_under_any_escaping(key, secret, wrappers):
+    value = {"amount": 100, key: secret}
+    for wrap in wrappers:
+        value = wrap(value)
+    assert secret not in json.dumps(redact(value))
+
+
+@given(secret_keys, secret_values, st.integers(0, 2), st.integers(0, 120))
+def test_a_secret_is_found_wherever_the_text_is_cut_off(key, secret, escapes, cut):
+    text = json.dumps({"id": 1, key: f'a"b {secret}', "more": 2})
+    for _ in range(escapes):
+        text = json.dumps({"body": text})
+    assert "ZQ" not in redact_text(text[:cut])
+
+
+@pytest.mark.parametrize("spell", [str, html.escape, quote, repr])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"qr_payload": "ZQ secret"}',
+        "{'qr_payload': 'ZQ secret'}",
+        "qr_payload=ZQsecret&amount=5",
+        '{"qr_payload": {"text": "ZQ"}}',
+        "X-PG-Signature: v1,kid=whk_2026a,t=1755749553,s=ZQ",
+        "Authorization: Bearer ZQ",
+        "key sk_live_ZQ was refused",
+    ],
+)
+def test_secrets_as_error_pages_spell_them(text, spell):
+    assert "ZQ" not in redact_text(spell(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"cannot parse {QR}",
+        f"ไม่พบ{QR}ในระบบ",
+        f"ref_{QR}",
+        QR[:40],
+        "bad header v1,kid=whk_2026a,t=1755749553,s=SOMCHAI",
+        "<qr_payload>SOMCHAI</qr_payload>",
+        "token eyJhbGciOiJSUzI1NiJ9.SOMCHAI.c2ln",
+    ],
+)
+def test_secrets_are_found_by_their_shape(text):
+    assert not {"SOMCHAI", "0016A0", "0066"} & {
+        part for part in ("SOMCHAI", "0016A0", "0066") if part in redact_text(text)
+    }
+
+
+@given(
+    accounts(),
+    st.sampled_from(["", "บัญชี", "acct", "to ", "no.", "acc_", "2026-08-21 "]),
+    st.sampled_from(["", "ไม่ถูกต้อง", " x", ".", "x"]),
+    st.booleans(),
+)
+def test_an_account_keeps_only_its_last_four_digits(account, before, after, is_escaped):
+    text = before + account + after
+    result = json.loads(redact_text(json.dumps(text))) if is_escaped else redact_text(text)
+    kept = [char for char in result.removeprefix("2026-08-21") if char.isdigit()]
+    assert kept == [char for char in account if char.isdigit()][-4:]
+
+
+def test_accounts_are_masked_as_numbers_and_under_their_keys():
+    record = {
+        "to": 1234567890,
+        "account_number": "12-345678",
+        "headers": [["PG-Signature", "abc"], {"name": "Authorization", "value": "abc"}],
+    }
+    assert redact(record) == {
+        "to": "••••••7890",
+        "account_number": "••-••5678",
+        "headers": [["PG-Signature", "[redacted]"], {"name": "Authorization", "value": "[redacted]"}],
+    }
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "whd_01K3M8QX4C7RZ2XT5NBVKD9H0P and evt_01K31234567890123ABCDEFGHJ",
+        "evt_01K3000201234567ABCDEFGHJK",
+        "2026-08-21T04:12:33.940Z, 2026-08-21 04:12:33+07:00",
+        "550e8400-1234-5678-9012-446655440000",
+        "digest 0123456789012345678901234567abcd",
+        "1,234,567,890.50 บาท or 1234567890.50",
+        "192.168.100.200",
+        "Signature does not match the canonical string.",
+        {"code": "signature_invalid", "amount": 12345678900, "created_at": 1755749553000},
+    ],
+)
+def test_ids_times_and_amounts_stay_readable(value):
+    assert redact(value) == value
+
+
+@given(json_values)
+def test_any_value_comes_out_storable(value):
+    text = json.dumps(redact(value), ensure_ascii=False, allow_nan=False)
+    assert b"\\u0000" not in text.replace("\\\\", "").encode()
+
+
+@given(
+    st.lists(
+        st.sampled_from(['"', "\\", ": ", "=", " ", "-", "qr_payload", "account_no", "123456", QR]),
+        max_size=12,
+    )
+)
+def test_redacting_again_reveals_nothing(parts):
+    once = redact_text("".join(parts))
+    assert "SOMCHAI" not in once
+    assert sum(map(str.isdigit, redact_text(once))) <= sum(map(str.isdigit, once))
+
+
+def test_nesting_past_the_limit_is_dropped_and_not_followed():
+    value = "bottom"
+    for _ in range(MAX_DEPTH + 5):
+        value = [value]
+    assert "bottom" not in json.dumps(redact(value))
