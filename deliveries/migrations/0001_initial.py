@@ -802,7 +802,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="delivery",
-            index=models.Index(fields=["event_id"], name="delivery_event"),
+            index=models.Index(fields=["event_id", "endpoint", "status"], name="delivery_event"),
         ),
         migrations.AddIndex(
             model_name="delivery",

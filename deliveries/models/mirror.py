@@ -116,7 +116,7 @@ class Delivery(models.Model):
             models.Index(fields=["status", "created_at", "id"], name="delivery_status"),
             models.Index(fields=["endpoint", "created_at", "id"], name="delivery_endpoint"),
             models.Index(fields=["event_type", "created_at", "id"], name="delivery_type"),
-            models.Index(fields=["event_id"], name="delivery_event"),
+            models.Index(fields=["event_id", "endpoint", "status"], name="delivery_event"),
             models.Index(fields=["endpoint", "status", "last_attempt_at"], name="delivery_attempt"),
             models.Index(
                 fields=["endpoint", "created_at"],
