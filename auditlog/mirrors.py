@@ -1,18 +1,21 @@
 """Keeping the gateway's two logs."""
 
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 
-from auditlog import trail
+from auditlog import chain, checkpoints, coverage, reviews, sightings, trail
 from auditlog.models import Entry, Request, Source
 from gateway.client import ACTIONS_PATH, REQUESTS_PATH
 from gateway.mirror import Mirror, Stored
 from gateway.models import Feed
 from gateway.schemas import LogRecord, read_log_record
 
+# The gateway does not publish its actions' names, so a resend or replay is known by a word in one.
+SEND_ACTION = re.compile(r"(?<![a-z])(?i:re[-_]?sen[dt]|replay|redeliver)|Resen[dt]|Replay")
 ACTION_COLUMNS = ["actor_id", "actor_name", "action", "target", "request_id"]
 REQUEST_COLUMNS = ["created_at", "method", "path", "status", "error_code", "body"]
 
@@ -25,19 +28,34 @@ class LogMirror(Mirror[LogRecord]):
 
 
 class ActionMirror(LogMirror):
-    key = "actions"
+    key = coverage.FEED
     path = ACTIONS_PATH
 
     def __init__(self) -> None:
         self.fields = settings.GATEWAY_ACTION_FIELDS
+        self.has_appended = False
+
+    def read(self, raw: Any) -> LogRecord:
+        return super().read(reviews.published_only(raw))
 
     def store(self, records: Sequence[LogRecord], feed: Feed) -> Stored:
-        versions: dict[str, list[Entry]] = {record.id: [] for record in records}
-        for entry in Entry.objects.filter(gateway_id__in=versions).defer("body").order_by("number"):
-            versions[entry.gateway_id].append(entry)
-        entries = [news for record in records if (news := _news(record, versions[record.id]))]
+        known = Entry.objects.filter(gateway_id__in=[record.id for record in records])
+        latest = {entry.gateway_id: entry for entry in known.defer("body").order_by("number")}
+        entries = [news for record in records if (news := _news(record, latest.get(record.id)))]
         trail.append(entries)
+        latest |= {entry.gateway_id: entry for entry in entries}
+        has_returned = sightings.note(list(latest.values()), feed)
+        self.has_appended |= has_returned or bool(entries)
         return Stored({entry.gateway_id for entry in entries})
+
+    def walk_ended(self) -> None:
+        self.has_appended |= sightings.end_walk()
+
+    def pass_ended(self, feed: Feed) -> None:
+        coverage.note_pass(feed)
+        if self.has_appended:
+            checkpoints.make_if_sound()
+            self.has_appended = False
 
 
 class RequestMirror(LogMirror):
@@ -63,24 +81,21 @@ class RequestMirror(LogMirror):
         return Stored({request.request_id for request in new + altered})
 
 
-def _news(record: LogRecord, versions: list[Entry]) -> Entry | None:
+def _news(record: LogRecord, latest: Entry | None) -> Entry | None:
     """The entry to append. The trail is never rewritten, so a change becomes a new version."""
     entry = Entry(
         source=Source.GATEWAY,
         gateway_id=record.id,
-        occurred_at=record.created_at,
+        occurred_at=chain.to_the_millisecond(record.created_at),
+        is_send=bool(SEND_ACTION.search(record.fields["action"])),
         body=record.body,
         **{column: record.fields[column] for column in ACTION_COLUMNS},
     )
-    if not versions:
+    if latest is None:
         return entry
-    digest = trail.digest(record.body)
-    same = next((version for version in reversed(versions) if version.digest == digest), None)
-    if same and not _differ(same, entry, ["occurred_at", *ACTION_COLUMNS]):
-        return None
-    entry.revises = (same or versions[-1]).number
-    entry.is_reread = same is not None
-    return entry
+    entry.revises, entry.is_reread = latest.number, latest.digest == chain.digest(record.body)
+    is_same = entry.is_reread and not _differ(latest, entry, ["occurred_at", *ACTION_COLUMNS])
+    return None if is_same else entry
 
 
 def _request(record: LogRecord) -> Request:

@@ -3,12 +3,26 @@ from functools import cached_property
 from typing import Any
 
 from django.db import models
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
+
+from auditlog import chain
+
+VANISHED = "record.vanished"
+RETURNED = "record.returned"
 
 
 class Source(models.TextChoices):
     GATEWAY = "gateway", _("Gateway")
     WAYBILL = "waybill", _("Waybill")
+
+
+def read_body(body: str) -> Any:
+    """One that was tampered with may not be JSON, and must still be shown and exported."""
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return body
 
 
 class EntryQuerySet(models.QuerySet["Entry"]):
@@ -31,10 +45,13 @@ class Entry(models.Model):
     target = models.CharField(blank=True)
     request_id = models.CharField(blank=True)
     gateway_id = models.CharField(blank=True, help_text="The id of the gateway's record.")
-    revises = models.BigIntegerField(null=True, help_text="An earlier version of that record.")
+    revises = models.BigIntegerField(null=True, help_text="The earlier entry that it follows up.")
     is_reread = models.BooleanField(default=False, help_text="Only our reading of it differs.")
+    is_send = models.BooleanField(default=False, help_text="A resend or replay at the gateway.")
     body = models.TextField(help_text="Canonical JSON, redacted.")
-    digest = models.CharField(help_text="SHA-256 of the body.")
+    digest = models.CharField(help_text="SHA-256 of the body, as it was first stored.")
+    previous = models.CharField(help_text="The hash of the entry before.")
+    hash = models.CharField()
 
     objects = EntryQuerySet.as_manager()
 
@@ -50,23 +67,93 @@ class Entry(models.Model):
             models.Index(
                 fields=["revises"], condition=models.Q(revises__isnull=False), name="entry_revises"
             ),
+            models.Index(
+                fields=["occurred_at"], condition=models.Q(is_send=True), name="entry_send"
+            ),
         ]
 
     def __str__(self) -> str:
         return f"{self.number}: {self.action}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("entry", args=[self.pk])
+
     @cached_property
     def data(self) -> Any:
-        return json.loads(self.body)
+        return read_body(self.body)
+
+    @property
+    def link(self) -> chain.Link:
+        return chain.Link(*(getattr(self, column) for column in chain.COLUMNS))
 
 
 class Head(models.Model):
     """The single row whose lock puts appends in a line."""
 
     number = models.BigIntegerField(default=0)
+    hash = models.CharField(default=chain.ORIGIN)
+    scrubbing = models.BigIntegerField(null=True, help_text="The entry whose body may change now.")
 
     def __str__(self) -> str:
         return f"at entry {self.number}"
+
+
+class CheckpointCopy(models.Model):
+    """A signed checkpoint, exactly as it is in the checkpoint folder."""
+
+    line = models.TextField()
+
+    def __str__(self) -> str:
+        return self.line
+
+
+class Verification(models.Model):
+    """One check of the whole trail."""
+
+    asked_by = models.CharField()
+    started_at = models.DateTimeField()
+    finished_at = models.DateTimeField(null=True)
+    report = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return f"verification at {self.started_at}"
+
+
+class Watch(models.Model):
+    """The single row that says how far the watch on the gateway's action log has come."""
+
+    walks_ended = models.BigIntegerField(default=0)
+    read_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"read at {self.read_at}"
+
+    @classmethod
+    def get(cls) -> "Watch":
+        return cls.objects.get_or_create(pk=1)[0]
+
+
+class Sighting(models.Model):
+    """When the gateway last listed one of its records."""
+
+    gateway_id = models.CharField(primary_key=True)
+    entry = models.BigIntegerField(help_text="Its latest version.")
+    occurred_at = models.DateTimeField()
+    walk = models.BigIntegerField(help_text="The last full walk that met it.")
+    is_missing = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.gateway_id
+
+
+class BlindSpell(models.Model):
+    """A time in which the gateway's action log was not being read."""
+
+    start = models.DateTimeField()
+    end = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.start} to {self.end}"
 
 
 class Request(models.Model):

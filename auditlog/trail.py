@@ -1,48 +1,95 @@
-"""Appending to the audit trail."""
+"""Appending to the audit trail, and reading it back in order."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from django.db import transaction
+from django.db import DataError, OperationalError, transaction
 from django.utils import timezone
 
 from accounts.models import Person, System
-from auditlog.models import Entry, Head, Source
+from auditlog import chain
+from auditlog.faults import BrokenTrailError, Fault, Kind
+from auditlog.models import Entry, EntryQuerySet, Head, Source
 from gateway.redaction import redact, redact_text
 from gateway.schemas import canonical
+
+BATCH = 1000
+# Waybill makes these itself, in hexadecimal, where a run of digits is no account number.
+OWN_VALUES = {"key", "seal"}
+# What drivers raise for a time that is no time, or text that is not UTF-8.
+UNREADABLE = (ValueError, AttributeError, DataError, OperationalError)
 
 
 def record(
     actor: Person | System, action: str, target: str = "", *, request_id: str = "", **data: Any
 ) -> None:
     """Call this last in the action's transaction: the trail stays locked until that commits."""
-    entry = Entry(
+    entry = draft(actor, action, target, request_id=request_id)
+    entry.body = canonical(redact(data) | {name: data[name] for name in OWN_VALUES & data.keys()})
+    append([entry])
+
+
+def draft(actor: Person | System, action: str, target: str, **columns: Any) -> Entry:
+    return Entry(
         source=Source.WAYBILL,
         occurred_at=timezone.now(),
         actor_id=actor.subject,
         actor_name=redact_text(str(actor)),
         action=action,
         target=target,
-        request_id=request_id,
-        body=canonical(redact(data)),
+        body="{}",
+        **columns,
     )
-    append([entry])
 
 
-@transaction.atomic
 def append(entries: Sequence[Entry]) -> None:
     if not entries:
         return
-    head, _ = Head.objects.select_for_update().get_or_create(pk=1)
-    for entry in entries:
-        head.number += 1
-        entry.number = head.number
-        entry.recorded_at = timezone.now()
-        entry.digest = digest(entry.body)
-    Entry.objects.bulk_create(entries)
-    head.save()
+    with transaction.atomic():
+        head = lock()
+        now = chain.to_the_millisecond(timezone.now())
+        for entry in entries:
+            entry.number, entry.previous = head.number + 1, head.hash
+            entry.occurred_at, entry.recorded_at = chain.to_the_millisecond(entry.occurred_at), now
+            entry.digest = chain.digest(entry.body)
+            entry.hash = chain.extend(entry.previous, entry.link.leaf)
+            head.number, head.hash = entry.number, entry.hash
+        Entry.objects.bulk_create(entries)
+        head.save()
 
 
-def digest(body: str) -> str:
-    return hashlib.sha256(body.encode()).hexdigest()
+def lock() -> Head:
+    return Head.objects.select_for_update().get_or_create(pk=1)[0]
+
+
+def last_number() -> int:
+    return Entry.objects.order_by("number").values_list("number", flat=True).last() or 0
+
+
+def links(*, after: int | None = None, through: int | None = None) -> Iterator[chain.Link]:
+    """In flat memory. Raises BrokenTrailError at a row whose values can't be read."""
+    every = Entry.objects.order_by("number")
+    if through is not None:
+        every = every.filter(number__lte=through)
+    size = BATCH
+    while True:
+        rest = every if after is None else every.filter(number__gt=after)
+        batch = _read(rest, size)
+        if batch is None and size == 1:
+            # Should it be the database that failed, this query raises that instead.
+            raise BrokenTrailError(Fault(Kind.EDITED, rest.values_list("number", flat=True)[0]))
+        if batch is None:
+            size //= 2
+        elif not batch:
+            return
+        else:
+            yield from batch
+            after = batch[-1].number
+
+
+def _read(entries: EntryQuerySet, size: int) -> list[chain.Link] | None:
+    try:
+        batch = [chain.Link(*row) for row in entries.values_list(*chain.COLUMNS)[:size]]
+    except UNREADABLE:
+        return None
+    return batch if all(link.is_well_formed for link in batch) else None

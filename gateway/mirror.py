@@ -46,3 +46,9 @@ class Mirror(ABC, Generic[R]):
 
     def lose(self, row_id: str) -> None:
         """Note that an open row is no longer listed, so that it is not looked for again."""
+
+    def walk_ended(self) -> None:
+        """Every row that the gateway lists has been stored since the walk began."""
+
+    def pass_ended(self, feed: Feed) -> None:
+        """Whether or not it succeeded. Runs outside any transaction."""

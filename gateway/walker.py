@@ -85,6 +85,7 @@ def run_pass(
     finally:
         with suppress(LeaseLostError):
             pager.save(lease_until=None, **result)
+    mirror.pass_ended(feed)
     return Outcome(pager.requests, pager.changed, pager.set_aside, has_more, failure)
 
 
@@ -218,6 +219,7 @@ class Pass:
         started_at = feed.walk_started_at or now
         feed.bookmarks.filter(saved_at__lt=started_at).delete()
         set_aside.release_readable(feed, self.pager.mirror, started_at)
+        self.pager.mirror.walk_ended()
         still_fit = [order for order in feed.orders if order in feed.walk_orders]
         self.pager.save(
             orders=still_fit or feed.walk_orders,

@@ -5,9 +5,11 @@ import pytest
 import stamina
 import time_machine
 from django.conf import settings as django_settings
+from django.db.backends.base.operations import BaseDatabaseOperations
 from django.utils import translation
 from hypothesis import settings as hypothesis_settings
 
+from auditlog import triggers
 from tests.support import programs
 from tests.support.sandbox import Sandbox
 from tests.support.world import START, World
@@ -43,6 +45,22 @@ def django_db_modify_db_settings():
             django_settings.DATABASES["default"]["PORT"] = servers.enter_context(
                 programs.postgres()
             )
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def flush_the_trail_too():
+    """The trail refuses to be emptied. Django's flush puts its triggers back afterwards."""
+    execute = BaseDatabaseOperations.execute_sql_flush
+
+    def flush(operations, statements):
+        triggers.remove(operations.connection)
+        for path in django_settings.AUDIT_CHECKPOINT_DIR.iterdir():
+            path.unlink()
+        execute(operations, statements)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(BaseDatabaseOperations, "execute_sql_flush", flush)
         yield
 
 

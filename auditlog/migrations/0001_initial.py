@@ -8,6 +8,31 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="BlindSpell",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("start", models.DateTimeField()),
+                ("end", models.DateTimeField(db_index=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="CheckpointCopy",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("line", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Head",
             fields=[
                 (
@@ -17,6 +42,56 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("number", models.BigIntegerField(default=0)),
+                (
+                    "hash",
+                    models.CharField(
+                        default="0000000000000000000000000000000000000000000000000000000000000000"
+                    ),
+                ),
+                (
+                    "scrubbing",
+                    models.BigIntegerField(
+                        help_text="The entry whose body may change now.", null=True
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Sighting",
+            fields=[
+                ("gateway_id", models.CharField(primary_key=True, serialize=False)),
+                ("entry", models.BigIntegerField(help_text="Its latest version.")),
+                ("occurred_at", models.DateTimeField()),
+                ("walk", models.BigIntegerField(help_text="The last full walk that met it.")),
+                ("is_missing", models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Verification",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("asked_by", models.CharField()),
+                ("started_at", models.DateTimeField()),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("report", models.JSONField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Watch",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("walks_ended", models.BigIntegerField(default=0)),
+                ("read_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -41,15 +116,26 @@ class Migration(migrations.Migration):
                 (
                     "revises",
                     models.BigIntegerField(
-                        help_text="An earlier version of that record.", null=True
+                        help_text="The earlier entry that it follows up.", null=True
                     ),
                 ),
                 (
                     "is_reread",
                     models.BooleanField(default=False, help_text="Only our reading of it differs."),
                 ),
+                (
+                    "is_send",
+                    models.BooleanField(
+                        default=False, help_text="A resend or replay at the gateway."
+                    ),
+                ),
                 ("body", models.TextField(help_text="Canonical JSON, redacted.")),
-                ("digest", models.CharField(help_text="SHA-256 of the body.")),
+                (
+                    "digest",
+                    models.CharField(help_text="SHA-256 of the body, as it was first stored."),
+                ),
+                ("previous", models.CharField(help_text="The hash of the entry before.")),
+                ("hash", models.CharField()),
             ],
             options={
                 "indexes": [
@@ -64,6 +150,11 @@ class Migration(migrations.Migration):
                         condition=models.Q(("revises__isnull", False)),
                         fields=["revises"],
                         name="entry_revises",
+                    ),
+                    models.Index(
+                        condition=models.Q(("is_send", True)),
+                        fields=["occurred_at"],
+                        name="entry_send",
                     ),
                 ],
             },

@@ -1,0 +1,1 @@
+"""Evidence bundles. Only `writing` needs the database."""

@@ -1,0 +1,126 @@
+"""Opening a bundle, which may come from anyone. Nothing is unpacked, and every read is bounded."""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from django.utils.translation import gettext as _
+
+from auditlog.bundles import manifest
+from auditlog.bundles.manifest import Manifest
+from auditlog.signing import PublicKeys
+
+MIB = 2**20
+CHUNK = MIB // 4
+LARGEST_KEY_FILE = MIB // 16
+LARGEST_READ = MIB
+LARGEST_MANIFEST = 16 * MIB
+LONGEST_LINE = 32 * MIB
+SIGNATURE_SIZE = 64
+MEMBERS = sorted([manifest.MANIFEST, manifest.SIGNATURE, manifest.ENTRIES, manifest.CHAIN])
+
+
+class BundleError(Exception):
+    pass
+
+
+def read_keys(path: Path) -> PublicKeys:
+    with _reading(path), path.open("rb") as file:
+        keys = PublicKeys.from_pem(file.read(LARGEST_KEY_FILE))
+    if not keys.keys:
+        raise BundleError(_("%s holds no Ed25519 public key in PEM form.") % path)
+    return keys
+
+
+@contextmanager
+def opened(path: Path, keys: PublicKeys) -> Iterator["Archive"]:
+    with _reading(path), _SmallReads(io.FileIO(path)) as file, zipfile.ZipFile(file) as members:
+        yield Archive(members, keys)
+
+
+class Archive:
+    """A bundle whose manifest has a good signature. Its other files are yet to be trusted."""
+
+    def __init__(self, members: zipfile.ZipFile, keys: PublicKeys) -> None:
+        self.members = members
+        if sorted(members.namelist()) != MEMBERS:
+            raise BundleError(_("A bundle holds exactly these files: %s.") % ", ".join(MEMBERS))
+        for each in members.infolist():
+            # Python unpacks the other methods with no bound on memory.
+            is_plain = each.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+            if not is_plain or each.flag_bits & 1:
+                raise BundleError(_("%s is encrypted, or packed in an odd way.") % each.filename)
+        text = self._read(manifest.MANIFEST, LARGEST_MANIFEST)
+        signer = keys.signer_of(text, self._read(manifest.SIGNATURE, SIGNATURE_SIZE))
+        if signer is None:
+            raise BundleError(
+                _("The manifest is not signed by this key. It was changed, or signed with another.")
+            )
+        self.signer = signer
+        try:
+            self.manifest = msgspec.json.decode(text, type=Manifest)
+        except (ValueError, RecursionError) as error:
+            raise BundleError(_("The manifest can't be read: %s") % error) from None
+        is_known = self.manifest.files.keys() == {manifest.ENTRIES, manifest.CHAIN}
+        if self.manifest.format != manifest.FORMAT or not is_known:
+            raise BundleError(_("This version of Waybill does not know the bundle's format."))
+
+    def lines(self, name: str) -> Iterator[bytes]:
+        """Reads a little past the signed size, so that an addition can still be located."""
+        self._limit(name, self.manifest.files[name].size + LONGEST_LINE)
+        with io.BufferedReader(self.members.open(name), CHUNK) as file:  # type: ignore[type-var]
+            while line := file.readline(LONGEST_LINE + 1):
+                if len(line) > LONGEST_LINE:
+                    raise BundleError(
+                        _("A line of %(name)s is over %(size)d MiB.")
+                        % {"name": name, "size": LONGEST_LINE // MIB}
+                    )
+                yield line
+
+    def is_as_signed(self, name: str) -> bool:
+        signed = self.manifest.files[name]
+        if self.members.getinfo(name).file_size != signed.size:
+            return False
+        with self.members.open(name) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == signed.sha256  # type: ignore[arg-type]
+
+    def _read(self, name: str, most: int) -> bytes:
+        self._limit(name, most)
+        with self.members.open(name) as file:
+            return b"".join(iter(lambda: file.read(CHUNK), b""))
+
+    def _limit(self, name: str, most: int) -> None:
+        # zipfile gives no more of a member than the size that it declares.
+        if self.members.getinfo(name).file_size > most:
+            raise BundleError(
+                _("%(name)s is too large: over %(size)s bytes.")
+                % {"name": name, "size": f"{most:,}"}
+            )
+
+
+class _SmallReads(io.BufferedReader):
+    """zipfile reads a whole directory at once, however many members it claims to have."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > LARGEST_READ:
+            raise zipfile.BadZipFile(_("it lists too many files"))
+        return super().read(size)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BundleError(
+            _("%(path)s can't be read: %(why)s.") % {"path": path, "why": error.strerror or error}
+        ) from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
+        raise BundleError(
+            _("%(path)s is not a bundle, or is damaged: %(why)s.") % {"path": path, "why": error}
+        ) from None

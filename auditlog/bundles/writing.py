@@ -1,0 +1,129 @@
+"""A bundle as a stream of ZIP bytes, made in one pass over the trail."""
+
+import hashlib
+import io
+import tempfile
+import zipfile
+from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
+from typing import IO, Any
+
+import msgspec
+
+from auditlog import chain, signing, trail
+from auditlog.bundles import manifest
+from auditlog.bundles.manifest import Coverage, File, Manifest
+from auditlog.faults import BrokenTrailError
+from auditlog.models import Entry, EntryQuerySet
+from auditlog.signing import Checkpoint
+
+BATCH = 1000
+CHUNK = 2**18
+
+
+def stream(
+    chosen: EntryQuerySet,
+    checkpoint: Checkpoint,
+    *,
+    made_by: str,
+    filters: dict[str, str],
+    coverage: Coverage,
+) -> Iterator[bytes]:
+    outlet = Outlet()
+    with (
+        zipfile.ZipFile(outlet, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        tempfile.TemporaryFile() as chain_file,
+    ):
+        run = Run(chosen, checkpoint)
+        entries = yield from _add(archive, outlet, manifest.ENTRIES, run.entries(chain_file))
+        chain_file.seek(0)
+        chunks = iter(lambda: chain_file.read(CHUNK), b"")
+        leaves = yield from _add(archive, outlet, manifest.CHAIN, chunks)
+        said = Manifest(
+            made_at=checkpoint.at,
+            made_by=made_by,
+            filter=filters,
+            count=run.count,
+            coverage=coverage,
+            checkpoint=checkpoint,
+            first=run.first,
+            previous=run.previous,
+            broken_at=run.broken_at,
+            files={manifest.ENTRIES: entries, manifest.CHAIN: leaves},
+        )
+        text = msgspec.json.format(msgspec.json.encode(said)) + b"\n"
+        archive.writestr(manifest.MANIFEST, text)
+        archive.writestr(manifest.SIGNATURE, signing.sign(text))
+    yield outlet.drain()
+
+
+class Run:
+    """The trail from the first chosen entry to the checkpoint."""
+
+    def __init__(self, chosen: EntryQuerySet, checkpoint: Checkpoint) -> None:
+        self.last = checkpoint.number
+        numbers = chosen.filter(number__range=(1, self.last)).order_by("number")
+        self.wanted = numbers.values_list("number", flat=True).iterator(BATCH)
+        self.first = next(self.wanted, self.last + 1)
+        previous = Entry.objects.filter(number=self.first).values_list("previous", flat=True)
+        self.previous = previous[0] if self.first <= self.last else checkpoint.hash
+        self.count = 0
+        self.broken_at: int | None = None
+
+    def entries(self, chain_file: IO[bytes]) -> Iterator[bytes]:
+        """Chunks of the entries file. The chain file is written on the way."""
+        marked, encoder = self._marked(), msgspec.json.Encoder()
+        while batch := list(islice(marked, BATCH)):
+            lines = (
+                f"{link.number} {leaf} {manifest.ENCLOSED if is_in else manifest.LEFT_OUT}\n"
+                for link, leaf, is_in in batch
+            )
+            chain_file.write("".join(lines).encode())
+            yield encoder.encode_lines([link for link, _, is_in in batch if is_in])
+
+    def _marked(self) -> Iterator[tuple[chain.Link, str, bool]]:
+        wanted, running = self.first, self.previous
+        scrubbed: set[int | None] = set()
+        try:
+            links = trail.links(after=self.first - 1, through=self.last)
+            for number, link in enumerate(links, start=self.first):
+                leaf = link.leaf
+                running = chain.extend(running, leaf)
+                if running != link.hash:
+                    self.broken_at = self.broken_at or number
+                if is_chosen := link.number == wanted:
+                    self.count += 1
+                    wanted = next(self.wanted, 0)
+                    if not self.broken_at and not link.has_its_body({}):
+                        scrubbed.add(link.number)
+                yield link, leaf, is_chosen or (link.is_scrub and link.revises in scrubbed)
+        except BrokenTrailError as error:
+            self.broken_at = self.broken_at or error.fault.entry
+
+
+class Outlet(io.RawIOBase):
+    """Holds what the archive has written until it is sent on."""
+
+    def __init__(self) -> None:
+        self.held = bytearray()
+
+    def write(self, data: Any) -> int:
+        self.held += data
+        return len(data)
+
+    def drain(self) -> bytes:
+        data, self.held = bytes(self.held), bytearray()
+        return data
+
+
+def _add(
+    archive: zipfile.ZipFile, outlet: Outlet, name: str, chunks: Iterable[bytes]
+) -> Generator[bytes, None, File]:
+    size, sha256 = 0, hashlib.sha256()
+    with archive.open(name, "w", force_zip64=True) as member:
+        for chunk in chunks:
+            size += member.write(chunk)
+            sha256.update(chunk)
+            if data := outlet.drain():
+                yield data
+    return File(size, sha256.hexdigest())

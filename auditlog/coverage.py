@@ -1,0 +1,44 @@
+"""How well the gateway's action log was being watched during a period."""
+
+from datetime import datetime, timedelta
+
+from auditlog.bundles.manifest import Coverage, Spell
+from auditlog.models import BlindSpell, Watch
+from gateway.models import Feed
+
+FEED = "actions"
+# Shorter gaps are a restart or a deployment.
+SHORTEST_SPELL = timedelta(minutes=5)
+
+
+def note_pass(feed: Feed) -> None:
+    last_read = Watch.get().read_at
+    if feed.fresh_at is None or feed.fresh_at == last_read:
+        return
+    if last_read and _is_spell(feed, feed.fresh_at - last_read):
+        BlindSpell.objects.create(start=last_read, end=feed.fresh_at)
+    Watch.objects.update(read_at=feed.fresh_at)
+
+
+def of_period(start: datetime | None, end: datetime | None, now: datetime) -> Coverage:
+    feed = Feed.objects.filter(pk=FEED).first() or Feed(key=FEED)
+    ended = BlindSpell.objects.filter(start__lt=end or now).order_by("start")
+    if start:
+        ended = ended.filter(end__gt=start)
+    spells = [Spell(*times) for times in ended.values_list("start", "end")]
+    if feed.fresh_at and feed.fresh_at < (end or now) and _is_spell(feed, now - feed.fresh_at):
+        spells.append(Spell(feed.fresh_at, None))
+    return Coverage(
+        start=start,
+        end=end,
+        mirrored_since=feed.watched_since,
+        oldest_record=feed.read_back_to,
+        last_complete_walk=feed.walked_at,
+        last_read=feed.fresh_at,
+        blind_spells=spells,
+        unreadable_records=feed.set_aside.count(),
+    )
+
+
+def _is_spell(feed: Feed, gap: timedelta) -> bool:
+    return gap > max(SHORTEST_SPELL, feed.stale_after)

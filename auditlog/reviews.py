@@ -1,0 +1,39 @@
+"""The gateway's review queue, of which it publishes three fields and nothing else."""
+
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+from gateway.redaction import MAX_DEPTH
+
+FIELDS = {
+    "escalated": _("Escalated"),
+    "four_eyes_required": _("Needs a second reviewer"),
+    "estimated_resolution_bucket": _("Expected to be resolved"),
+}
+
+
+def published_only(value: Any, depth: int = 0) -> Any:
+    """Should a reviewer's name or notes ever slip into a record, they are not kept."""
+    if depth > MAX_DEPTH or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        return [published_only(item, depth + 1) for item in value]
+    return {
+        key: _published(item)
+        if key == "review" and isinstance(item, dict)
+        else published_only(item, depth + 1)
+        for key, item in value.items()
+    }
+
+
+def find(record: Any) -> dict[str, Any] | None:
+    if not isinstance(record, dict):
+        return None
+    if isinstance(record.get("review"), dict):
+        return _published(record["review"])
+    return next(filter(None, map(find, record.values())), None)
+
+
+def _published(review: dict[str, Any]) -> dict[str, Any]:
+    return {name: review[name] for name in FIELDS if name in review}
