@@ -1,0 +1,168 @@
+"""Assumptions that only a POST can test, judged by the commands that people have already sent."""
+
+import re
+
+from django.conf import settings
+from django.db.models import QuerySet, Sum
+
+from accounts import step_up
+from auditlog.models import Entry, Request, Source
+from dashboard import times
+from dashboard.doctor.findings import Finding, failed, passed, unsure
+from deliveries.models import Command, Slice, Status
+from deliveries.replays import arrivals
+from deliveries.replays.planning import EDGE_MARGIN, FULL_SLICE, SLICE_EVENTS
+from deliveries.schedule import EVENT_LEAD
+from gateway.schemas import canonical
+
+RECENT = 20
+
+# No command of ours comes near these limits, so none can show what happens at them.
+UNTESTED = {
+    "replay bounds": "Slices overlap, so it makes no difference whether they are inclusive.",
+    "replay limit": f"Slices aim at {SLICE_EVENTS:,} events, and are split if refused or if "
+    f"{FULL_SLICE:,} arrive.",
+    "old windows": f"A window starts at least {times.span(EDGE_MARGIN)} inside the 30 days.",
+    "event times": f"Windows allow an event to precede its delivery by {times.span(EVENT_LEAD)}.",
+}
+
+
+def step_up_sign_in() -> Finding:
+    ours = Entry.objects.filter(source=Source.WAYBILL, action__startswith="step_up.")
+    for entry in ours.order_by("-number")[:RECENT]:
+        if entry.action == "step_up.passed":
+            text = f"The last one was fresh, with acr {entry.data.get('acr') or 'absent'}."
+            return passed(text, "" if settings.STEP_UP_ACR else "STEP_UP_ACR can require an acr.")
+        if entry.data.get("reason") == "weak":
+            return failed(
+                "The provider answered the last step-up with a weaker acr than was asked for.",
+                "Have it enforce STEP_UP_ACR, or set that to the acr of its second factor.",
+            )
+        if entry.data.get("reason") == "stale":
+            return failed(
+                "The provider let the last step-up through without a fresh sign-in.",
+                "Have it honour prompt=login and max_age, and put auth_time in the ID token.",
+            )
+    return unsure("No one has stepped up yet.")
+
+
+def step_up_token() -> Finding:
+    source = f"STEP_UP_TOKEN_SOURCE={settings.STEP_UP_TOKEN_SOURCE}"
+    taken = _posts().filter(status__range=(200, 299)).first()
+    refused = _posts().filter(status__in=(401, 403)).first()
+    if refused is None:
+        return passed(f"The gateway accepts {source}.") if taken else _nothing_sent("command")
+    if taken is None:
+        return failed(
+            f"The gateway has refused every command: {refused.error_code}, {refused.request_id}.",
+            f"Now {source}. Try access_token, id_token or paste, and check the sender's rights.",
+        )
+    stepped = Entry.objects.filter(action="step_up.passed", occurred_at__lte=refused.created_at)
+    since = stepped.order_by("-occurred_at").values_list("occurred_at", flat=True).first()
+    age = times.span(refused.created_at - (since or refused.created_at))
+    earlier = _posts().filter(status__range=(200, 299), pk__lt=refused.pk)
+    if since and earlier.filter(created_at__gte=since).exists():
+        text = f"It refused a step-up that it had already taken, {age} old: each may be single-use."
+    else:
+        text = f"It refused an unused step-up, {age} old. We keep one {times.span(step_up.LIFE)}."
+    return passed(f"The gateway has accepted commands. {text} The sender then steps up again.")
+
+
+def idempotency_keys() -> Finding:
+    if refusal := _refusal(Command.objects.all(), about="idempotency"):
+        return failed(f"The gateway refused one: {refusal.failure}", "Ask it for its rules.")
+    if _accepted().exists():
+        return passed("The gateway accepts ours.")
+    return _nothing_sent("command")
+
+
+def resendable() -> Finding:
+    # `failed` is final, so a delivery that is not failed now was not when it was resent.
+    resends = Command.objects.resends().exclude(delivery__status=Status.FAILED)
+    if refusal := _refusal(resends, about="fail|status"):
+        return failed(
+            f"The gateway resends only failed deliveries: {refusal.failure}",
+            "Ask it how to run the duplicate test, which resends a delivered one.",
+        )
+    if (resends & _accepted()).exists():
+        return passed("The gateway has resent a delivery that had not failed.")
+    return _nothing_sent("resend of a delivery that had not failed")
+
+
+def replay_types() -> Finding:
+    if settings.GATEWAY_EVENT_TYPES:
+        return passed("A replay of all types names those in GATEWAY_EVENT_TYPES.")
+    untyped = Command.objects.filter(slice__isnull=False).exclude(body__has_key="event_types")
+    if refusal := _refusal(untyped, about="event.types"):
+        return failed(
+            f"The gateway refuses a replay that names no event_types: {refusal.failure}",
+            "Set GATEWAY_EVENT_TYPES to every type that your endpoints subscribe to.",
+        )
+    if (untyped & _accepted()).exists():
+        return passed("The gateway accepts a replay that names no event_types.")
+    return _nothing_sent("replay of all types")
+
+
+def only_failed() -> Finding:
+    for part in _done().filter(only_failed=True).order_by("-settled_at")[:RECENT]:
+        command, rows = part.command, part.replay.endpoint.deliveries
+        if command is None:
+            continue
+        canceled = rows.originals().filter(
+            status=Status.CANCELED,
+            created_at__range=(part.after + EVENT_LEAD, part.before),
+            canceled_by__lte=command.created_at,
+        )
+        if part.replay.event_types:
+            canceled = canceled.filter(event_type__in=part.replay.event_types)
+        earlier = rows.filter(resend=True, first_seen_at__lt=command.created_at)
+        events = canceled.exclude(event_id__in=earlier.values("event_id")).values("event_id")
+        arrived = arrivals.rows(part, command).filter(first_seen_at__lte=part.settled_at)
+        if arrived.filter(event_id__in=events).exists():
+            return passed("It takes in canceled deliveries too, so a preview can count too few.")
+        if events.exists():
+            return passed("It leaves canceled deliveries out, as Waybill's plans expect.")
+    return _nothing_sent("only_failed replay over canceled deliveries")
+
+
+def blind_periods() -> Finding:
+    found = _done().filter(is_blind=True).aggregate(found=Sum("found"))["found"]
+    if found is None:
+        return _nothing_sent("replay of a time when an endpoint was disabled")
+    if found:
+        return passed(f"Replays have reached events that had no delivery: {found:,}.")
+    return unsure(
+        "Replays of a time when an endpoint was disabled brought no new event. Either there was "
+        "none, or a replay can't reach an event that never had a delivery.",
+        "Run `waybill reconcile` with --events to see which.",
+    )
+
+
+def _nothing_sent(what: str) -> Finding:
+    return unsure(f"Only a POST can tell, and no {what} has been answered.")
+
+
+def _posts() -> QuerySet[Request]:
+    ours = Request.objects.filter(source=Source.WAYBILL, is_routine=False, method="POST")
+    return ours.order_by("-pk")
+
+
+def _accepted() -> QuerySet[Command]:
+    return Command.objects.filter(state=Command.State.ACCEPTED, settled_by=None)
+
+
+def _done() -> QuerySet[Slice]:
+    return Slice.objects.filter(state=Slice.State.DONE)
+
+
+def _refusal(commands: QuerySet[Command], *, about: str) -> Command | None:
+    """The latest that the gateway refused in such words, unless it has taken one since."""
+    taken = (commands & _accepted()).order_by("pk").last()
+    refused = commands.filter(state=Command.State.REFUSED, pk__gt=taken.pk if taken else 0)
+    for command in refused.order_by("-pk")[:RECENT]:
+        call = _posts().filter(request_id=command.request_id).exclude(request_id="").first()
+        failure = command.failure
+        said = [failure and (failure.code, failure.message), call and call.data.get("received")]
+        if re.search(about, canonical(said), re.IGNORECASE):
+            return command
+    return None

@@ -1,0 +1,135 @@
+"""Every check, in order. One that can't run says what it lacks, and the rest go on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from datetime import timedelta
+from functools import partial
+
+from django.conf import settings
+from django.utils import timezone
+
+from accounts.models import Actor
+from accounts.roles import Ability
+from dashboard.doctor import evidence, feeds, installation, lists, samples
+from dashboard.doctor.findings import Finding, Result, failed, unsure
+from dashboard.doctor.samples import Reader, Sample
+from deliveries.feeds import mirrors
+from gateway.errors import GatewayError
+from gateway.redaction import redact_text
+
+Line = tuple[str, Finding]
+
+LOG_NAMES = {"actions": "action log", "requests": "request log"}
+
+
+def examine(actor: Actor) -> Iterator[Line]:
+    actor.require(Ability.SEE_SYSTEM)
+    yield _run("settings", installation.required_settings)
+    yield (database := _run("database", installation.database))
+    has_database = database[1].result is Result.PASS
+    no_database = "" if has_database else "This needs the database."
+
+    yield _run("broker", installation.broker)
+    yield _run("beat", lambda: installation.beat(timezone.now()), no_database)
+    yield _run("workers", lambda: installation.workers(timezone.now()), no_database)
+    yield _run("OIDC discovery", installation.discovery)
+    yield _run("mirror", lambda: installation.mirror_connection(timezone.now()), no_database)
+    with nullcontext() if has_database else samples.without_database():
+        yield from _Visit(no_database).lines()
+    for name, check in {
+        "step-up sign-in": evidence.step_up_sign_in,
+        "step-up token": evidence.step_up_token,
+        "idempotency keys": evidence.idempotency_keys,
+        "resendable": evidence.resendable,
+        "replay types": evidence.replay_types,
+        "only_failed": evidence.only_failed,
+        "blind periods": evidence.blind_periods,
+    }.items():
+        yield _run(name, check, no_database)
+    for name, precaution in evidence.UNTESTED.items():
+        yield name, unsure(f"No read can tell. {precaution}")
+
+
+class _Visit:
+    """The checks that read from the gateway."""
+
+    def __init__(self, no_database: str) -> None:
+        self.no_database = no_database
+        self.reader = Reader(samples.token_in_hand)
+        self.taken: dict[str, Sample] = {}
+
+    def lines(self) -> Iterator[Line]:
+        no_address = "" if settings.GATEWAY_URL else "This needs GATEWAY_URL."
+        yield (address := _run("gateway", self._take_samples, no_address))
+        yield (token := _run("token", self._token))
+        is_open = address[1].result is Result.PASS and token[1].result is not Result.FAIL
+        shut = "" if is_open else "The gateway could not be read."
+        for key in mirrors():
+            name = LOG_NAMES.get(key) or key.replace("deliveries:", "endpoint ")
+            yield _run(name, partial(self._feed, key), shut)
+        yield from self._behaviour([sample for sample in self.taken.values() if sample.pages])
+
+    def _behaviour(self, read: list[Sample]) -> Iterator[Line]:
+        endpoints = [sample for sample in read if not sample.is_log]
+        deliveries = [row for sample in endpoints for row in sample.rows]
+        no_list = "" if read else "No list could be read."
+        no_endpoint = "" if endpoints else "No endpoint could be read."
+        yield (cursor := _run("cursor", partial(lists.cursor, read), no_list))
+        no_cursor = "This needs a cursor that works." if cursor[1].result is Result.FAIL else ""
+        yield _run(
+            "saved cursors",
+            lambda: lists.saved_cursors(read, timezone.now()),
+            no_list or no_cursor or self.no_database,
+        )
+        yield _run("page size", partial(lists.page_size, read), no_list)
+        yield _run("delivery order", partial(lists.order, endpoints), no_endpoint)
+        for key, name in LOG_NAMES.items():
+            log = [sample for sample in read if sample.mirror.key == key]
+            no_log = "" if log else "The log could not be read."
+            yield _run(f"{name} order", partial(lists.order, log), no_log)
+        yield _run("status filter", partial(lists.status_filter, endpoints), no_endpoint)
+        yield _run("attempt numbers", partial(feeds.attempt_numbers, deliveries), no_endpoint)
+        yield _run(
+            "late rows",
+            partial(lists.late_rows, endpoints, self.reader.skew or timedelta()),
+            no_endpoint or self.no_database,
+        )
+        yield _run("clock skew", partial(feeds.clock, self.reader.skew), no_list)
+        yield _run("request id", partial(feeds.request_id, read), no_list)
+
+    def _take_samples(self) -> Finding:
+        if not samples.has_token(has_database=not self.no_database):
+            return unsure("This needs a token.")
+        for key, mirror in mirrors().items():
+            self.taken[key] = samples.take(mirror, self.reader)
+            failures = [sample.failure for sample in self.taken.values()]
+            # One list may be slow. Two in a row with no answer spare us the wait for the rest.
+            if len(failures) > 1 and all(f and f.code in feeds.NO_ANSWER for f in failures):
+                break
+        return feeds.address(list(self.taken.values()))
+
+    def _token(self) -> Finding:
+        if self.taken:
+            return feeds.token(list(self.taken.values()))
+        if samples.has_token(has_database=not self.no_database):
+            return unsure("There is one, and no gateway to try it on.")
+        return failed("There is no token in date to read with.", feeds.GET_A_TOKEN)
+
+    def _feed(self, key: str) -> Finding:
+        sample = self.taken[key]
+        return feeds.log_fields(sample) if sample.is_log else feeds.endpoint(sample)
+
+
+def _run(name: str, check: Callable[[], Finding], obstacle: str = "") -> Line:
+    if obstacle:
+        return name, unsure(obstacle)
+    try:
+        return name, check()
+    except GatewayError as error:
+        return name, failed(f"A read failed: {error.failure}", "Run this again.")
+    except Exception as error:  # noqa: BLE001
+        # This runs where things are broken in ways that no one foresaw, and must still finish.
+        # Only the first line is shown, since an error may go on to quote what it was given.
+        reason = redact_text(str(error)).partition("\n")[0]
+        text = f"The check itself broke: {type(error).__name__}: {reason}"
+        return name, failed(text, "Mend any failure above. If this stays, report it as a bug.")

@@ -1,0 +1,128 @@
+"""Checks of our own side: settings, database, broker, workers and the sign-in provider."""
+
+from datetime import datetime
+from pathlib import Path
+
+import redis
+from django.conf import settings
+from django.core import checks
+from django.db import Error, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from accounts import credentials, provider
+from dashboard import times
+from dashboard.doctor.findings import Finding, failed, passed, unsure
+from dashboard.models import Heartbeat
+
+BROKER_TIMEOUT = 3
+NEVER_STARTED = "Waybill has not yet run against this database."
+START = "Start `waybill serve`, or `celery -A config worker` and `celery -A config beat`."
+CONNECT = "Have an admin connect it on the System page."
+
+
+def required_settings() -> Finding:
+    # Shell commands need no provider, so it is only an error to name half of one.
+    has_provider = settings.OIDC_ISSUER or settings.OIDC_CLIENT_ID or settings.OIDC_CLIENT_SECRET
+    tags = ["gateway", "alerts", *(["oidc"] if has_provider else [])]
+    if problems := checks.run_checks(tags=tags, include_deployment_checks=True):
+        hints = dict.fromkeys(problem.hint or "" for problem in problems)
+        return failed(" ".join(sorted(problem.msg for problem in problems)), "\n".join(hints))
+    return passed(f"The gateway is {settings.GATEWAY_URL}.")
+
+
+def database() -> Finding:
+    name = connection.settings_dict["NAME"]
+    # Connecting would make the file.
+    if connection.vendor == "sqlite" and not Path(name).exists():
+        return failed(
+            f"There is no database at {name}.",
+            "Run `waybill migrate`, or correct WAYBILL_DATA_DIR or DATABASE_URL.",
+        )
+    try:
+        executor = MigrationExecutor(connection)
+        waiting = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    except Error as error:
+        reason = str(error).partition("\n")[0]
+        return failed(f"The database can't be used: {reason}", "Check DATABASE_URL.")
+    if waiting:
+        return failed(f"Migrations not yet applied: {len(waiting)}.", "Run `waybill migrate`.")
+    return passed(f"{connection.display_name}, fully migrated.")
+
+
+def broker() -> Finding:
+    if not settings.REDIS_URL:
+        return passed("None is needed: `waybill serve` does the background work itself.")
+    try:
+        with redis.Redis.from_url(
+            settings.REDIS_URL,
+            socket_timeout=BROKER_TIMEOUT,
+            socket_connect_timeout=BROKER_TIMEOUT,
+        ) as server:
+            server.ping()
+    except (redis.RedisError, ValueError) as error:
+        return failed(f"Redis does not answer: {error}", "Start it, or correct REDIS_URL.")
+    return passed("Redis answers.")
+
+
+def beat(now: datetime) -> Finding:
+    last = Heartbeat.objects.order_by("at").last()
+    if last is None:
+        return unsure(NEVER_STARTED, START)
+    text = f"Its last tick reached a worker {times.age(last.at, now)}."
+    if Heartbeat.silent_queues(now) == settings.TASK_QUEUES:
+        return failed(f"{text} Beat has stopped, or the worker of the chores queue has.", START)
+    return passed(text)
+
+
+def workers(now: datetime) -> Finding:
+    silent = Heartbeat.silent_queues(now)
+    if silent == settings.TASK_QUEUES:
+        return unsure("With no tick from beat, a worker has nothing to answer.")
+    if silent:
+        return failed(
+            f"No worker answers on: {', '.join(silent)}.",
+            f"Start `celery -A config worker -Q {','.join(silent)}`.",
+        )
+    return passed(f"One answers on each queue: {', '.join(settings.TASK_QUEUES)}.")
+
+
+def discovery() -> Finding:
+    if not settings.OIDC_ISSUER:
+        return unsure(
+            "No provider is named. Shell commands work without one, and the pages do not.",
+            "Set OIDC_ISSUER, OIDC_CLIENT_ID and OIDC_CLIENT_SECRET.",
+        )
+    try:
+        offers = provider.configuration()
+    except provider.SignInError as error:
+        return failed(str(error), "Check OIDC_ISSUER.")
+
+    def lacks(key: str, wanted: list[str]) -> bool:
+        """A provider need not publish these lists, so only one that it does publish counts."""
+        return bool(wanted and offers.get(key)) and not any(each in offers[key] for each in wanted)
+
+    if lacks("id_token_signing_alg_values_supported", provider.ALGORITHMS):
+        return failed("It signs ID tokens with no public-key algorithm.", "Have it use RS256.")
+    if lacks("acr_values_supported", settings.STEP_UP_ACR.split()):
+        offered = ", ".join(map(str, offers["acr_values_supported"]))
+        return failed(
+            f"It does not offer the acr {settings.STEP_UP_ACR}.",
+            f"Set STEP_UP_ACR to the strongest of: {offered}.",
+        )
+    if lacks("scopes_supported", ["offline_access"]):
+        return unsure(
+            "It does not list offline_access, by which the mirror outlives a sign-out.",
+            "Allow that scope for OIDC_CLIENT_ID.",
+        )
+    return passed(f"{settings.OIDC_ISSUER} describes itself fully.")
+
+
+def mirror_connection(now: datetime) -> Finding:
+    grant = credentials.of_mirror().first()
+    if grant is None:
+        return unsure("It is not connected, so only `waybill sync` updates it.", CONNECT)
+    if grant.lapsed_at:
+        return failed(f"The provider ended its grant {times.age(grant.lapsed_at, now)}.", CONNECT)
+    if not grant.access_token:
+        return failed("No key in TOKEN_KEYS opens its token.", f"Restore the old key. {CONNECT}")
+    return passed(f"It reads as {grant.person}. Renewals of its token: {grant.renewals:,}.")

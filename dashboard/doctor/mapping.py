@@ -1,0 +1,167 @@
+"""Finding a log's fields in records of an unknown shape. Values are judged, and never shown."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from http import HTTPMethod
+from typing import Any
+
+from gateway.redaction import redact_text
+from gateway.schemas import UnreadableError, dig, is_usable_id, read_log_record
+
+DEEPEST = 4
+REQUIRED = ("id", "created_at")
+BODIES = ("sent", "received")
+
+Shape = Callable[[Any], object]
+
+_words = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])").findall
+_fits_a_setting = re.compile(r"[\w@-]+(?:\.[\w@-]+)*").fullmatch
+
+
+def _is_label(value: Any) -> bool:
+    return not isinstance(value, dict | list | bool)
+
+
+def _is_id(value: Any) -> bool:
+    return type(value) in (str, int) and is_usable_id(str(value))
+
+
+def _is_time(value: Any) -> bool:
+    try:
+        record = read_log_record({"id": 1, "at": value}, {"id": "id", "created_at": "at"})
+    except UnreadableError:
+        return False
+    return record.created_at.year >= 2000  # any small number reads as a day in 1970
+
+
+def _is_body(value: Any) -> bool:
+    return isinstance(value, dict | list) or not re.fullmatch(r"[\w:.+/-]+", str(value))
+
+
+def _like(pattern: str) -> Shape:
+    return lambda value: _is_label(value) and re.fullmatch(pattern, str(value))
+
+
+def _is_a(kind: Any) -> Shape:
+    return lambda value: isinstance(value, kind)
+
+
+@dataclass(frozen=True)
+class Clue:
+    names: str  # words that a path to the field may hold, likeliest first
+    shape: Shape = _is_label  # what each of its values must be
+    telltale: Shape | None = None  # values that give it away under any name
+
+
+# In the order of choosing: the fields that are easiest to tell take their paths first.
+CLUES = {
+    "records": Clue("data items records results logs entries", _is_a(list), _is_a(list)),
+    "has_more": Clue("more next has", _is_a(bool)),
+    "next_cursor": Clue("next cursor after token continuation", _is_a(str | int | None)),
+    "sent": Clue("request req sent input", _is_body),
+    "received": Clue("response res received output reply", _is_body),
+    "created_at": Clue("created occurred timestamp time at ts date when", _is_time, _is_time),
+    "method": Clue("method verb", telltale=_like("|".join(HTTPMethod))),
+    "path": Clue("path url uri route", telltale=_like(r"(?:https?:/)?/.*")),
+    "status": Clue("status", _like(r"[1-5]\d\d"), _like(r"[1-5]\d\d")),
+    "actor_name": Clue("email mail username name", telltale=_like(r"[^@\s]+@[^@\s]+")),
+    "request_id": Clue("request req correlation trace", telltale=_like(r"req_\w+")),
+    "actor_id": Clue("actor user operator principal who by sub"),
+    "target": Clue("target resource entity object subject", _like(r".*[\d_].*")),
+    "id": Clue("id uuid uid", _is_id, lambda value: not _is_time(value) and len(str(value)) > 7),
+    "action": Clue("action event operation activity type kind", telltale=_like(r"\w+(\.\w+)+")),
+    "error_code": Clue("error err failure", _like(r"[\w.-]+")),
+}
+
+
+@dataclass(frozen=True)
+class Survey:
+    keys: list[str]  # redacted
+    moved: dict[str, str]  # the fields that seem to be at another path
+    lost: list[str]  # those that are nowhere to be seen
+
+
+def survey(records: Sequence[Any], paths: Mapping[str, str]) -> Survey:
+    """Holds the paths at which fields are expected against what the records have."""
+    seen: dict[str, list[Any]] = defaultdict(list)
+    for record in records:
+        for path, value in _walk(record):
+            seen[path].append(value)
+    wanted = [field for field in CLUES if field in paths]
+    astray = [field for field in wanted if not _is_in_place(field, paths[field], records)]
+    taken = {paths[field] for field in wanted if field not in astray}
+    moved: dict[str, str] = {}
+    for field in astray:
+        # What a call sent and received has ids and times too, but they are not the record's own.
+        bodies = tuple(f"{moved.get(name, paths[name])}." for name in BODIES if name in paths)
+        ranks = {
+            path: rank
+            for path, values in seen.items()
+            if path not in taken and _fits_a_setting(path) and redact_text(path) == path
+            if (rank := _rank(field, path, values, len(records)))
+        }
+        if ranks:
+            moved[field] = max(ranks, key=lambda path: (not path.startswith(bodies), ranks[path]))
+            taken.add(moved[field])
+    leaves = [path for path, values in seen.items() if not any(map(_has_keys, values))]
+    keys = sorted({redact_text(path) for path in leaves}, key=lambda key: (key.count("."), key))
+    return Survey(keys, moved, [field for field in astray if field not in moved])
+
+
+def setting_value(paths: Mapping[str, str], defaults: Mapping[str, str]) -> str:
+    return ",".join(f"{field}={path}" for field, path in paths.items() if path != defaults[field])
+
+
+def _has_keys(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value)
+
+
+def _walk(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and len(above) < DEEPEST:
+        for key, item in value.items():
+            # No dotted path can name a key that has a dot of its own.
+            path = (*above, f"[{key}]" if "." in key else key)
+            yield ".".join(path), item
+            yield from _walk(item, path)
+
+
+def _is_in_place(field: str, path: str, records: Sequence[Any]) -> bool:
+    values = [value for record in records if (value := dig(record, path)) is not None]
+    if not values:
+        return field not in REQUIRED and all(_ends_in_null(record, path) for record in records)
+    return _could_be(field, values, len(records))
+
+
+def _ends_in_null(value: Any, path: str) -> bool:
+    """As `error.code` does in the record of a success, which is no sign of a wrong path."""
+    for key in path.split("."):
+        if not isinstance(value, dict) or key not in value:
+            return False
+        if (value := value[key]) is None:
+            return True
+    return False
+
+
+def _could_be(field: str, values: list[Any], records: int) -> bool:
+    """Most must fit, and not all: a few odd records say nothing about the mapping."""
+    fitting = [value for value in values if CLUES[field].shape(value)]
+    count = len(set(fitting)) if field == "id" else len(fitting)
+    return 2 * count > (records if field in REQUIRED else len(values))
+
+
+def _rank(field: str, path: str, every: list[Any], records: int) -> tuple[int, ...] | None:
+    """How likely the path is to be the field's. Higher is likelier, and None rules it out."""
+    clue = CLUES[field]
+    values = [value for value in every if value is not None or field == "next_cursor"]
+    if not _could_be(field, values, records):
+        return None
+    words, names = [word.lower() for word in _words(path)], clue.names.split()
+    likeness = max((len(names) - names.index(word) for word in words if word in names), default=0)
+    is_telltale = clue.telltale is not None and all(map(clue.telltale, values))
+    if not likeness and not is_telltale:
+        return None
+    is_key = bool({"id", "sub", "code"} & set(words[-1:]))
+    is_own = -path.count(".") if field in REQUIRED + BODIES else 0
+    return is_own, is_telltale, likeness, is_key, len(values), -len(words)
