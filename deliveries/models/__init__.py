@@ -2,6 +2,7 @@ from deliveries.models.commands import Command, QuotaUse
 from deliveries.models.events import HandledMark, Note, WaitingEvent
 from deliveries.models.incidents import Incident, Notice
 from deliveries.models.mirror import Delivery, Endpoint, FailedAttempt, Hour, Status, Tally
+from deliveries.models.reconcile import Reconciliation, Reference
 from deliveries.models.replays import DuplicateTest, Replay, ReplayEvent, Slice
 
 __all__ = [
@@ -16,6 +17,8 @@ __all__ = [
     "Note",
     "Notice",
     "QuotaUse",
+    "Reconciliation",
+    "Reference",
     "Replay",
     "ReplayEvent",
     "Slice",

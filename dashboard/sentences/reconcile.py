@@ -1,0 +1,244 @@
+"""What a reconciliation found, and the one thing to do about each kind of finding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.urls import reverse
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+
+from deliveries.reconcile.report import Disagreement, Gap, Reason, Remark, Report, Summary, Verdict
+from gateway.schemas import stamp
+
+# The states whose shape and colour each verdict borrows.
+LOOKS = {
+    Verdict.LOST: "down",
+    Verdict.STOPPED: "failed",
+    Verdict.UNDELIVERED: "degraded",
+    Verdict.UNKNOWN: "unknown",
+    Verdict.EXPIRED: "expired",
+    Verdict.RETRYING: "pending",
+}
+
+_FETCH = _("Fetch the gateway's events for this range, and reconcile again with them.")
+_AGAIN_LATER = _("Reconcile again in ten minutes.")
+GAPS = {
+    Reason.LOST: (
+        _("Over 4 days old, and the gateway does not return them"),
+        _("This is a real loss. Send the text below to the gateway."),
+    ),
+    Reason.STOPPED: (
+        _("Failed or canceled, so nothing will retry"),
+        _("Mend the cause that each event's page shows, then resend."),
+    ),
+    Reason.PARTLY_STOPPED: (
+        _("Some of these failed or were canceled, and nothing will retry them"),
+        _("Mend the cause and resend those. The gateway's events will tell what the rest are."),
+    ),
+    Reason.DISABLED: (
+        _("Made while the endpoint was disabled, so never sent"),
+        _("Only a replay reaches them. Follow the endpoint's recovery plan."),
+    ),
+    Reason.NO_DELIVERY: (
+        _("The gateway has them, and made no delivery to this endpoint"),
+        _("There is nothing to resend. Check the endpoint's subscriptions, then ask for a replay."),
+    ),
+    Reason.STALE: (
+        _("The mirror was stale or incomplete"),
+        _("Let it catch up, or run “waybill sync”, then reconcile again."),
+    ),
+    Reason.ACCEPTED: (
+        _("Our server accepted them, and the inbox has no record"),
+        _("Look for each event in the handler's log and in the ledger before any resend."),
+    ),
+    Reason.MAYBE_DISABLED: (
+        _("The endpoint was disabled at about this time, and nothing will retry"),
+        _("Follow the endpoint's recovery plan. The gateway's events will tell what these are."),
+    ),
+    Reason.UNMATCHED: (
+        _("Not tied to deliveries: they may be of types that this endpoint does not take"),
+        _FETCH,
+    ),
+    Reason.UNLISTED: (
+        _("The gateway no longer lists their deliveries, or we can't read them"),
+        _("Ask the gateway whether they will be retried, quoting the event ids."),
+    ),
+    Reason.NOT_YET_LOST: (
+        _("The gateway does not return them, and no delivery is retrying"),
+        _("It counts this as a loss only after 4 days. Fetch the events again then."),
+    ),
+    Reason.NOT_YET_MIRRORED: (_("Too new for the mirror to be sure"), _AGAIN_LATER),
+    Reason.ACCEPTED_LATER: (
+        _("Our server accepted them after the last event in the file"),
+        _("Export the inbox again. If they are still missing, look in the handler's log."),
+    ),
+    Reason.ACCEPTED_EARLIER: (
+        _("Our server accepted them before the first event in the file"),
+        _("The export may start too late to hold them. Export by sequence, or a longer period."),
+    ),
+    Reason.EXPIRED: (
+        _("Over 30 days old, so the gateway no longer keeps them"),
+        _("They can't be resent. Check this period against the gateway's statement."),
+    ),
+    Reason.RETRYING: (
+        _("The gateway is still trying"),
+        _("They will arrive once the handler accepts them. Each event's page has its next try."),
+    ),
+    Reason.HANDLED: (
+        _("Credited by hand"),
+        _("Do not resend. Put their ids in the inbox, so that a replay can't credit them again."),
+    ),
+    Reason.OTHER_TYPE: (
+        _("Of types that this endpoint has never been sent"),
+        _("Sequences count every type. If it does not subscribe to these, nothing is missing."),
+    ),
+}
+MISMATCHES = {
+    Disagreement.ABSENT: _(
+        "The handler answered with a success and kept no record, unless the export is older. "
+        "Check the ledger: if it did credit one, a resend would credit it twice."
+    ),
+    Disagreement.PRESENT: _(
+        "The handler recorded these, and its answer failed or came too late. Check that each was "
+        "processed. A resend would be skipped as a duplicate."
+    ),
+}
+REMARKS = {
+    Remark.Kind.SKIPPED_LINES: _(
+        "Lines passed over, since they hold no event: %(count)s. The first is line %(line)d."
+    ),
+    Remark.Kind.NO_SEQUENCE: _(
+        "Rows with no sequence, which may each look like a gap: %(count)s. "
+        "The first is line %(line)d."
+    ),
+    Remark.Kind.UNREAD_TIMES: _(
+        "Received times left out as unreadable or ambiguous: %(count)s. The first is on line "
+        "%(line)d. Write them like 2026-08-21 11:12."
+    ),
+    Remark.Kind.UNREAD_REFERENCES: _(
+        "References left out as too long or not UTF-8: %(count)s. The first is on line %(line)d."
+    ),
+    Remark.Kind.NOT_MIRRORED: _(
+        "Events in the file that have no delivery to this endpoint in the mirror: %(count)s. "
+        "Check that it is this endpoint's inbox."
+    ),
+    Remark.Kind.WAITING_LATER: _(
+        "Events after the file's last that our server has not accepted: %(count)s. "
+        "They are not counted here."
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """All the gaps that have one reason."""
+
+    reason: Reason
+    gaps: list[Gap]
+    count: int
+
+    @property
+    def look(self) -> str:
+        return LOOKS[self.reason.verdict]
+
+    @property
+    def why(self) -> str:
+        return str(GAPS[self.reason][0])
+
+    @property
+    def step(self) -> str:
+        return str(GAPS[self.reason][1])
+
+    @property
+    def request(self) -> str:
+        """It starts before the gap: a reply that begins after one says nothing about it."""
+        wants_events = (Reason.UNMATCHED, Reason.PARTLY_STOPPED, Reason.MAYBE_DISABLED)
+        if self.reason not in (*wants_events, Reason.NOT_YET_LOST):
+            return ""
+        return f"GET /v1/pay/events?since_sequence={max(self.gaps[0].first - 2, 0)}"
+
+    def link(self, endpoint_id: str) -> tuple[str, str] | None:
+        match self.reason:
+            case Reason.STOPPED:
+                url = reverse("needs-action", query={"endpoint": endpoint_id})
+                return url, gettext("See what needs action")
+            case Reason.PARTLY_STOPPED | Reason.DISABLED | Reason.MAYBE_DISABLED:
+                return reverse("recovery", args=[endpoint_id]), gettext("Open the recovery plan")
+        return None
+
+
+def findings(report: Report) -> list[Finding]:
+    return [
+        Finding(reason, [gap for gap in report.gaps if gap.reason is reason], count)
+        for reason in Reason
+        if (count := report.summary.gaps.get(reason))
+    ]
+
+
+def answer(summary: Summary) -> str:
+    parts = [
+        ngettext("%s sequence is missing.", "%s sequences are missing.", summary.missing)
+        % f"{summary.missing:,}"
+        if summary.missing
+        else gettext("The sequence has no gap.")
+    ]
+    if count := sum(summary.mismatches.values()):
+        parts.append(
+            ngettext(
+                "The inbox and the gateway disagree about %s event.",
+                "The inbox and the gateway disagree about %s events.",
+                count,
+            )
+            % f"{count:,}"
+        )
+    if not summary.is_mirror_reliable:
+        parts.append(gettext("The mirror was stale or incomplete, so the comparison is not sure."))
+    elif not count and not summary.missing and _is_all_mirrored(summary):
+        parts.append(gettext("The inbox and the gateway agree."))
+    return " ".join(parts)
+
+
+def look(summary: Summary) -> str:
+    if summary.verdicts:
+        return LOOKS[next(iter(summary.verdicts))]
+    if summary.mismatches:
+        return "degraded"
+    return "healthy" if summary.is_mirror_reliable and _is_all_mirrored(summary) else "unknown"
+
+
+def remarks(summary: Summary) -> list[str]:
+    return [
+        REMARKS[each.kind] % {"count": f"{each.count:,}", "line": each.line}
+        for each in summary.remarks
+    ]
+
+
+def span(gap: Gap) -> str:
+    """With no separators, so that it can be pasted into a query."""
+    return str(gap.first) if gap.size == 1 else f"{gap.first}–{gap.last}"
+
+
+def escalation(endpoint_id: str, report: Report) -> str:
+    lost = [gap for gap in report.gaps if gap.reason is Reason.LOST]
+    if not lost:
+        return ""
+    opening = gettext(
+        "We are missing events on endpoint %s. They are over 4 days old, GET /v1/pay/events "
+        "returns the events on either side but not these, and we find no delivery for them."
+    )
+    closing = gettext("Please tell us what these events were, and deliver them.")
+    unlisted = report.summary.gaps[Reason.LOST] - len(lost)
+    more = [gettext("Further ranges, not listed here: %s") % f"{unlisted:,}"] if unlisted else []
+    return "\n".join([opening % endpoint_id, "", *_ranges(lost), *more, "", closing])
+
+
+def _ranges(gaps: Sequence[Gap]) -> list[str]:
+    dated, bare = gettext("Sequence %(span)s, after %(time)s"), gettext("Sequence %(span)s")
+    return [
+        (dated if gap.at else bare) % {"span": span(gap), "time": gap.at and stamp(gap.at)}
+        for gap in gaps
+    ]
+
+
+def _is_all_mirrored(summary: Summary) -> bool:
+    return all(remark.kind is not Remark.Kind.NOT_MIRRORED for remark in summary.remarks)

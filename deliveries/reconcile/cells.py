@@ -1,0 +1,70 @@
+"""The values in an inbox export. One that could mean two things is never guessed at."""
+
+import re
+import string
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from django.core.exceptions import ValidationError
+
+# Reads a date as people type it, day first, or raises ValidationError.
+DateParser = Callable[[str, tzinfo], datetime]
+
+LONGEST_SEQUENCE = 18
+_PADDING = string.whitespace + "\u00a0\u202f\u200b\u200e\u200f\ufeff"
+_NOTHING = {"", "null", "(null)", "\\n", "none", "nan", "n/a", "#n/a", "na", "-", "–", "—"}
+
+_as_text = re.compile(r"""="(.*)"|'(.*?)'?""").fullmatch
+_whole = re.compile(r"\+?(\d+|\d{1,3}([,. '’\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:[.,]00?)?").fullmatch
+_one_or_a_thousand = re.compile(r"\d{1,3}\.000").fullmatch
+_day_and_month = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(?=\d{4})").match
+_half_day = re.compile(r"\s*([AP])M$", re.IGNORECASE).search
+_zone_name = re.compile(r"\s*(?:UTC|GMT)$")
+
+
+def plain(cell: str) -> str:
+    """Without padding, or the marks by which a spreadsheet keeps a cell as text."""
+    text = cell.strip(_PADDING)
+    if text.startswith(("=", "'")) and (match := _as_text(text)):
+        text = match[1] or match[2] or ""
+    return "" if len(text) < 7 and text.lower() in _NOTHING else text
+
+
+def sequence(text: str) -> int | None:
+    """None for anything but a whole number, such as the 1.2E+11 that Excel makes of a long one."""
+    if not text.isdecimal():
+        match = _whole(text)
+        if not match or _one_or_a_thousand(text):
+            return None
+        text = "".join(filter(str.isdecimal, match[1]))
+    return int(text) if len(text) <= LONGEST_SEQUENCE else None
+
+
+def time(text: str, zone: tzinfo, parse: DateParser) -> datetime | None:
+    if text.isdecimal():
+        is_epoch = len(text) in (10, 13)
+        return datetime.fromtimestamp(int(text[:10]), UTC) if is_epoch else None
+    try:
+        found = datetime.fromisoformat(text)
+    except ValueError:
+        return _typed_time(text, zone, parse)
+    if not 1970 <= found.year < 2400:
+        return _typed_time(text, zone, parse)
+    return found if found.tzinfo else found.replace(tzinfo=zone)
+
+
+def _typed_time(text: str, zone: tzinfo, parse: DateParser) -> datetime | None:
+    # A spreadsheet writes the day or the month first, as its computer is set.
+    if match := _day_and_month(text):
+        one, other = int(match[1]), int(match[3])
+        if one != other and max(one, other) <= 12:
+            return None
+        text = f"{max(one, other)}/{min(one, other)}/{text[match.end() :]}"
+    half = _half_day(text)
+    try:
+        found = parse(_zone_name.sub("Z", text[: half.start()] if half else text), zone)
+    except ValidationError:
+        return None
+    if half:
+        found += timedelta(hours=found.hour % 12 + 12 * (half[1] in "Pp") - found.hour)
+    return found

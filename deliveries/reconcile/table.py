@@ -1,0 +1,95 @@
+"""Finding the inbox's rows in a file as a spreadsheet, psql or a person saved it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from deliveries.reconcile.limits import MEGABYTE
+
+HEADER_WITHIN = 50
+DELIMITERS = ",;\t|│"
+# Each column's names, likeliest first, in lower case and with only their letters.
+COLUMNS = {
+    "event_id": ("eventid", "xpgeventid", "webhookeventid", "evtid", "event"),
+    "sequence": ("sequence", "seq", "eventsequence", "sequencenumber", "sequenceno", "seqno"),
+    "received": ("receivedat", "received", "receivedtime", "receivedon", "createdat", "timestamp"),
+    "reference": ("reference", "ref", "referenceid", "referenceno"),
+    "deposit": ("depositid",),
+    "order": ("orderid", "orderno"),
+}
+
+_not_a_letter = re.compile(r"\(.*?\)|[\W_]")
+
+# A column that we pass over may hold a whole payload, and those run to 256 KB.
+csv.field_size_limit(max(csv.field_size_limit(), MEGABYTE))
+
+
+def problem(line: int, text: str) -> ValidationError:
+    return ValidationError(
+        _("Line %(line)d of the inbox export: %(text)s") % {"line": line, "text": text}
+    )
+
+
+def rows(content: bytes) -> Iterator[tuple[int, list[str] | None]]:
+    """Each line's number, and its cells in the order of COLUMNS, or None if it has no columns."""
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace", newline="")
+    above, line, delimiter, header = _find_header(text)
+    places, width = _places(header), len(header)
+    # psql pads its columns and quotes nothing, so there a quotation mark is only text.
+    is_padded = delimiter in "|│" and f" {delimiter} " in line
+    reader = csv.reader(
+        text,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if is_padded else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
+    number = above + 1
+    try:
+        for cells in reader:
+            if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+                raise problem(number, _("It has more cells than the header. Quote its text."))
+            if len(cells) > max(places[:2]):
+                cells += [""] * (width + 1 - len(cells))
+                yield number, [cells[place] for place in places]
+            elif any(map(str.isalnum, "".join(cells))):
+                yield number, None
+            number = above + reader.line_num + 1
+    except csv.Error:
+        raise problem(number, _("A quotation mark is out of place, or never closed.")) from None
+
+
+def _find_header(text: io.TextIOWrapper) -> tuple[int, str, str, list[str]]:
+    for number, line in enumerate(islice(text, HEADER_WITHIN), start=1):
+        for delimiter in DELIMITERS:
+            header = [_not_a_letter.sub("", cell).lower() for cell in _split(line, delimiter)]
+            if len(header) not in _places(header)[:2]:
+                if any(header.count(header[place]) > 1 for place in _places(header)[:2]):
+                    raise problem(number, _("It names event_id or sequence twice."))
+                return number, line, delimiter, header
+    raise ValidationError(
+        _(
+            "The inbox export has no header with the columns event_id and sequence. "
+            "Name them in its first row, and save it as CSV UTF-8."
+        )
+    )
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _places(header: list[str]) -> list[int]:
+    """A column that is not there is placed just past the last, where each row has a blank."""
+    return [
+        next((header.index(name) for name in names if name in header), len(header))
+        for names in COLUMNS.values()
+    ]

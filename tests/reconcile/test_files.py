@@ -1,0 +1,168 @@
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import pytest
+from django.core.exceptions import ValidationError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dashboard.forms.reconcile import read_inbox
+from deliveries.reconcile import fetched, limits
+
+PLAIN = "event_id,sequence,reference\nevt_A1,999,dep 1\nevt_B2,1001,dep_2\n"
+PSQL = """\
+ id | event_id | sequence |  payload   | reference
+----+----------+----------+------------+-----------
+  1 | evt_A1   |      999 | {"a": 1,  +| dep 1
+    |          |          | "b": "x|y"}|
+  2 | evt_B2   |     1001 | "          | dep_2
+(2 rows)
+"""
+SAVED = {
+    "plain": PLAIN,
+    "Excel UTF-8": "\ufeff" + PLAIN.replace("\n", "\r\n"),
+    "old Mac": PLAIN.replace("\n", "\r"),
+    "semicolons": "sep=;\n" + PLAIN.replace(",", ";").replace("1001", "1.001"),
+    "tabs": PLAIN.replace(",", "\t").replace("1001", "1,001"),
+    "psql": PSQL.replace("x|y", "xy"),
+    "psql unaligned": PLAIN.replace(",", "|") + "(2 rows)\n",
+    "mysql": "+--+\n| event_id | seq | ref |\n+--+\n| evt_A1 | 999 | dep 1 |\n"
+    "| evt_B2 | 1001 | dep_2 |\n+--+\n",
+    "titled": f"Inbox, August,\n,,\n{PLAIN},,\nTotal,2,\n",
+    "retyped": 'Deposit ID, Sequence No., "Event ID"\ndep 1 , ๙๙๙, evt_A1\u00a0\n'
+    'dep_2,"1,001.00",evt_B2',
+    "kept as text": PLAIN.replace("999", '"=""999"""').replace("1001", "'1001"),
+    "two exports joined": PLAIN + "\ufeff" + PLAIN,
+    "with payloads": "event_id,sequence,reference,payload\n"
+    f'evt_B2,1001,dep_2,"{{""a"":\n""{"x" * 256_000}""}}"\nevt_A1,999,dep 1\n',
+}
+
+
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_however_it_was_saved_it_reads_the_same(text):
+    inbox = read_inbox(text.encode())
+    assert inbox.sequences == {"evt_A1": 999, "evt_B2": 1001}
+    assert set(inbox.references) == {("evt_A1", "dep 1"), ("evt_B2", "dep_2")}
+
+
+def test_another_encoding_costs_only_the_references_that_it_garbles_and_says_so():
+    inbox = read_inbox(PLAIN.replace("dep 1", "ฝาก 1").encode("cp874"))
+    assert inbox.sequences == {"evt_A1": 999, "evt_B2": 1001}
+    assert inbox.references == [("evt_B2", "dep_2")]
+    assert inbox.remarks["unread_references"].line == 2
+
+
+def received(text):
+    return read_inbox(f'event_id,sequence,received_at\nevt_1,1,"{text}"'.encode())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2026-08-21T06:05:00.000Z", "2026-08-21 13:05:00+07", "2026-08-21 13:05"),
+        *("2026-08-21 06:05:00 UTC", "21/8/2569 13:05", "2569-08-21 13:05", "8/21/2026 1:05 PM"),
+        *("๒๑/๐๘/๒๕๖๙ ๑๓:๐๕", "21 Aug 2026 13:05", "1787292300", "1787292300000"),
+    ],
+)
+def test_a_received_time_in_any_usual_form(text):
+    assert received(text).received == {1: datetime(2026, 8, 21, 6, 5, tzinfo=UTC)}
+
+
+@pytest.mark.parametrize(
+    "text", ["08/09/2026 10:00", "05:00.0", "46255.5", "0001-01-01", "21/8/69"]
+)
+def test_a_doubtful_time_is_left_out_with_a_remark(text):
+    inbox = received(text)
+    assert (inbox.received, inbox.remarks["unread_times"].line) == ({}, 2)
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("evt_C3,1.2E+11,", "Line 4 .*not a sequence"),
+        ("evt_C3,1.000,", "not a sequence"),
+        ("evt_C3,-4,", "not a sequence"),
+        (f"evt_C3,{'9' * 5000},", "not a sequence"),
+        ("evt_C3,123-4-56789-0,", "“•••-•-••789-0” is not"),
+        ("evt_C3,1,002,dep", "more cells"),
+        ("evt_C3,999,", "paired differently"),
+        ("evt_A1,5,", "paired differently"),
+        (",5,", "no event id"),
+        ("evt C3,5,", "not an event id"),
+        ('evt_C3,5,"dep\nevt_D4,6,', "Line 4 .*quotation mark"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_row_that_could_make_a_false_gap_is_refused_by_line(row, words):
+    with pytest.raises(ValidationError, match=words):
+        read_inbox((PLAIN + row).encode())
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "no header"),
+        (b"evt_A1,1\n", "no header"),
+        (PLAIN.encode("utf-16"), "CSV UTF-8"),
+        (b"event_id,sequence\n", "no row"),
+        (b"event_id,sequence,sequence\nevt_1,1,2", "twice"),
+        (b"x\n" * (limits.MOST_LINES + 1), "over 2,000,000 lines"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_a_file_that_is_no_inbox_is_refused(content, words):
+    with pytest.raises(ValidationError, match=words):
+        read_inbox(content)
+
+
+@given(st.text(alphabet="ev_1,;|\"'\n\r .-=\x00๑²", max_size=40))
+def test_any_text_is_read_or_refused(text):
+    with suppress(ValidationError):
+        inbox = read_inbox(f"event_id,sequence,received_at,reference\nevt_0,0,{text}".encode())
+        assert all(inbox.sequences[pk] == number for number, pk in inbox.event_ids.items())
+
+
+def event(sequence):
+    payload = {"id": "dep_1", "sequence": 77, "qr_payload": "00020101021229"}
+    return {"id": f"evt_{sequence}", "sequence": sequence, "data": {"object": payload}}
+
+
+ONE, TWO = {"data": [event(1), event(3)]}, {"data": [event(6)], "has_more": False}
+
+
+@pytest.mark.parametrize(
+    ("text", "skipped"),
+    [
+        (json.dumps(ONE) + json.dumps(TWO), {(2, 2)}),
+        ("\ufeff" + json.dumps(TWO, indent=2) + "\r\n" + json.dumps(ONE, indent=2), {(2, 2)}),
+        (json.dumps([ONE, TWO]), {(2, 2)}),
+        (json.dumps([event(6), event(1), event(3)]), {(2, 2), (4, 5)}),
+        ("\n".join(json.dumps(event(n)) for n in (1, 3, 6)), {(2, 2), (4, 5)}),
+    ],
+    ids=["joined", "pretty", "listed", "bare", "lines"],
+)
+def test_events_in_any_arrangement_and_without_their_payloads(text, skipped):
+    found = fetched.read(text.encode())
+    assert {n: each.id for n, each in found.events.items()} == {n: f"evt_{n}" for n in (1, 3, 6)}
+    assert found.skipped == skipped
+    assert "000201" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "empty"),
+        (json.dumps(ONE)[:-9], "cut off"),
+        ("[" * 100_000, "not JSON"),
+        ('{"error": {"code": "token_invalid"}}', "an error from the gateway"),
+        ('{"data": [{"id": "whd_1", "event_id": "evt_1"}]}', "an id and a sequence"),
+        ('{"data": [7]}', "an id and a sequence"),
+        (json.dumps([event(1), event(2) | {"sequence": 1}]), "to two events"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_file_that_is_not_events_is_refused_without_being_quoted(text, words):
+    with pytest.raises(ValidationError, match=words) as refusal:
+        fetched.read(text.encode())
+    assert "000201" not in str(refusal.value)
