@@ -14,7 +14,7 @@ from deliveries.models import Delivery, Endpoint, FailedAttempt, Status
 from gateway.client import deliveries_path
 from gateway.mirror import Mirror, Stored
 from gateway.models import Feed
-from gateway.order import Position
+from gateway.order import Order, Position
 from gateway.schemas import DeliveryRecord, read_delivery
 
 GATEWAY_FIELDS = [field for field in DeliveryRecord.__struct_fields__ if field != "id"]
@@ -27,6 +27,7 @@ _gateway_values = attrgetter(*GATEWAY_FIELDS)
 
 class DeliveryMirror(Mirror[DeliveryRecord]):
     interval = timedelta(seconds=8)
+    possible_orders = tuple(Order)
 
     def __init__(self, endpoint_id: str) -> None:
         self.endpoint_id = endpoint_id

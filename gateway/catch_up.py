@@ -12,8 +12,12 @@ from django.utils import timezone
 from gateway.order import Order, Position
 from gateway.paging import CursorRefusedError, Pager, StoredPage
 
-# How late a row may be published, after the time that it carries, and be found by the next pass.
+# How late a row may be published, after the time that it carries, and be found without a full walk.
 OVERLAP = timedelta(minutes=10)
+# Ten minutes of a replay are hundreds of pages. So the background rests this long for each request
+# that the overlap took, and meanwhile reads only a short one. On a usual day no pass is left out.
+OVERLAP_REST = timedelta(seconds=1)
+SHORT_OVERLAP = timedelta(seconds=20)
 # However many open rows are due, the new end is read again after this many requests.
 REQUESTS_BETWEEN_HEAD_READS = 40
 RESTARTS = 2
@@ -24,8 +28,9 @@ class WrongOrderError(Exception):
 
 
 class CatchUp:
-    def __init__(self, pager: Pager) -> None:
+    def __init__(self, pager: Pager, *, is_thrifty: bool) -> None:
         self.pager = pager
+        self.is_thrifty = is_thrifty
         self.feed = pager.feed
         self.mirror = pager.mirror
         self.unread: dict[str, Position] = {}
@@ -42,7 +47,11 @@ class CatchUp:
         due = self.mirror.open_rows(due_by=now)
         resting = self.mirror.resting_row(now)
         self.unread = {row.id: row for row in [*due, resting] if row}
-        self._read_head()
+        is_resting = self.feed.overlap_due_at is not None and now < self.feed.overlap_due_at
+        if self.is_thrifty and is_resting:
+            self._read_head()
+        else:
+            self._read_overlap()
         # A disable cancels rows that are not due. One of them stands for all the rest.
         while resting and resting.id in self.unread and not self._find(resting, alone=True):
             if resting := self.mirror.resting_row(now):
@@ -53,9 +62,15 @@ class CatchUp:
             self._read_unread()
             self.pager.save(must_reread_open=False)
 
-    def _read_head(self) -> None:
+    def _read_overlap(self) -> None:
+        started_at, requests = timezone.now(), self.pager.requests
+        self._read_head((self.feed.overlap_read_at or started_at) - OVERLAP)
+        rest = OVERLAP_REST * (self.pager.requests - requests)
+        self.pager.save(overlap_read_at=started_at, overlap_due_at=timezone.now() + rest)
+
+    def _read_head(self, back_to: datetime | None = None) -> None:
         started_at = timezone.now()
-        horizon = (self.feed.head_read_at or started_at) - OVERLAP
+        horizon = back_to or (self.feed.head_read_at or started_at) - SHORT_OVERLAP
 
         def is_past_the_news(page: StoredPage) -> bool:
             if not page.rows or self.order.time_of(page.rows[-1]) >= horizon:

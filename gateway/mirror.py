@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from gateway.models import Feed
-from gateway.order import Position, Row
+from gateway.order import Order, Position, Row
 from gateway.schemas import ENVELOPE_FIELDS
 
 R = TypeVar("R", bound=Row)
@@ -27,6 +27,7 @@ class Mirror(ABC, Generic[R]):
     path: str
     interval: timedelta
     fields: Mapping[str, str] = ENVELOPE_FIELDS
+    possible_orders: Sequence[Order] = (Order.NEWEST, Order.OLDEST)
 
     @abstractmethod
     def read(self, raw: Any) -> R:

@@ -23,6 +23,8 @@ class Feed(models.Model):
 
     watched_since = models.DateTimeField(null=True)
     head_read_at = models.DateTimeField(null=True, help_text="When the new end was last read.")
+    overlap_read_at = models.DateTimeField(null=True, help_text="The same, with the overlap.")
+    overlap_due_at = models.DateTimeField(null=True)
     fresh_at = models.DateTimeField(null=True, help_text="Every change before this is mirrored.")
     pass_time = models.DurationField(default=timedelta, help_text="From one pass to the next.")
     pass_requests = models.IntegerField(default=0)

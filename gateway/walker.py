@@ -41,7 +41,7 @@ class Walk(Enum):
     """Whether a pass walks a feed that is complete and in a known order."""
 
     NO = auto()
-    SLOWLY = auto()
+    SLOWLY = auto()  # as the background does
     AFRESH = auto()
     TO_THE_END = auto()
 
@@ -105,7 +105,7 @@ class Pass:
             self._start_over(reading)
         if walk is Walk.AFRESH:
             self._begin_walk()
-        is_caught_up = not self.began_walk and self._catch_up()
+        is_caught_up = not self.began_walk and self._catch_up(is_thrifty=walk is Walk.SLOWLY)
 
         is_hurried = walk is Walk.TO_THE_END and feed.walk_started_at
         if is_caught_up and feed.complete_since and not is_hurried:
@@ -128,19 +128,23 @@ class Pass:
         """On the first pass, and when the settings by which records are read have changed."""
         self.pager.save(
             reading=reading,
-            orders=Order.values,
+            orders=self._possible_orders(),
             rows_seen=0,
             watched_since=self.feed.watched_since or self.started_at,
             head_read_at=self.started_at,
+            overlap_read_at=self.started_at,
             walk_started_at=None,
         )
 
-    def _catch_up(self) -> bool:
+    def _possible_orders(self) -> list[str]:
+        return [order.value for order in self.pager.mirror.possible_orders]
+
+    def _catch_up(self, *, is_thrifty: bool) -> bool:
         order = self.feed.order
         if order is None or (order is Order.OLDEST and not self.feed.complete_since):
             return False
         try:
-            CatchUp(self.pager).run()
+            CatchUp(self.pager, is_thrifty=is_thrifty).run()
         except WrongOrderError:
             self.feed.bookmarks.all().delete()
             self._begin_walk()
@@ -169,7 +173,7 @@ class Pass:
         self.pager.save(
             walk_started_at=timezone.now(),
             walk_cursor="",
-            walk_orders=Order.values,
+            walk_orders=self._possible_orders(),
             walk_rows=0,
             walk_pages=0,
             walk_landmark="",
@@ -224,6 +228,7 @@ class Pass:
         self.pager.save(
             orders=still_fit or feed.walk_orders,
             head_read_at=max(feed.head_read_at or started_at, started_at),
+            overlap_read_at=max(feed.overlap_read_at or started_at, started_at),
             complete_since=feed.complete_since or now,
             walked_at=now,
             walk_started_at=None,

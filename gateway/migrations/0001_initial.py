@@ -40,6 +40,11 @@ class Migration(migrations.Migration):
                     models.DateTimeField(help_text="When the new end was last read.", null=True),
                 ),
                 (
+                    "overlap_read_at",
+                    models.DateTimeField(help_text="The same, with the overlap.", null=True),
+                ),
+                ("overlap_due_at", models.DateTimeField(null=True)),
+                (
                     "fresh_at",
                     models.DateTimeField(
                         help_text="Every change before this is mirrored.", null=True

@@ -92,6 +92,22 @@ def test_a_new_delivery_and_a_due_attempt_are_mirrored_within_ten_seconds(world)
     assert Delivery.objects.get(event_id=event_id).attempt > row.attempt
 
 
+def test_a_burst_is_not_read_again_on_every_pass_and_a_late_row_in_it_is_still_found(world):
+    world.sandbox.load(count=50)
+    world.work()
+    world.sandbox.traffic(per_minute=600)
+    world.run(3 * MINUTE, every=MINUTE)
+    world.sandbox.traffic(per_minute=0)
+    world.sandbox.put(ENDPOINT, records.delivery("LATE", timezone.now() - 2 * MINUTE))
+    world.sandbox.calls(clear=True)
+    world.run(2 * MINUTE)
+
+    burst_pages, passes = 1800 / 50, 12
+    reads = [call for call in world.sandbox.calls() if call["path"].endswith("/deliveries")]
+    assert len(reads) < burst_pages * passes / 2.5
+    assert Delivery.objects.filter(pk="whd_LATE").exists()
+
+
 def test_the_slow_walk_finds_what_the_ends_can_not(world):
     world.sandbox.load(count=500)
     world.work()
