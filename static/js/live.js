@@ -43,10 +43,19 @@ function patchChildren(parent, fresh) {
   dropUntil(() => false);
 }
 
+function isInView(element) {
+  return element.getBoundingClientRect().top >= 0;
+}
+
 htmx.defineExtension("patch", {
   handleSwap(style, target, fragment) {
     if (style !== "patch") return false;
+    // New rows push the others down, so the page scrolls along with the first row in view.
+    const rows = scrollY ? [...target.querySelectorAll("tr[id]")] : [];
+    const anchor = rows[0]?.getBoundingClientRect().top < 0 && rows.find(isInView);
+    const top = anchor && anchor.getBoundingClientRect().top;
     patchChildren(target, fragment);
+    if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
     htmx.process(target);
     return true;
   },
