@@ -1,0 +1,72 @@
+"""What the sandbox's provider would never issue is signed here, with a key that it is made to list."""
+
+import json
+
+import jwt
+import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from django.utils import timezone
+
+from accounts import provider
+from accounts.models import Person
+from tests.support.world import words
+
+KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
+
+
+@pytest.fixture
+def sign_in_with(world):
+    def sign_in(key=KEY, algorithm="RS256", issued=0, **changes):
+        visitor = world.visitor()
+        visitor.key = "support"
+        callback = visitor.through_provider(visitor.get("/"))
+        [flow] = visitor.session["oidc_states"].values()
+        now = timezone.now().timestamp() + issued
+        claims = {
+            "iss": world.sandbox.issuer,
+            "aud": "waybill",
+            "sub": world.cast["support"]["subject"],
+            "nonce": flow["nonce"],
+            "iat": now,
+            "exp": now + 300,
+        } | changes
+        id_token = jwt.encode({name: v for name, v in claims.items() if v}, key, algorithm)
+        jwks = {"keys": [jwt.algorithms.RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True)]}
+        tokens = world.sandbox.tokens("support") | {"id_token": id_token}
+        for name, body in [("jwks_uri", jwks), ("token_endpoint", tokens)]:
+            path = provider.configuration()[name].removeprefix(world.sandbox.url)
+            world.sandbox.fault("raw", path, body=json.dumps(body), status=200)
+        return visitor.get(callback)
+
+    return sign_in
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"issued": 30}, {"aud": ["waybill", "api"], "azp": "waybill"}]
+)
+def test_a_sound_token_is_accepted_even_with_some_clock_skew(sign_in_with, changes):
+    assert sign_in_with(**changes).status_code == 302
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"iss": "https://elsewhere.example"}, "issuer"),
+        ({"aud": "another-app"}, "Audience"),
+        ({"aud": ["waybill", "another-app"], "azp": "another-app"}, "another application"),
+        ({"nonce": "replayed"}, "another sign-in"),
+        ({"nonce": None}, "another sign-in"),
+        ({"exp": None}, "exp"),
+        ({"issued": -600}, "expired"),
+        ({"sub": "someone-else"}, "a different person"),
+        ({"key": OTHER_KEY}, "Signature"),
+        ({"key": None, "algorithm": "none"}, "refused"),
+        ({"key": "s" * 32, "algorithm": "HS256"}, "refused"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else next(iter(value)),
+)
+def test_an_unsound_token_is_refused_with_a_plain_page(sign_in_with, changes, reason):
+    response = sign_in_with(**changes)
+    assert response.status_code == 403
+    assert reason in words(response)
+    assert Person.objects.count() == 1  # the mirror's operator

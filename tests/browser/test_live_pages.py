@@ -1,0 +1,96 @@
+from playwright.sync_api import expect
+
+
+def wait_for_a_poll(page):
+    with page.expect_request_finished(lambda request: request.headers.get("hx-trigger") == "poll"):
+        pass
+
+
+def test_polls_leave_a_selection_ticks_typing_and_the_scroll_alone(demo, open_as):
+    page = open_as("support")
+    page.goto(f"/deliveries/?endpoint={demo.endpoint('Wallet')}")
+    page.get_by_label("Event type").fill("half-typ")
+    ticked = [
+        page.locator(f"#{page.locator('tbody tr').nth(n).get_attribute('id')}") for n in (30, 49)
+    ]
+    for row in ticked:
+        row.get_by_role("checkbox").check()
+    code = ticked[0].locator(".id code")
+    code.select_text()
+    page.mouse.wheel(0, -200)
+    wait_for_a_poll(page)
+    top = code.bounding_box()["y"]
+
+    [event_id] = demo.sandbox.emit()
+    expect(page.locator("tbody")).to_contain_text(event_id)
+    wait_for_a_poll(page)
+
+    assert page.evaluate("getSelection().toString()") == code.inner_text()
+    assert abs(code.bounding_box()["y"] - top) < 2
+    for row in ticked:
+        expect(row.get_by_role("checkbox")).to_be_checked()
+    expect(page.get_by_label("Event type")).to_have_value("half-typ")
+    ids = page.eval_on_selector_all("tbody tr", "rows => rows.map(row => row.id)")
+    assert len(ids) == len(set(ids)) == 51
+
+
+def test_back_and_a_duplicated_tab_give_the_whole_filtered_page(demo, open_as):
+    def assert_whole_and_filtered(page):
+        expect(page.get_by_role("navigation", name="Sections")).to_be_visible()
+        expect(page.locator("#tab-canceled")).to_have_attribute("aria-current", "page")
+        expect(page.get_by_label("Event type")).to_have_value("deposit.settled")
+        assert set(page.locator("td.main > a").all_inner_texts()) == {"deposit.settled"}
+
+    page = open_as("support")
+    page.goto("/deliveries/")
+    page.click("#tab-canceled")
+    expect(page.locator("#announcer")).to_contain_text("Canceled")
+    page.get_by_text("Filters").click()
+    page.get_by_label("Event type").fill("deposit.settled")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/*event_type=deposit.settled*")
+    wait_for_a_poll(page)
+    assert_whole_and_filtered(page)
+
+    page.locator("td.main > a").first.click()
+    expect(page.locator(".retries")).to_be_visible()
+    page.go_back()
+    assert_whole_and_filtered(page)
+    twin = page.context.new_page()
+    twin.goto(page.url)
+    assert_whole_and_filtered(twin)
+    assert page.evaluate("localStorage.length") == 0
+    assert "deposit" not in page.evaluate("sessionStorage.getItem('htmx-history-cache') ?? ''")
+
+    page.go_back()
+    expect(page.get_by_label("Event type")).to_have_value("")
+    expect(page.get_by_role("navigation", name="Sections")).to_have_count(1)
+
+
+def test_a_failing_poll_is_shown_until_one_succeeds(open_as):
+    page = open_as("support")
+    page.route("**/*", lambda route: route.abort())
+    expect(page.locator("#poll-failed")).to_be_visible()
+    page.unroute("**/*")
+    expect(page.locator("#poll-failed")).to_be_hidden()
+    page.errors[:] = [error for error in page.errors if not error.startswith("htmx:")]
+
+
+def test_a_sign_in_that_ends_during_polling_comes_back_to_the_same_page(open_as):
+    page = open_as("auditor")
+    page.goto("/deliveries/?status=failed")
+    page.context.clear_cookies()
+    page.click('button[value="auditor"]')
+    expect(page.locator("#tab-failed")).to_have_attribute("aria-current", "page")
+
+
+def test_slash_focuses_the_search_and_ids_are_copied(open_as):
+    page = open_as("support", permissions=["clipboard-read", "clipboard-write"])
+    page.goto("/needs-action/")
+    page.get_by_role("button", name="Copy").first.click()
+    expect(page.locator("#announcer")).to_have_text("Copied")
+    event_id = page.evaluate("navigator.clipboard.readText()")
+    page.keyboard.press("/")
+    page.keyboard.type(event_id)
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**/events/{event_id}/")

@@ -1,0 +1,154 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.utils import timezone
+
+from deliveries.models import Delivery
+from tests.support import records
+from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, words
+
+
+def listed(visitor, url="/deliveries/", **query):
+    return [row.pk for row in visitor.get(url, query).context["page"].rows]
+
+
+def test_tabs_count_each_status_within_the_other_filters(world):
+    world.sandbox.emit(3)
+    world.sandbox.emit(2, poison=410)
+    world.sandbox.emit(type="deposit.expired", poison=503)
+    world.sync()
+    support = world.visitor("support")
+    assert "All 6 Pending 1 Delivered 3 Failed 2 Canceled 0" in support.read("/deliveries/")
+    page = support.read("/deliveries/", event_type=" Deposit.Settled", status="FAILED")
+    assert "All 5 Pending 0 Delivered 3 Failed 2" in page
+    assert "All 2 Pending 0 Delivered 0 Failed 2" in support.read("/deliveries/", cause="gone")
+    assert len(listed(support, status="failed")) == 2
+
+
+def test_paging_gives_each_row_once_in_both_directions_though_times_are_tied(world):
+    world.sandbox.emit(120)
+    world.sync("deliveries")
+    support, pages, query = world.visitor("support"), [], {}
+    while query is not None:
+        pages.append(support.get("/deliveries/", query).context["page"])
+        query = {"after": pages[-1].after} if pages[-1].after else None
+        world.advance(1)
+        world.sandbox.emit()
+        world.sync("deliveries")
+
+    assert [len(page.rows) for page in pages] == [50, 50, 20]
+    assert len({row.pk for page in pages for row in page.rows}) == 120
+    assert listed(support, before=pages[2].before) == [row.pk for row in pages[1].rows]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"status": "exploded"},
+        {"endpoint": "whep_other"},
+        {"since": "31/02/2026"},
+        {"response_status": "5xx"},
+        {"q": "x" * 501},
+        {"q": "a\x00b"},
+        {"after": "garbage"},
+        {"after": f"{10**30}.x"},
+    ],
+    ids=lambda query: next(iter(query)),
+)
+def test_a_filter_that_can_not_be_read_lists_nothing_and_says_so(world, query):
+    [event_id] = world.sandbox.emit()
+    world.sync()
+    response = world.visitor("support").get("/deliveries/", query)
+    assert response.status_code == 400
+    assert "can't be read" in words(response)
+    assert event_id not in words(response)
+
+
+def test_a_day_is_a_bangkok_day_in_lists_counts_and_exports(world):
+    start, tick = datetime(2026, 8, 20, 17, tzinfo=UTC), timedelta(milliseconds=1)
+    times = {"A": start - tick, "B": start, "C": start + DAY - tick, "D": start + DAY}
+    world.advance(2 * DAY)
+    for name, at in times.items():
+        world.sandbox.put(ENDPOINT, records.delivery(name, at))
+    world.sync("deliveries")
+    support, day = world.visitor("support"), {"since": "๒๑/๐๘/๒๕๖๙", "until": "2569-08-21"}
+
+    assert listed(support, **day) == ["whd_C", "whd_B"]
+    page = support.read("/deliveries/", **day)
+    assert "All 2" in page
+    assert "From 21 Aug 2026 00:00:00 up to, not including, 22 Aug 2026 00:00:00." in page
+    exported = world.command(
+        "export", "deliveries", "--format=jsonl", "--since=21/8/2026", "--until=21 Aug 2026"
+    )
+    assert [row["id"] for row in records.json_lines(exported)] == ["whd_C", "whd_B"]
+
+
+def test_a_poll_gets_the_content_without_the_frame(world):
+    [event_id] = world.sandbox.emit()
+    world.sync()
+    part = world.visitor("support").get("/deliveries/", headers={"HX-Request": "true"})
+    assert event_id in words(part)
+    assert b"<html" not in part.content
+
+
+def test_an_empty_list_is_called_empty_only_when_the_data_is_fresh(world):
+    support = world.visitor("support")
+    assert "there may be more" in support.read("/needs-action/")
+    world.sync()
+    assert "Nothing needs action" in support.read("/needs-action/")
+    world.advance(HOUR)
+    assert "there may be more" in support.read("/needs-action/")
+
+
+def test_needs_action_lists_what_nothing_will_retry_soonest_expiry_first(world):
+    stopped = []
+    for _ in range(4):
+        stopped += world.sandbox.emit(poison=410)
+        world.advance(8 * DAY)
+    world.sandbox.emit(poison=500)
+    world.sync("deliveries")
+    support = world.visitor("support")
+    support.submit(f"/events/{stopped[2]}/handled/", {"endpoint": ENDPOINT})
+    rows = support.get("/needs-action/").context["page"].rows
+    assert [row.event_id for row in rows] == [stopped[1], stopped[3]]
+
+
+def test_requests_filter_by_time_path_status_and_error_code(world):
+    now, error = timezone.now(), {"error": {"code": "signature_invalid"}, "status": 401}
+    bodies = {"request": {"amount": 150000}, "response": {"id": "dep_1"}}
+    world.sandbox.put("requests", records.request("A", now - DAY, **bodies))
+    world.sandbox.put(
+        "requests", records.request("B", now - MINUTE, path="/v1/pay/events", **error)
+    )
+    world.sync()
+    support = world.visitor("support")
+
+    def found(**query):
+        return [row.request_id for row in support.get("/requests/", query).context["page"].rows]
+
+    assert found() == ["req_B", "req_A"]
+    assert (
+        found(until="2026-08-20")
+        == found(path="DEPOSITS")
+        == found(request_id="req_A")
+        == ["req_A"]
+    )
+    assert found(status=401) == found(error_code="Signature_Invalid") == ["req_B"]
+    page = words(support.get("/search/", {"q": "req_A"}, follow=True))
+    assert 'Sent{ "amount": 150000 } Came back{ "id": "dep_1" }' in page
+
+
+def test_text_from_the_gateway_stays_text_on_every_page(world):
+    markup = '"><img src=x onerror=alert(1)>'
+    fields = {"event_type": markup, "error": markup, "response_body_excerpt": markup}
+    world.sandbox.put(ENDPOINT, records.delivery(markup, status="failed", **fields))
+    world.sandbox.put("actions", records.action(markup, action=markup, actor={"email": markup}))
+    world.sandbox.put("requests", records.request(markup, path=markup, method=markup))
+    world.sync()
+    lead, row = world.visitor("lead"), Delivery.objects.get()
+    lead.submit(f"/events/{row.event_id}/note/", {"text": markup})
+    urls = ["/deliveries/", "/needs-action/", "/audit/", "/requests/", f"/events/{row.event_id}/"]
+    for url in [*urls, row.get_absolute_url(), f"{row.get_absolute_url()}resend/"]:
+        html = lead.get(url).content.decode()
+        assert "&lt;img src=x" in html
+        assert "<img" not in html
