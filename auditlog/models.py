@@ -26,6 +26,13 @@ def read_body(body: str) -> Any:
 
 
 class EntryQuerySet(models.QuerySet["Entry"]):
+    # As exclusions, or SQLite would take the index on the source over a far narrower one.
+    def ours(self) -> "EntryQuerySet":
+        return self.exclude(source=Source.GATEWAY)
+
+    def theirs(self) -> "EntryQuerySet":
+        return self.exclude(source=Source.WAYBILL)
+
     def current(self) -> "EntryQuerySet":
         """Without the entries that were read again, unchanged, under corrected field settings."""
         rereads = Entry.objects.filter(revises=models.OuterRef("pk"), is_reread=True)
@@ -81,6 +88,10 @@ class Entry(models.Model):
     @cached_property
     def data(self) -> Any:
         return read_body(self.body)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.data if isinstance(self.data, dict) else {}
 
     @property
     def link(self) -> chain.Link:

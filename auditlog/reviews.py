@@ -27,12 +27,20 @@ def published_only(value: Any, depth: int = 0) -> Any:
     }
 
 
-def find(record: Any) -> dict[str, Any] | None:
+def of_entry(action: str, record: Any) -> list[tuple[str, Any]]:
+    """The three labels with their values, or nothing if the record is not about a review."""
+    found = _find(record)
+    if found is None and not action.startswith("review"):
+        return []
+    return [(str(label), (found or {}).get(name)) for name, label in FIELDS.items()]
+
+
+def _find(record: Any) -> dict[str, Any] | None:
     if not isinstance(record, dict):
         return None
     if isinstance(record.get("review"), dict):
         return _published(record["review"])
-    return next(filter(None, map(find, record.values())), None)
+    return next(filter(None, map(_find, record.values())), None)
 
 
 def _published(review: dict[str, Any]) -> dict[str, Any]:

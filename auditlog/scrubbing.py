@@ -26,13 +26,16 @@ def scrub(actor: Person | System, numbers: list[int], secret: str, *, reason: st
         raise ValidationError(_("The secret needs at least %d characters.") % SHORTEST_SECRET)
     if not reason.strip():
         raise ValidationError(_("Give a reason."))
-    # The new body is signed, which would pass off any earlier edit of it as ours.
-    if fault := verification.verify().fault:
-        raise ValidationError(_("Nothing was changed, because the trail is broken. %s") % fault)
     with transaction.atomic():
         trail.lock()
+        scrubbed = verification.scrubbed_digests(signing.PublicKeys.ours())
         for number in dict.fromkeys(numbers):
-            _scrub(actor, number, secret, redact_text(reason.replace(secret, REDACTED)))
+            _scrub(
+                actor,
+                _scrubbable(number, scrubbed),
+                secret,
+                redact_text(reason.replace(secret, REDACTED)),
+            )
     checkpoints.make_if_sound()
 
 
@@ -44,13 +47,20 @@ def holding(secret: str) -> EntryQuerySet:
     )
 
 
-def _scrub(actor: Person | System, number: int, secret: str, reason: str) -> None:
+def _scrubbable(number: int, scrubbed: dict[int, str]) -> Entry:
     entry = Entry.objects.filter(number=number).first()
     if entry is None:
         raise ValidationError(_("There is no entry %d.") % number)
     if entry.link.is_scrub:
         raise ValidationError(_("Entry %d is the record of a scrub, and can't change.") % number)
-    body = canonical(_without(secret, entry.data))
+    # The new body is signed, which would pass off an earlier edit of it as ours.
+    if not entry.link.has_its_body(scrubbed):
+        raise ValidationError(_("Entry %d has been tampered with. Verify the trail.") % number)
+    return entry
+
+
+def _scrub(actor: Person | System, entry: Entry, secret: str, reason: str) -> None:
+    number, body = entry.number, canonical(_without(secret, entry.data))
     if body == entry.body:
         raise ValidationError(_("The body of entry %d does not hold that text.") % number)
 

@@ -9,7 +9,7 @@ from django.db import connection
 
 from auditlog import chain, checkpoints, trail, triggers
 from auditlog.faults import BrokenTrailError, Fault, Kind
-from auditlog.models import Entry, Head, Source
+from auditlog.models import Entry, Head
 from auditlog.signing import Checkpoint, PublicKeys
 
 BATCH = 500
@@ -52,17 +52,17 @@ def verify() -> Report:
 
 
 def _chain_fault(keys: PublicKeys) -> Fault | None:
-    scrubbed = _scrubbed(keys)
+    scrubbed = scrubbed_digests(keys)
     try:
         fault = chain.first_fault(trail.links(), scrubbed)
     except BrokenTrailError as error:
         return error.fault
     # A body that was scrubbed during the check looks like one that was edited.
-    return _chain_fault(keys) if fault and scrubbed != _scrubbed(keys) else fault
+    return _chain_fault(keys) if fault and scrubbed != scrubbed_digests(keys) else fault
 
 
-def _scrubbed(keys: PublicKeys) -> dict[int, str]:
-    scrubs = Entry.objects.filter(source=Source.WAYBILL, action=chain.SCRUBBED).order_by("number")
+def scrubbed_digests(keys: PublicKeys) -> dict[int, str]:
+    scrubs = Entry.objects.ours().filter(action=chain.SCRUBBED).order_by("number")
     return chain.scrubbed_digests(scrubs.values_list("body", flat=True), keys)
 
 

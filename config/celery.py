@@ -43,6 +43,7 @@ app.conf.update(
             "deliveries.tasks.watch_endpoints": 10,
             "dashboard.tasks.send_alerts": 5,
             "dashboard.tasks.start_heartbeats": 10,
+            "dashboard.tasks.guard_trail": 60,
             "auditlog.tasks.prune_routine_calls": 3600,
             "accounts.tasks.clear_sessions": 3600,
         }.items()

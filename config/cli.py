@@ -5,6 +5,7 @@ import os
 import sys
 from importlib.metadata import version
 
+from django.conf import settings
 from django.core.management import execute_from_command_line
 from django.db import OperationalError, ProgrammingError
 
@@ -13,15 +14,18 @@ from config.startup import load_settings
 USAGE = """\
 usage: waybill COMMAND [options]
 
-  demo      Try Waybill against a stand-in gateway
-  serve     Migrate, then serve the pages and do the background work
-  migrate   Bring the database up to date
-  doctor    Check the settings, and each assumption about the gateway
-  sync      One mirror pass in the foreground
-  status    The state of each endpoint and feed
-  export    Deliveries, actions or requests, to standard output
-  plan      An endpoint's recovery plan, sending nothing
-  grant     Give a role to someone who has signed in once
+  demo        Try Waybill against a stand-in gateway
+  serve       Migrate, then serve the pages and do the background work
+  migrate     Bring the database up to date
+  doctor      Check the settings, and each assumption about the gateway
+  sync        One mirror pass in the foreground
+  status      The state of each endpoint and feed
+  export      Deliveries, actions or requests, to standard output
+  plan        An endpoint's recovery plan, sending nothing
+  reconcile   An inbox export against the mirror
+  verify      The audit trail, or an evidence bundle with no database
+  scrub       Remove a secret that redaction missed from an audit entry
+  grant       Give a role to someone who has signed in once
 
 `waybill COMMAND --help` lists a command's options. Django's own commands work too."""
 
@@ -37,6 +41,23 @@ def main() -> None:
         from config import demo
 
         demo.main(arguments)
+    elif command == "verify":
+        _verify(arguments)
+    else:
+        _run_django_command()
+
+
+def _verify(arguments: list[str]) -> None:
+    """An auditor's machine has no settings, and must not be given a data folder and keys."""
+    from dashboard.management.commands.verify import Command
+
+    verify = Command()
+    parser = verify.create_parser("waybill", "verify")
+    parser.called_from_command_line = True
+    asked = parser.parse_args(arguments)
+    if asked.bundle or asked.public_key or asked.earlier:
+        settings.configure(USE_I18N=False)
+        verify.run_from_argv(sys.argv)
     else:
         _run_django_command()
 

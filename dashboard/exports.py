@@ -15,15 +15,16 @@ from django.utils import timezone
 from accounts.models import Person, System
 from accounts.roles import Ability
 from auditlog import trail
-from auditlog.models import Entry, Request
+from auditlog.models import Entry, Request, read_body
+from dashboard.forms.audit import AuditFilter
 from dashboard.forms.filters import (
-    AuditFilter,
     DeliveryFilter,
     Filter,
     RequestFilter,
     WaitingFilter,
 )
 from deliveries.models import Delivery, WaitingEvent
+from gateway.redaction import redact
 from gateway.schemas import stamp
 
 FORMATS = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl; charset=utf-8"}
@@ -41,6 +42,7 @@ class Listing:
     rows: Callable[[], QuerySet[Any]]
     columns: Sequence[str]
     ascending: bool = False
+    is_trail: bool = False
 
     def select(self, form: Filter) -> QuerySet[Any]:
         return form.select(self.rows())
@@ -70,8 +72,9 @@ LISTINGS = {
         Entry.objects.current,
         (
             *("number", "source", "gateway_id", "occurred_at", "recorded_at", "actor_id"),
-            *("actor_name", "action", "target", "request_id", "body"),
+            *("actor_name", "action", "target", "request_id", "revises", "hash", "body"),
         ),
+        is_trail=True,
     ),
     "requests": Listing(
         Ability.READ,
@@ -85,13 +88,34 @@ LISTINGS = {
 def export(actor: Person | System, name: str, form: Filter, file_format: str) -> Iterator[str]:
     listing = LISTINGS[name]
     actor.require(listing.ability)
-    filters = {field: form.data[field] for field in form.chosen}
-    trail.record(actor, "export.made", name, format=file_format, filters=filters)
     sign = "" if listing.ascending else "-"
     rows = listing.select(form).order_by(sign + form.time_field, f"{sign}pk")
+    if listing.is_trail:
+        # In the order of writing, so that a collector can resume from the last line.
+        rows = rows.order_by("pk") if file_format == "jsonl" else rows
+        if form.cleaned_data.get("after_entry") is None:
+            rows = as_it_stands(rows)
+        elif file_format == "jsonl" and not rows.exists():
+            return iter([])  # or each poll would record something for the next to fetch
+    record_export(actor, name, form, file_format)
     values = rows.values_list(*listing.columns).iterator(BATCH)
     batches = iter(lambda: list(islice(values, BATCH)), [])
     return (_as_csv if file_format == "csv" else _as_json_lines)(listing.columns, batches)
+
+
+def as_it_stands(entries: QuerySet[Entry]) -> QuerySet[Entry]:
+    """Without the export's own entry, which quotes its filters and so would match them."""
+    return entries.exclude(number__gt=trail.last_number())
+
+
+def record_export(
+    actor: Person | System, name: str, form: Filter, file_format: str
+) -> dict[str, str]:
+    """Gives the filters as they were recorded."""
+    actor.require(LISTINGS[name].ability)
+    filters: dict[str, str] = redact({field: str(form.data[field]) for field in form.chosen})
+    trail.record(actor, "export.made", name, format=file_format, filters=filters)
+    return filters
 
 
 def _as_csv(columns: Sequence[str], batches: Iterable[list[Any]]) -> Iterator[str]:
@@ -110,7 +134,7 @@ def _as_json_lines(columns: Sequence[str], batches: Iterable[list[Any]]) -> Iter
 
 def _line(record: dict[str, Any]) -> str:
     if "body" in record:
-        record["body"] = json.loads(record["body"])
+        record["body"] = read_body(record["body"])
     return json.dumps(record, default=stamp) + "\n"
 
 

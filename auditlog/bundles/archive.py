@@ -86,13 +86,19 @@ class Archive:
         signed = self.manifest.files[name]
         if self.members.getinfo(name).file_size != signed.size:
             return False
-        with self.members.open(name) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == signed.sha256  # type: ignore[arg-type]
+        sha256 = hashlib.sha256()
+        for chunk in self._chunks(name):
+            sha256.update(chunk)
+        return sha256.hexdigest() == signed.sha256
 
     def _read(self, name: str, most: int) -> bytes:
         self._limit(name, most)
+        return b"".join(self._chunks(name))
+
+    def _chunks(self, name: str) -> Iterator[bytes]:
         with self.members.open(name) as file:
-            return b"".join(iter(lambda: file.read(CHUNK), b""))
+            while chunk := file.read(CHUNK):
+                yield chunk
 
     def _limit(self, name: str, most: int) -> None:
         # zipfile gives no more of a member than the size that it declares.

@@ -9,12 +9,13 @@ from itertools import islice
 from typing import IO, Any
 
 import msgspec
+from django.db.models import QuerySet
 
 from auditlog import chain, signing, trail
 from auditlog.bundles import manifest
 from auditlog.bundles.manifest import Coverage, File, Manifest
 from auditlog.faults import BrokenTrailError
-from auditlog.models import Entry, EntryQuerySet
+from auditlog.models import Entry
 from auditlog.signing import Checkpoint
 
 BATCH = 1000
@@ -22,7 +23,7 @@ CHUNK = 2**18
 
 
 def stream(
-    chosen: EntryQuerySet,
+    chosen: QuerySet[Entry],
     checkpoint: Checkpoint,
     *,
     made_by: str,
@@ -60,7 +61,7 @@ def stream(
 class Run:
     """The trail from the first chosen entry to the checkpoint."""
 
-    def __init__(self, chosen: EntryQuerySet, checkpoint: Checkpoint) -> None:
+    def __init__(self, chosen: QuerySet[Entry], checkpoint: Checkpoint) -> None:
         self.last = checkpoint.number
         numbers = chosen.filter(number__range=(1, self.last)).order_by("number")
         self.wanted = numbers.values_list("number", flat=True).iterator(BATCH)

@@ -5,7 +5,8 @@ from collections import defaultdict
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from auditlog.models import Entry, Source
+from auditlog.chain import SCRUBBED
+from auditlog.models import RETURNED, VANISHED, Entry, Source
 
 OURS = {
     "person.signed_in": _("%(actor)s signed in."),
@@ -50,6 +51,22 @@ OURS = {
     "incident.acknowledged": _("%(actor)s acknowledged %(target)s."),
     "alert.tested": _("%(actor)s sent a test alert."),
     "export.made": _("%(actor)s exported %(target)s as %(format)s."),
+    "reconciliation.made": _("%(actor)s compared an inbox export with the mirror (%(target)s)."),
+    SCRUBBED: _("%(actor)s removed a secret from entry %(revises)s: %(reason)s"),
+    VANISHED: _("The gateway stopped listing its record %(target)s, but still lists older ones."),
+    RETURNED: _("The gateway lists its record %(target)s again."),
+}
+# The gateway describes these actions without naming them. Any other name is shown as it is.
+THEIRS = {
+    "webhook.delivery.resend": _("%(actor)s resent the delivery %(target)s."),
+    "webhook.endpoint.replay": _("%(actor)s replayed events to %(target)s."),
+    "webhook.endpoint.disabled": _("%(actor)s disabled the endpoint %(target)s."),
+    "webhook.endpoint.enabled": _("%(actor)s enabled the endpoint %(target)s."),
+    "withdrawal.approved": _("%(actor)s approved the withdrawal %(target)s."),
+    "withdrawal.rejected": _("%(actor)s rejected the withdrawal %(target)s."),
+    "deposit.timeout_extended": _("%(actor)s extended the timeout of %(target)s."),
+    "claim.opened": _("%(actor)s opened the claim %(target)s."),
+    "settings.updated": _("%(actor)s changed the setting %(target)s."),
 }
 
 
@@ -58,10 +75,23 @@ def sentence(entry: Entry) -> str:
         "actor": entry.actor_name or entry.actor_id or gettext("Someone"),
         "action": entry.action or gettext("an unnamed action"),
         "target": entry.target,
+        "revises": entry.revises,
     }
     if entry.source == Source.WAYBILL and entry.action in OURS:
-        return OURS[entry.action] % defaultdict(str, entry.data | facts)
-    # The gateway's actions are an open set, so they keep its names.
+        return OURS[entry.action] % defaultdict(str, entry.facts | facts)
+    if entry.target and entry.action in THEIRS:
+        return THEIRS[entry.action] % facts
     if entry.target:
         return gettext("%(actor)s did %(action)s to %(target)s.") % facts
     return gettext("%(actor)s did %(action)s.") % facts
+
+
+def follow_up(entry: Entry) -> str:
+    """An entry as a step in the history of the record that it is about."""
+    if entry.source == Source.WAYBILL:
+        return sentence(entry)
+    if entry.is_reread:
+        return gettext("Waybill read the record %s again, with other settings.") % entry.gateway_id
+    if entry.revises:
+        return gettext("The gateway changed its record %s.") % entry.gateway_id
+    return gettext("Waybill mirrored the record %s.") % entry.gateway_id

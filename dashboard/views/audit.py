@@ -1,25 +1,107 @@
-from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
-from django.urls import path
+from django.http import HttpResponse, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.utils import timezone
+from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
 
 from accounts.roles import Ability
+from auditlog import checkpoints, coverage, reviews
+from auditlog.bundles.manifest import Coverage
 from auditlog.models import Entry
+from auditlog.signing import PublicKeys
 from dashboard.access import PersonRequest, allow
-from dashboard.forms.filters import AuditFilter
+from dashboard.audit import checks, exceptions, versions
+from dashboard.audit.bundle import export_bundle
+from dashboard.forms.audit import AuditFilter, AuditPeriod
+from dashboard.views.errors import reporting
 from dashboard.views.lists import render_list
 
 
 @allow(Ability.READ_AUDIT)
 def index(request: PersonRequest) -> HttpResponse:
-    return render_list(request, "actions", AuditFilter(request.GET), "audit/index.html")
+    form = AuditFilter(request.GET)
+    context = {"standing": checks.standing(), "coverage": _coverage(form)}
+    return render_list(request, "actions", form, "audit/index.html", **context)
 
 
 @allow(Ability.READ_AUDIT)
 def detail(request: PersonRequest, number: int) -> HttpResponse:
-    return render(request, "audit/detail.html", {"entry": get_object_or_404(Entry, pk=number)})
+    entry = get_object_or_404(Entry, pk=number)
+    [(_, flags)] = versions.flagged([entry])
+    context = {
+        "entry": entry,
+        "flags": flags,
+        "history": versions.history(entry),
+        "differences": versions.differences(entry),
+        "review": reviews.of_entry(entry.action, entry.data),
+    }
+    return render(request, "audit/detail.html", context)
+
+
+@allow(Ability.READ_AUDIT)
+def list_exceptions(request: PersonRequest) -> HttpResponse:
+    form = AuditPeriod(request.GET)
+    found = exceptions.of_period(request.user, *form.period) if form.is_valid() else None
+    context = {"form": form, "exceptions": found, "coverage": _coverage(form)}
+    return render(request, "audit/exceptions.html", context, status=200 if found else 400)
+
+
+@allow(Ability.READ_AUDIT)
+def proof(request: PersonRequest) -> HttpResponse:
+    context = {
+        "standing": checks.standing(),
+        "checkpoint": checkpoints.latest(),
+        "keys": PublicKeys.ours(),
+    }
+    return render(request, "audit/proof.html", context)
+
+
+@allow(Ability.VERIFY)
+@require_POST
+def verify(request: PersonRequest) -> HttpResponse:
+    checks.verify_soon(request.user)
+    page = request.POST.get("next", "")
+    is_ours = page.startswith("/") and url_has_allowed_host_and_scheme(page, None)
+    return redirect(page if is_ours else "audit")
+
+
+@allow(Ability.READ_AUDIT)
+def bundle(request: PersonRequest) -> HttpResponseBase:
+    form = AuditFilter(request.GET)
+    if not form.is_valid():
+        return render(request, "400.html", {"form": form}, status=400)
+    with reporting(request):
+        return StreamingHttpResponse(
+            export_bundle(request.user, form),
+            content_type="application/zip",
+            headers=_saved_as(f"waybill-evidence-{timezone.localtime():%Y%m%d-%H%M}.zip"),
+        )
+    return redirect(reverse("audit", query=request.GET))
+
+
+@allow(Ability.READ_AUDIT)
+def public_key(request: PersonRequest) -> HttpResponse:
+    return HttpResponse(
+        PublicKeys.ours().pem, "application/x-pem-file", headers=_saved_as("waybill-audit.pem")
+    )
+
+
+def _coverage(form: AuditPeriod) -> Coverage | None:
+    return coverage.of_period(*form.period, timezone.now()) if form.is_valid() else None
+
+
+def _saved_as(filename: str) -> dict[str, str | None]:
+    return {"Content-Disposition": content_disposition_header(True, filename)}
 
 
 urlpatterns = [
     path("", index, name="audit"),
     path("<int:number>/", detail, name="entry"),
+    path("exceptions/", list_exceptions, name="audit-exceptions"),
+    path("proof/", proof, name="audit-proof"),
+    path("verify/", verify, name="audit-verify"),
+    path("bundle.zip", bundle, name="audit-bundle"),
+    path("public-key.pem", public_key, name="audit-key"),
 ]

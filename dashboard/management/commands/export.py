@@ -1,10 +1,16 @@
+import sys
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from accounts.models import SYSTEM
+from dashboard.audit.bundle import export_bundle
 from dashboard.exports import FORMATS, LISTINGS, export
+from dashboard.forms.audit import AuditFilter
 from deliveries import feeds
+
+OPTIONS = {"q": "--text", "after_entry": "--after"}
 
 
 class Command(BaseCommand):
@@ -14,7 +20,8 @@ class Command(BaseCommand):
         lists = parser.add_subparsers(dest="name", required=True)
         for name, listing in LISTINGS.items():
             options = lists.add_parser(name)
-            options.add_argument("--format", choices=list(FORMATS), default="csv")
+            formats = [*FORMATS, "bundle"] if listing.is_trail else list(FORMATS)
+            options.add_argument("--format", choices=formats, default="csv")
             for field_name, field in listing.form.base_fields.items():
                 options.add_argument(_option(field_name), dest=field_name, help=str(field.label))
 
@@ -25,8 +32,11 @@ class Command(BaseCommand):
             raise CommandError(
                 "\n".join(f"{_option(field)}: {errors[0]}" for field, errors in form.errors.items())
             )
-        for chunk in export(SYSTEM, name, form, options["format"]):
-            self.stdout.write(chunk, ending="")
+        if isinstance(form, AuditFilter) and options["format"] == "bundle":
+            _write_bundle(form)
+        else:
+            for chunk in export(SYSTEM, name, form, options["format"]):
+                self.stdout.write(chunk, ending="")
         prefix = "deliveries" if name == "needs-action" else name
         if any(feed.key.startswith(prefix) and not feed.complete_since for feed in feeds.states()):
             self.stderr.write(
@@ -34,5 +44,14 @@ class Command(BaseCommand):
             )
 
 
+def _write_bundle(form: AuditFilter) -> None:
+    if sys.stdout.isatty():
+        raise CommandError("A bundle is a ZIP file. Send it to one: `> evidence.zip`.")
+    try:
+        sys.stdout.buffer.writelines(export_bundle(SYSTEM, form))
+    except ValidationError as error:
+        raise CommandError(" ".join(error.messages)) from None
+
+
 def _option(field: str) -> str:
-    return "--text" if field == "q" else f"--{field.replace('_', '-')}"
+    return OPTIONS.get(field, f"--{field.replace('_', '-')}")

@@ -1,0 +1,1 @@
+"""What an auditor asks of the trail: checks, exceptions, evidence and bundles."""

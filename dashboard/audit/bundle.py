@@ -1,0 +1,35 @@
+"""An evidence bundle of the entries that a filter selects."""
+
+from collections.abc import Iterator
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts.models import Person, System
+from auditlog import checkpoints, coverage
+from auditlog.bundles import writing
+from auditlog.faults import BrokenTrailError
+from auditlog.models import Entry
+from dashboard.exports import as_it_stands, record_export
+from dashboard.forms.audit import AuditFilter
+
+
+def export_bundle(actor: Person | System, form: AuditFilter) -> Iterator[bytes]:
+    chosen = as_it_stands(form.select(Entry.objects.current()))
+    filters = record_export(actor, "actions", form, "bundle")
+    try:
+        checkpoint = checkpoints.make()
+    except BrokenTrailError:
+        checkpoint = None
+    if checkpoint is None:
+        raise ValidationError(
+            _("No bundle was made: the trail no longer matches its last checkpoint. Verify it.")
+        )
+    return writing.stream(
+        chosen,
+        checkpoint,
+        made_by=str(actor),
+        filters=filters,
+        coverage=coverage.of_period(*form.period, timezone.now()),
+    )

@@ -1,0 +1,116 @@
+"""Running the trail's check for a person, the shell or the daily task, and alerting if it fails."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import msgspec
+from celery import signature
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.models import SYSTEM, Person, System
+from accounts.roles import Ability
+from auditlog import checkpoints, trail, verification
+from auditlog.faults import BrokenTrailError
+from auditlog.models import Entry, Verification
+from auditlog.verification import Report
+from deliveries import notices
+from deliveries.models import Notice
+
+EVERY = timedelta(days=1)
+ABANDONED_AFTER = timedelta(hours=1)
+# About a second's work. A longer trail is checked by a worker.
+MOST_WHILE_WAITING = 50_000
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What the checks so far say of the trail."""
+
+    last: Verification | None
+    is_running: bool
+    now: datetime
+
+    @cached_property
+    def report(self) -> Report | None:
+        return msgspec.convert(self.last.report, Report) if self.last else None
+
+    @cached_property
+    def suspect(self) -> int | None:
+        """The entry at fault, if there is still one of that number."""
+        fault = self.report and self.report.fault
+        return (
+            fault.entry
+            if fault and Entry.objects.filter(pk=fault.entry, pk__gt=0).exists()
+            else None
+        )
+
+    @property
+    def is_due(self) -> bool:
+        return not self.is_running and (not self.last or self.now - self.last.started_at >= EVERY)
+
+    @property
+    def look(self) -> str:
+        if self.report and not self.report.has_passed:
+            return "bad"
+        is_recent = self.last and self.now - self.last.started_at < 2 * EVERY
+        return "good" if is_recent else "unknown"
+
+
+def standing() -> Standing:
+    now = timezone.now()
+    begun = Verification.objects.filter(started_at__lte=now).order_by("pk")
+    last, newest = begun.exclude(finished_at=None).last(), begun.last()
+    is_running = bool(newest and newest != last and now - newest.started_at < ABANDONED_AFTER)
+    return Standing(last, is_running, now)
+
+
+def verify_now(actor: Person | System) -> Report:
+    return run(_begin(actor))
+
+
+def verify_soon(person: Person) -> None:
+    person.require(Ability.VERIFY)
+    if trail.last_number() <= MOST_WHILE_WAITING:
+        verify_now(person)
+    elif not standing().is_running:
+        task = signature("dashboard.tasks.verify_trail", args=[_begin(person).pk])
+        transaction.on_commit(lambda: task.delay(), robust=True)
+
+
+def verify_if_due() -> None:
+    if standing().is_due:
+        verify_now(SYSTEM)
+
+
+def sign_if_due() -> None:
+    try:
+        if checkpoints.is_due():
+            checkpoints.make()
+    except BrokenTrailError:
+        so_far = standing()
+        if not so_far.is_running and not (so_far.report and so_far.report.fault):
+            verify_now(SYSTEM)
+
+
+def run(check: Verification) -> Report:
+    """It adds nothing to the trail, which may be evidence of tampering as it stands."""
+    report = verification.verify()
+    with transaction.atomic():
+        check.finished_at, check.report = timezone.now(), msgspec.to_builtins(report)
+        check.save()
+        if not report.has_passed:
+            _alert(report)
+    return report
+
+
+def _begin(actor: Person | System) -> Verification:
+    actor.require(Ability.VERIFY)
+    return Verification.objects.create(asked_by=str(actor), started_at=timezone.now())
+
+
+def _alert(report: Report) -> None:
+    """Once a day for as long as it stays broken. With only triggers missing, the entry is 0."""
+    kind, entry = (report.fault.kind, report.fault.entry) if report.fault else ("triggers", 0)
+    notices.give(Notice.Kind.TRAIL_BROKEN, f"{kind}:{entry}:{timezone.localdate()}", entry=entry)

@@ -1,0 +1,71 @@
+"""A replay's chain of evidence, from the request to the outcome of each command."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from accounts.models import Person, System
+from accounts.roles import Ability
+from auditlog.models import Entry
+from dashboard.audit import exceptions, matching
+from dashboard.audit.matching import Match
+from deliveries.models import Command, Replay
+
+
+@dataclass(frozen=True)
+class Sending:
+    command: Command
+    issued: Entry | None
+    body: Any
+    """As the trail has it, since the command's own row could have been changed."""
+
+    record: Match | None
+    is_overdue: bool
+    outcome: Entry | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    request: Entry | None
+    test: Entry | None
+    test_record: Match | None
+    approval: Entry | None
+    sendings: list[Sending]
+    ending: Entry | None
+
+
+def of_replay(actor: Person | System, replay: Replay) -> Evidence:
+    actor.require(Ability.READ_AUDIT)
+    tested = replay.test.command if replay.test else None
+    commands = list(
+        Command.objects.filter(slice__replay=replay).select_related("slice").order_by("pk")
+    )
+    matches = matching.match([*commands, tested] if tested else commands)
+    horizon = exceptions.judged_until()
+    entries = _entries(str(replay))
+
+    def sending(command: Command) -> Sending:
+        issued = entries.get(("slice.issued", command.pk))
+        outcome = "settled" if command.settled_by_id else command.state
+        return Sending(
+            command,
+            issued,
+            body=issued.facts.get("body") if issued else command.body,
+            record=matches.get(command.pk),
+            is_overdue=exceptions.is_overdue(command, horizon),
+            outcome=entries.get((f"command.{outcome}", command.pk)),
+        )
+
+    return Evidence(
+        request=entries.get(("replay.requested", None)),
+        test=_entries(tested.target).get(("test.passed", tested.pk)) if tested else None,
+        test_record=matches.get(tested.pk) if tested else None,
+        approval=entries.get(("replay.approved", None)),
+        sendings=[sending(command) for command in commands],
+        ending=entries.get((f"replay.{replay.state}", None)) if replay.ended_at else None,
+    )
+
+
+def _entries(target: str) -> dict[tuple[str, Any], Entry]:
+    """The latest for each action and command."""
+    ours = Entry.objects.ours().filter(target=target).order_by("number")
+    return {(entry.action, entry.facts.get("command")): entry for entry in ours}

@@ -1,0 +1,97 @@
+"""Everything in a period that an auditor should ask about."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from django.db.models import Exists, OuterRef
+
+from accounts.models import Person, System
+from accounts.roles import Ability
+from auditlog import coverage
+from auditlog.models import RETURNED, Entry
+from dashboard.audit import matching
+from dashboard.audit.matching import Match, within
+from deliveries.models import Command
+from gateway.catch_up import OVERLAP
+from gateway.models import Feed
+
+T = TypeVar("T")
+
+MOST_SHOWN = 100
+
+
+@dataclass(frozen=True)
+class Group(Generic[T]):
+    rows: list[T]
+    """The newest few."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class Exceptions:
+    outside: Group[Entry]
+    unrecorded: Group[Command]
+    awaited: int
+    """Commands with no record yet, which the mirror has not read far enough to judge."""
+
+    unknown: Group[tuple[Command, Match | None]]
+    changed: Group[Entry]
+
+    @property
+    def count(self) -> int:
+        return self.outside.count + self.unrecorded.count + self.unknown.count + self.changed.count
+
+
+def of_period(actor: Person | System, start: datetime | None, end: datetime | None) -> Exceptions:
+    actor.require(Ability.READ_AUDIT)
+
+    def is_inside(time: datetime | None) -> bool:
+        return time is not None and (not start or time >= start) and (not end or time < end)
+
+    left = matching.leftovers(start, end)
+    outside = [entry for entry in left.records if is_inside(entry.occurred_at)]
+    outside.sort(key=lambda entry: (entry.occurred_at, entry.number), reverse=True)
+    accepted = [
+        command
+        for command in reversed(left.commands)
+        if command.state == Command.State.ACCEPTED and is_inside(command.first_sent_at)
+    ]
+    horizon = judged_until()
+    unrecorded = [command for command in accepted if is_overdue(command, horizon)]
+    return Exceptions(
+        outside=Group(outside[:MOST_SHOWN], len(outside)),
+        unrecorded=Group(unrecorded[:MOST_SHOWN], len(unrecorded)),
+        awaited=len(accepted) - len(unrecorded),
+        unknown=_unknown(start, end),
+        changed=_changed(start, end),
+    )
+
+
+def judged_until() -> datetime | None:
+    """The gateway's record of anything done before this would have been mirrored by now."""
+    feed = Feed.objects.filter(pk=coverage.FEED).exclude(complete_since=None).first()
+    return feed.fresh_at - OVERLAP if feed and feed.fresh_at else None
+
+
+def is_overdue(command: Command, horizon: datetime | None) -> bool:
+    return bool(horizon and command.answered_at and command.answered_at <= horizon)
+
+
+def _unknown(start: datetime | None, end: datetime | None) -> Group[tuple[Command, Match | None]]:
+    in_doubt = Command.objects.filter(within("first_sent_at", start, end), in_doubt=True)
+    # Every command is in doubt while its first try is on the wire.
+    unknown = in_doubt.exclude(state=Command.State.SENDING, tries=1)
+    shown = list(unknown.select_related("actor", "slice__replay").order_by("-pk")[:MOST_SHOWN])
+    matches = matching.match(shown)
+    return Group([(command, matches.get(command.pk)) for command in shown], unknown.count())
+
+
+def _changed(start: datetime | None, end: datetime | None) -> Group[Entry]:
+    """Those noticed in the period, and those noticed since in a record of the period."""
+    changes = Entry.objects.filter(revises__isnull=False, is_reread=False).exclude(action=RETURNED)
+    if start or end:
+        earlier = Entry.objects.filter(within("occurred_at", start, end), pk=OuterRef("revises"))
+        changes = changes.filter(within("recorded_at", start, end) | Exists(earlier))
+    return Group(list(changes.order_by("-recorded_at", "-number")[:MOST_SHOWN]), changes.count())

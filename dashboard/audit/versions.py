@@ -1,0 +1,61 @@
+"""What later happened to an entry: a change at the gateway, a disappearance or a scrub."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from auditlog.chain import SCRUBBED
+from auditlog.models import VANISHED, Entry, Source
+from gateway.schemas import canonical
+
+
+def flagged(entries: Sequence[Entry]) -> list[tuple[Entry, list[str]]]:
+    follow_ups = Entry.objects.filter(revises__in=[entry.number for entry in entries])
+    flags: dict[int | None, dict[str, None]] = defaultdict(dict)
+    for entry in entries:
+        if entry.source == Source.GATEWAY and entry.revises and not entry.is_reread:
+            flags[entry.number][_("Changed version")] = None
+    for later in follow_ups.defer("body").order_by("number"):
+        flags[later.revises][_flag(later)] = None
+    return [(entry, list(flags[entry.number])) for entry in entries]
+
+
+def history(entry: Entry) -> list[Entry]:
+    """Every entry about the same record, oldest first. Empty if this is the only one."""
+    subject = (_revised_by(entry) if entry.source == Source.WAYBILL else None) or entry
+    same = Q(gateway_id=subject.gateway_id) if subject.gateway_id else Q(pk=subject.pk)
+    numbers = list(Entry.objects.filter(same).values_list("number", flat=True))
+    found = list(Entry.objects.filter(Q(pk__in=numbers) | Q(revises__in=numbers)).order_by("pk"))
+    return found if len(found) > 1 else []
+
+
+def differences(entry: Entry) -> list[tuple[str, str, str]]:
+    """The path, old value and new value of each field that this version of a record changed."""
+    earlier = _revised_by(entry) if entry.source == Source.GATEWAY else None
+    if earlier is None:
+        return []
+    old, new = dict(_fields(earlier.data)), dict(_fields(entry.data))
+    paths = sorted(path for path in old | new if old.get(path) != new.get(path))
+    return [(path, old.get(path, ""), new.get(path, "")) for path in paths]
+
+
+def _revised_by(entry: Entry) -> Entry | None:
+    return Entry.objects.filter(pk=entry.revises).first() if entry.revises else None
+
+
+def _flag(later: Entry) -> str:
+    if later.source == Source.GATEWAY:
+        return _("Read again") if later.is_reread else _("Later changed")
+    labels = {VANISHED: _("Vanished"), SCRUBBED: _("Secret removed")}
+    return labels.get(later.action, _("Listed again"))
+
+
+def _fields(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from _fields(item, f"{path}.{key}" if path else key)
+    else:
+        yield path, canonical(value)

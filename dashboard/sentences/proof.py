@@ -1,0 +1,77 @@
+"""What a check of the trail found, and how well a period is covered. Needs no database."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from auditlog.bundles.manifest import Coverage, Spell
+
+if TYPE_CHECKING:
+    from auditlog.verification import Report
+
+Clock = Callable[[datetime], str]
+
+
+def findings(report: "Report") -> list[str]:
+    """The verdict comes first."""
+    found = [str(report.fault)] if report.fault else []
+    if report.missing_triggers:
+        found.append(
+            _(
+                "The database has lost triggers that keep the trail append-only: %s. "
+                "Find out who removed them. `waybill migrate` puts them back."
+            )
+            % ", ".join(report.missing_triggers)
+        )
+    if not report.fault:
+        found.append(_("The trail is intact through entry %d.") % report.entries)
+        found.append(
+            _("Signed checkpoints cover it through entry %d.") % report.signed_through
+            if report.signed_through
+            else _("No checkpoint has been signed yet.")
+        )
+    if report.is_folder_behind:
+        found.append(
+            _(
+                "The latest checkpoint is not in AUDIT_CHECKPOINT_DIR. Until one is, someone with "
+                "access to the database could cut off the end of the trail unnoticed."
+            )
+        )
+    return found
+
+
+def coverage_notes(coverage: Coverage, clock: Clock) -> list[str]:
+    if coverage.mirrored_since is None:
+        return [_("The gateway's action log has never been mirrored.")]
+    notes = [_("The gateway's log has been mirrored since %s.") % clock(coverage.mirrored_since)]
+    if coverage.begins_before_mirror:
+        notes.append(_("For the time before that, there is only what the gateway still listed."))
+        if coverage.oldest_record:
+            notes.append(_("Its oldest record was of %s.") % clock(coverage.oldest_record))
+    notes.append(
+        _("The last complete walk ended at %s.") % clock(coverage.last_complete_walk)
+        if coverage.last_complete_walk
+        else _("No walk has reached the end of it yet.")
+    )
+    if count := coverage.unreadable_records:
+        unreadable = ngettext(
+            "%d record could not be read, and is not in the trail.",
+            "%d records could not be read, and are not in the trail.",
+            count,
+        )
+        notes.append(unreadable % count)
+    if not coverage.blind_spells:
+        notes.append(_("There was no blind spell in this period."))
+    return notes
+
+
+def blind_spell(spell: Spell, clock: Clock) -> str:
+    if spell.end is None:
+        return _("Blind since %s.") % clock(spell.start)
+    return _("Blind from %(start)s to %(end)s.") % {
+        "start": clock(spell.start),
+        "end": clock(spell.end),
+    }

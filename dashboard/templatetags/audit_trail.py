@@ -1,0 +1,39 @@
+from datetime import datetime
+from typing import Any
+
+from django import template
+
+from accounts.roles import Ability
+from auditlog.bundles.manifest import Coverage, Spell
+from dashboard import times
+from dashboard.audit import evidence, versions
+from dashboard.sentences import audit, proof
+from deliveries.models import Replay
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def evidence_of(context: Any, replay: Replay) -> evidence.Evidence | None:
+    """None for a reader who may see the replay but not the trail."""
+    person = context["request"].user
+    return evidence.of_replay(person, replay) if person.can(Ability.READ_AUDIT) else None
+
+
+@register.filter
+def coverage_notes(coverage: Coverage) -> list[str]:
+    return proof.coverage_notes(coverage, _clock)
+
+
+@register.filter
+def blind_spell(spell: Spell) -> str:
+    return proof.blind_spell(spell, _clock)
+
+
+def _clock(time: datetime) -> str:
+    return times.moment(time, with_year=True)
+
+
+register.filter("findings", proof.findings)
+register.filter("flagged", versions.flagged)
+register.filter("follow_up", audit.follow_up)
