@@ -1,4 +1,4 @@
-"""What the sandbox's provider would never issue is signed here, with a key that it is made to list."""
+"""What the sandbox would never issue is signed here, with a key that it is made to list."""
 
 import json
 
