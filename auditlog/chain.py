@@ -104,11 +104,13 @@ def scrubbed_digests(bodies: Iterable[str], keys: PublicKeys) -> dict[int, str]:
 
     Anyone who can write to the table can append an entry, so only a signed one excuses a change.
     """
-    digests = {}
+    digests: dict[int, str] = {}
+    seen: set[bytes] = set()  # a copy of an old one must not undo a later scrub
     for body in bodies:
         with suppress(msgspec.DecodeError):
             scrub = msgspec.json.decode(body, type=Scrub)
-            if keys.signer_of(scrub.message, scrub.signature):
+            if scrub.message not in seen and keys.signer_of(scrub.message, scrub.signature):
+                seen.add(scrub.message)
                 digests[scrub.entry] = scrub.digest
     return digests
 

@@ -52,6 +52,8 @@ def make_if_sound() -> None:
         make()
     except BrokenTrailError:
         logger.error("The audit trail was not signed: it is broken. Run `waybill verify`.")
+    except OSError as error:
+        logger.error("The audit trail was not signed. Check AUDIT_CHECKPOINT_DIR: %s", error)
 
 
 def is_due() -> bool:

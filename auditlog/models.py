@@ -35,7 +35,9 @@ class EntryQuerySet(models.QuerySet["Entry"]):
 
     def current(self) -> "EntryQuerySet":
         """Without the entries that were read again, unchanged, under corrected field settings."""
-        rereads = Entry.objects.filter(revises=models.OuterRef("pk"), is_reread=True)
+        rereads = Entry.objects.exclude(gateway_id="").filter(
+            revises=models.OuterRef("pk"), digest=models.OuterRef("digest"), is_reread=True
+        )
         return self.exclude(models.Exists(rereads))
 
 

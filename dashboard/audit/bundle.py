@@ -16,7 +16,8 @@ from dashboard.forms.audit import AuditFilter
 
 
 def export_bundle(actor: Person | System, form: AuditFilter) -> Iterator[bytes]:
-    chosen = as_it_stands(form.select(Entry.objects.current()))
+    # Superseded readings too: evidence leaves out nothing that the filter selects.
+    chosen = as_it_stands(form.select(Entry.objects.all()))
     filters = record_export(actor, "actions", form, "bundle")
     try:
         checkpoint = checkpoints.make()

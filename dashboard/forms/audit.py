@@ -68,6 +68,7 @@ class AuditFilter(AuditPeriod):
     )
 
     field_order = ["source", "person", "action", "target", "q", "since", "until"]
+    tabs = {"after_entry"}  # for collectors, so the page carries it but does not offer it
     lookups = {"action": "action__istartswith", "after_entry": "number__gt"}
     searched = ["body", "actor_name", "action", "target", "request_id"]
 

@@ -47,7 +47,7 @@ def coverage_notes(coverage: Coverage, clock: Clock) -> list[str]:
     if coverage.mirrored_since is None:
         return [_("The gateway's action log has never been mirrored.")]
     notes = [_("The gateway's log has been mirrored since %s.") % clock(coverage.mirrored_since)]
-    if coverage.begins_before_mirror:
+    if coverage.begins_before_mirror or coverage.start is None:
         notes.append(_("For the time before that, there is only what the gateway still listed."))
         if coverage.oldest_record:
             notes.append(_("Its oldest record was of %s.") % clock(coverage.oldest_record))
@@ -63,8 +63,10 @@ def coverage_notes(coverage: Coverage, clock: Clock) -> list[str]:
             count,
         )
         notes.append(unreadable % count)
-    if not coverage.blind_spells:
-        notes.append(_("There was no blind spell in this period."))
+    if coverage.end and coverage.end <= coverage.mirrored_since:
+        notes.append(_("The mirror was not running in this period."))
+    elif not coverage.blind_spells:
+        notes.append(_("The mirror had no blind spell in this period."))
     return notes
 
 

@@ -2,6 +2,7 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.urls import reverse
 
 from accounts.roles import Ability
 from auditlog.bundles.manifest import Coverage, Spell
@@ -28,6 +29,11 @@ def coverage_notes(coverage: Coverage) -> list[str]:
 @register.filter
 def blind_spell(spell: Spell) -> str:
     return proof.blind_spell(spell, _clock)
+
+
+@register.filter
+def entries_about(target: str) -> str:
+    return reverse("audit", query={"target": target})
 
 
 def _clock(time: datetime) -> str:

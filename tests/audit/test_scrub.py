@@ -65,6 +65,16 @@ def test_an_unsigned_record_of_a_scrub_excuses_nothing(leaked):
     assert verify() == (False, f"Entry {leaked.pk} was edited.")
 
 
+def test_a_copy_of_an_earlier_scrub_does_not_undo_a_later_one(leaked, scrub):
+    scrub(leaked.pk)
+    half_clean, record = Entry.objects.filter(pk__gte=leaked.pk).order_by("pk")
+    scrub(leaked.pk, secret=" today")
+    trail.append([record])
+    with full_access():
+        half_clean.save()
+    assert verify() == (False, f"Entry {leaked.pk} was edited.")
+
+
 def test_a_scrub_does_not_cover_up_an_edit(leaked, scrub):
     with full_access():
         sql("UPDATE auditlog_entry SET body = replace(body, 'wd_1', 'wd_2')")

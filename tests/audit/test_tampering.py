@@ -199,6 +199,11 @@ def test_checkpoints_signed_with_another_key_do_not_count(transactional_db, sett
     assert verify()[0]
 
 
+def test_an_appended_entry_cannot_hide_a_signed_one(ten_entries):
+    trail.append([trail.draft(SYSTEM, "event.noted", "evt_1", revises=6, is_reread=True)])
+    assert Entry.objects.current().filter(pk=6).exists()
+
+
 def test_eight_parallel_appends_to_an_empty_trail_make_one_chain(transactional_db):
     def append():
         trail.record(SYSTEM, "alert.tested")

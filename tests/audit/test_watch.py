@@ -117,6 +117,7 @@ def test_each_period_shows_its_own_blind_spells(world):
     world.advance(HOUR)
     assert "Blind since 21 Aug 2026 13:03." in auditor.read("/audit/")
     assert "no blind spell" in auditor.read("/audit/", until="2026-08-21 10:01")
+    assert "was not running in this period" in auditor.read("/audit/", until="2026-08-20")
 
 
 def test_with_no_mirror_nothing_is_called_clean(world):

@@ -50,7 +50,10 @@ class Command(BaseCommand):
         from accounts.models import SYSTEM
         from dashboard.audit import checks
 
-        report = checks.verify_now(SYSTEM)
+        try:
+            report = checks.verify_now(SYSTEM)
+        except OSError as error:
+            raise CommandError(f"AUDIT_CHECKPOINT_DIR can't be read: {error}") from None
         text = "\n".join(proof.findings(report))
         if not report.has_passed:
             raise CommandError(text)
