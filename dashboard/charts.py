@@ -1,16 +1,15 @@
-"""The numbers behind the charts. Templates draw them, in percentages so that text never scales."""
+"""The shapes of the charts. Bars are paths in a box that stretches; text is placed by percent."""
 
 import math
-from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from django.db.models import Count, Max, Min
 from django.utils import timezone
 
 from deliveries import schedule
-from deliveries.models import Delivery, Endpoint, FailedAttempt, Hour, Status
-from deliveries.models.mirror import attempts_made
+from deliveries.models import Delivery, FailedAttempt, Hour, Status
 from deliveries.rollups import hour_of
 from deliveries.schedule import Step
 
@@ -26,49 +25,33 @@ class RetryStep:
     mark: str
 
 
-@dataclass(frozen=True)
-class Column:
-    """Heights are shares of the plot, from 0 to 100, and `x` is the left edge's."""
+class HourTotals(NamedTuple):
+    succeeded: int = 0
+    failed: int = 0
+    timed: int = 0
+    total_ms: int = 0
+    slowest_ms: int = 0
 
-    x: float
-    width: float
-    lower: float
-    upper: float
 
-    @property
-    def middle(self) -> float:
-        return round(self.x + self.width / 2, 2)
-
-    @property
-    def lower_y(self) -> float:
-        return round(100 - self.lower, 2)
-
-    @property
-    def upper_y(self) -> float:
-        return round(100 - self.lower - self.upper, 2)
+class Label(NamedTuple):
+    x: str
+    text: str
+    y: str = "100"
 
 
 @dataclass(frozen=True)
-class HourColumn:
-    hour: Hour
-    outcomes: Column
-    durations: Column
-    mean_ms: int
-    label: str
+class Bars:
+    """Two stacked series, in a box as wide as their count and 100 high."""
 
-
-@dataclass(frozen=True)
-class BacklogChart:
-    columns: list[tuple[int, int, Column]]  # attempts made, deliveries, and how to draw them
-    total: int
-    next_retry_at: datetime | None
-    last_retry_at: datetime | None
-    first_runs_out_at: datetime | None
+    count: int
+    lower: str
+    upper: str
 
 
 def retry_steps(row: Delivery) -> list[RetryStep]:
-    seen: dict[int, Delivery | FailedAttempt] = {each.number: each for each in row.failures.all()}
-    observed = {number: each.at for number, each in seen.items() if isinstance(each, FailedAttempt)}
+    failures = list(row.failures.order_by("at"))
+    seen: dict[int, Delivery | FailedAttempt] = {each.number: each for each in failures}
+    observed = {each.number: each.at for each in failures}
     if row.last_attempt_at:
         seen[row.attempts_made], observed[row.attempts_made] = row, row.last_attempt_at
     steps = schedule.steps(
@@ -87,72 +70,80 @@ def retry_steps(row: Delivery) -> list[RetryStep]:
     ]
 
 
-def hours(endpoint: Endpoint, now: datetime) -> list[HourColumn]:
-    starts = [hour_of(now) - timedelta(hours=n) for n in reversed(range(HOURS_SHOWN))]
-    saved = {hour.start: hour for hour in endpoint.hours.filter(start__gte=starts[0])}
-    every = [saved.get(start) or Hour(start=start) for start in starts]
-    tallest = max(hour.succeeded + hour.failed for hour in every) or 1
-    columns = []
-    for n, hour in enumerate(every):
-        mean_ms = hour.total_ms // hour.timed if hour.timed else 0
-        mean = duration_height(mean_ms)
-        local = timezone.localtime(hour.start)
-        is_labelled = local.hour % HOURS_PER_LABEL == 0 and 1 < n < HOURS_SHOWN - 2
-        columns.append(
-            HourColumn(
-                hour,
-                _column(
-                    n, HOURS_SHOWN, _share(hour.succeeded, tallest), _share(hour.failed, tallest)
-                ),
-                _column(n, HOURS_SHOWN, mean, max(0, duration_height(hour.slowest_ms) - mean)),
-                mean_ms,
-                local.strftime("%H:%M") if is_labelled else "",
-            )
-        )
-    return columns
+def recent_hours(endpoint_ids: Sequence[str], now: datetime) -> dict[str, list[HourTotals]]:
+    """Oldest first, with the empty hours filled in."""
+    first = _first_hour(now)
+    found = {pk: [HourTotals()] * HOURS_SHOWN for pk in endpoint_ids}
+    saved = Hour.objects.filter(endpoint__in=endpoint_ids, start__range=(first, now))
+    for endpoint_id, start, *totals in saved.values_list("endpoint", "start", *HourTotals._fields):
+        found[endpoint_id][(start - first) // timedelta(hours=1)] = HourTotals(*totals)
+    return found
 
 
-def duration_height(milliseconds: int) -> float:
+def hour_labels(now: datetime) -> list[Label]:
+    first = timezone.localtime(_first_hour(now))
+    starts = {n: first + timedelta(hours=n) for n in range(2, HOURS_SHOWN - 2)}
+    return [
+        Label(_middle(n, HOURS_SHOWN), f"{start:%H:%M}")
+        for n, start in starts.items()
+        if start.hour % HOURS_PER_LABEL == 0
+    ]
+
+
+def busiest(hours: Sequence[HourTotals]) -> int:
+    return max(hour.succeeded + hour.failed for hour in hours)
+
+
+def outcomes(hours: Sequence[HourTotals]) -> Bars:
+    most = busiest(hours)
+    return _bars([(_share(hour.succeeded, most), _share(hour.failed, most)) for hour in hours])
+
+
+def durations(hours: Sequence[HourTotals]) -> Bars:
+    means = [_duration_height(hour.total_ms / (hour.timed or 1)) for hour in hours]
+    peaks = [_duration_height(hour.slowest_ms) for hour in hours]
+    return _bars([(mean, max(peak - mean, 0)) for mean, peak in zip(means, peaks, strict=True)])
+
+
+def duration_marks() -> list[str]:
+    """How far down the aim and the limit are."""
+    return [f"{100 - _duration_height(mark):.1f}" for mark in (AIM_MS, LIMIT_MS)]
+
+
+def backlog(waiting_for: Sequence[int]) -> tuple[Bars, list[Label]]:
+    """With the count that stands over each bar."""
+    heights = [0.85 * _share(count, max(waiting_for)) for count in waiting_for]
+    counts = [
+        Label(_middle(n, len(heights)), f"{count:,}" if count else "", f"{100 - height:.1f}")
+        for n, (count, height) in enumerate(zip(waiting_for, heights, strict=True))
+    ]
+    return _bars([(height, 0) for height in heights]), counts
+
+
+def _first_hour(now: datetime) -> datetime:
+    return hour_of(now) - timedelta(hours=HOURS_SHOWN - 1)
+
+
+def _duration_height(milliseconds: float) -> float:
     """On a square-root scale, so that 200 ms shows beside 15 s."""
-    return round(100 * math.sqrt(min(milliseconds, CEILING_MS) / CEILING_MS), 2)
-
-
-def backlog(endpoint: Endpoint) -> BacklogChart:
-    pending = endpoint.deliveries.filter(status=Status.PENDING, is_unlisted=False)
-    groups = pending.values_list("attempt").annotate(
-        Count("pk"),
-        Count("last_attempt_at"),
-        Min("last_attempt_at"),
-        Min("next_retry_at"),
-        Max("next_retry_at"),
-    )
-    counts: Counter[int] = Counter()
-    retries, ends = [], []
-    for attempt, rows, tried, last_at, next_at, latest_at in groups:
-        made = min(attempts_made(attempt, last_at), schedule.ATTEMPTS - 1)
-        counts[made] += tried
-        counts[0] += rows - tried
-        if next_at:
-            retries += [next_at, latest_at]
-            ends.append(next_at + schedule.wait_between(made + 1, schedule.ATTEMPTS))
-    tallest = max(counts.values(), default=0) or 1
-    return BacklogChart(
-        columns=[
-            (n + 1, counts[n], _column(n, schedule.ATTEMPTS, 0.85 * _share(counts[n], tallest), 0))
-            for n in range(schedule.ATTEMPTS)
-        ],
-        total=counts.total(),
-        next_retry_at=min(retries, default=None),
-        last_retry_at=max(retries, default=None),
-        first_runs_out_at=min(ends, default=None),
-    )
+    return 100 * math.sqrt(min(milliseconds, CEILING_MS) / CEILING_MS)
 
 
 def _share(part: int, whole: int) -> float:
     """Never so thin that one failure among thousands can't be seen."""
-    return max(97 * part / whole, 1.5) if part else 0
+    return max(97 * part / whole, 2) if part else 0
 
 
-def _column(index: int, count: int, lower: float, upper: float) -> Column:
-    pitch = 100 / count
-    return Column(*(round(n, 2) for n in (pitch * (index + 0.12), pitch * 0.76, lower, upper)))
+def _middle(index: int, count: int) -> str:
+    return f"{100 * (index + 0.5) / count:.2f}"
+
+
+def _bars(heights: Sequence[tuple[float, float]]) -> Bars:
+    def path(spans: Iterable[tuple[float, float]]) -> str:
+        return "".join(
+            f"M{n}.12 {100 - base:.0f}v-{height:.0f}h.76v{height:.0f}z"
+            for n, (base, height) in enumerate(spans)
+            if height
+        )
+
+    return Bars(len(heights), path((0, lower) for lower, _ in heights), path(heights))

@@ -1,10 +1,14 @@
 """How many deliveries a list holds in each status."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from django.db.models import QuerySet
 
 from dashboard.forms.filters import DeliveryFilter
 from deliveries.models import Delivery, Status, Tally
+from deliveries.models.mirror import UNDELIVERED
 
 TALLIED = {"status", "endpoint", "event_type"}
 COUNTED_UP_TO = 1000
@@ -31,7 +35,12 @@ def by_status(form: DeliveryFilter) -> dict[str, Count]:
         counts = {status: Count(totals[status]) for status in Status.values}
     else:
         rows = form.select(Delivery.objects.all(), ignoring="status")
-        found = {s: rows.filter(status=s)[: COUNTED_UP_TO + 1].count() for s in Status.values}
-        counts = {s: Count(min(n, COUNTED_UP_TO), n > COUNTED_UP_TO) for s, n in found.items()}
+        counts = _count(rows, [Status.DELIVERED]) | _count(rows, UNDELIVERED)
     total = Count(sum(c.number for c in counts.values()), any(c.is_capped for c in counts.values()))
     return {"": total, **counts}
+
+
+def _count(rows: QuerySet[Delivery], statuses: Sequence[str]) -> dict[str, Count]:
+    found = rows.filter(status__in=statuses).values_list("status", flat=True)[: COUNTED_UP_TO + 1]
+    counted = Counter(found[:COUNTED_UP_TO]) if found else Counter[str]()
+    return {status: Count(counted[status], len(found) > COUNTED_UP_TO) for status in statuses}

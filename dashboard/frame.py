@@ -1,6 +1,6 @@
 """What surrounds every page: the navigation, the warnings, and the age of the data."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,9 @@ from deliveries.health import Health
 from deliveries.models import Command, Endpoint, Replay
 from gateway.models import Feed
 
+# A page is redrawn at least every 20 seconds, so this stays under a minute old.
+CURRENT = timedelta(seconds=35)
+
 
 class Frame:
     """Each part is looked up only if the page uses it."""
@@ -22,6 +25,7 @@ class Frame:
     def __init__(self, request: HttpRequest) -> None:
         self.request = request
         self.now = timezone.now()
+        self.stamp = ""  # of the data that the page shows, if its polls can be spared
         self.demo_url = settings.DEMO_URL
         self.backoffice_url = settings.GATEWAY_BACKOFFICE_URL
 
@@ -88,7 +92,7 @@ class Freshness:
         self.is_complete = all(feed.complete_since for feed in feeds)
         self.is_reliable = self.is_complete and not self.is_stale
         self.failure = next((feed.failure for feed in feeds if feed.is_failing), None)
-        self.revision = sum(feed.revision for feed in feeds)
+        self.is_current = self.at is not None and now - self.at < CURRENT
 
 
 def frame_of(request: HttpRequest) -> Frame:

@@ -43,12 +43,12 @@ def page_of(rows: QuerySet[M], query: QueryDict, field: str, *, ascending: bool 
     has_above, has_below = (has_more, True) if is_back else (bool(cursor), has_more)
     return Page(
         found,
-        before=_write(found[0], field) if has_above else None,
-        after=_write(found[-1], field) if has_below else None,
+        before=cursor_of(found[0], field) if has_above else None,
+        after=cursor_of(found[-1], field) if has_below else None,
     )
 
 
-def _write(row: Model, field: str) -> str:
+def cursor_of(row: Model, field: str) -> str:
     return f"{(getattr(row, field) - EPOCH) // timedelta.resolution}.{row.pk}"
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from dashboard.sentences.health import headline
 from deliveries import damage
-from deliveries.damage import Backlog, CauseCount
+from deliveries.damage import Damage
 from deliveries.health import Health
 from deliveries.models import Endpoint
 
@@ -14,16 +14,10 @@ from deliveries.models import Endpoint
 class Situation:
     endpoint: Endpoint
     health: Health
-    backlog: Backlog
-    causes: list[CauseCount]
-    causes_since: datetime
+    damage: Damage
     headline: str
 
 
 def situation_of(endpoint: Endpoint, now: datetime) -> Situation:
-    health = endpoint.health(now)
-    since = health.down_since or now - damage.CAUSES_LOOKBACK
-    backlog, causes = damage.backlog(endpoint, now), damage.causes(endpoint, since)
-    return Situation(
-        endpoint, health, backlog, causes, since, headline(health, backlog, causes, now)
-    )
+    health, kept = endpoint.health(now), damage.kept(endpoint)
+    return Situation(endpoint, health, kept, headline(health, kept, now))

@@ -1,6 +1,7 @@
 """Times and spans as people say them, in the site's time zone and the reader's language."""
 
 from datetime import datetime, timedelta
+from functools import cache, lru_cache
 
 from django.utils import timezone
 from django.utils.dates import MONTHS_3
@@ -8,32 +9,30 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 BUDDHIST_ERA = 543
+YEAR_SHOWN_AFTER = timedelta(days=180)
 
 
 def day(time: datetime, *, with_year: bool = False) -> str:
-    local = timezone.localtime(time)
-    text = f"{local.day} {str(MONTHS_3[local.month]).capitalize()}"
-    if with_year or abs(timezone.now() - time) > timedelta(days=180):
-        text += f" {local.year + (BUDDHIST_ERA if get_language() == 'th' else 0)}"
+    local, language = _local(time), get_language()
+    text = f"{local.day} {_month(local.month, language)}"
+    if with_year or abs(timezone.now() - time) > YEAR_SHOWN_AFTER:
+        text += f" {local.year + (BUDDHIST_ERA if language == 'th' else 0)}"
     return text
 
 
 def moment(time: datetime, *, seconds: bool = False, with_year: bool = False) -> str:
-    clock = timezone.localtime(time).strftime("%H:%M:%S" if seconds else "%H:%M")
-    return f"{day(time, with_year=with_year)} {clock}"
+    return f"{day(time, with_year=with_year)} {_clock(time, seconds=seconds)}"
 
 
 def spoken(time: datetime, now: datetime) -> str:
     """`02:46`, `tomorrow 02:46` or `21 Aug 02:46`."""
-    local = timezone.localtime(time)
-    clock = local.strftime("%H:%M")
-    match (local.date() - timezone.localdate(now)).days:
+    match (_local(time).date() - _local(now).date()).days:
         case 0:
-            return clock
+            return _clock(time)
         case 1:
-            return _("tomorrow %s") % clock
+            return _("tomorrow %s") % _clock(time)
         case -1:
-            return _("yesterday %s") % clock
+            return _("yesterday %s") % _clock(time)
         case _:
             return moment(time)
 
@@ -54,7 +53,25 @@ def span(length: timedelta) -> str:
 
 
 def age(time: datetime, now: datetime) -> str:
-    length = abs(now - time)
-    if length >= timedelta(hours=10):
-        length -= length % timedelta(hours=1)
-    return (_("%s ago") if time <= now else _("in %s")) % span(length)
+    seconds = int(abs(now - time).total_seconds())
+    step = 3600 if seconds >= 10 * 3600 else 60 if seconds >= 60 else 1
+    return _age(seconds - seconds % step, time <= now, get_language())
+
+
+# A list says the same few things on each of its rows, and translating them is most of its cost.
+@lru_cache(maxsize=4096)
+def _age(seconds: int, is_past: bool, language: str) -> str:
+    return (_("%s ago") if is_past else _("in %s")) % span(timedelta(seconds=seconds))
+
+
+@cache
+def _month(number: int, language: str) -> str:
+    return str(MONTHS_3[number]).capitalize()
+
+
+def _local(time: datetime) -> datetime:
+    return time.astimezone(timezone.get_default_timezone())
+
+
+def _clock(time: datetime, *, seconds: bool = False) -> str:
+    return _local(time).time().isoformat("seconds" if seconds else "minutes")

@@ -5,6 +5,8 @@ import re
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+SUCCESS_CODES = (200, 201, 202, 204)
+
 
 class Cause(models.TextChoices):
     REDIRECT = "redirect", _("Redirect")

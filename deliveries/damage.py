@@ -1,24 +1,31 @@
-"""What an endpoint's trouble amounts to: the events that wait, and why their attempts fail."""
+"""What an endpoint's trouble amounts to: the events that wait, and why their attempts fail.
 
-from dataclasses import dataclass
+In an outage this means counting thousands of rows, so it is done in the background and kept.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+import msgspec
 from django.db.models import Count, Max, Min, Q
 
+from deliveries import schedule
 from deliveries.causes import FIXES, Cause
 from deliveries.models import Endpoint, Status
+from deliveries.models.mirror import attempts_made
 
 CAUSES_LOOKBACK = timedelta(hours=24)
 
 
 @dataclass(frozen=True)
 class Backlog:
-    events: int
-    retrying: int
-    failed: int
-    canceled: int
-    reversals: int
-    oldest: datetime | None
+    events: int = 0
+    retrying: int = 0
+    failed: int = 0
+    canceled: int = 0
+    reversals: int = 0
+    oldest: datetime | None = None
 
     @property
     def stopped(self) -> int:
@@ -36,6 +43,34 @@ class CauseCount:
         return str(FIXES[self.cause])
 
 
+@dataclass(frozen=True)
+class Retries:
+    waiting_for: list[int] = field(default_factory=list)  # each of the 11 attempts
+    next_at: datetime | None = None
+    all_by: datetime | None = None
+    first_runs_out_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Damage:
+    backlog: Backlog = Backlog()
+    causes: list[CauseCount] = field(default_factory=list)
+    retries: Retries = Retries()
+
+
+def kept(endpoint: Endpoint) -> Damage:
+    return msgspec.convert(endpoint.damage, Damage)
+
+
+def take_stock(endpoint: Endpoint, now: datetime) -> Damage:
+    """Counts afresh, and keeps the result."""
+    since = endpoint.health(now).down_since or now - CAUSES_LOOKBACK
+    damage = Damage(backlog(endpoint, now), _causes(endpoint, since), _retries(endpoint))
+    endpoint.damage = msgspec.to_builtins(damage)
+    endpoint.save(update_fields=["damage"])
+    return damage
+
+
 def backlog(endpoint: Endpoint, now: datetime) -> Backlog:
     return Backlog(
         **endpoint.waiting.backlog(now).aggregate(
@@ -49,7 +84,7 @@ def backlog(endpoint: Endpoint, now: datetime) -> Backlog:
     )
 
 
-def causes(endpoint: Endpoint, since: datetime) -> list[CauseCount]:
+def _causes(endpoint: Endpoint, since: datetime) -> list[CauseCount]:
     """Undelivered rows by why their last attempt failed, the commonest first."""
     groups = (
         endpoint.deliveries.undelivered()
@@ -62,3 +97,29 @@ def causes(endpoint: Endpoint, since: datetime) -> list[CauseCount]:
         CauseCount(Cause(cause), count, low if low == high else None)
         for cause, count, low, high in groups
     ]
+
+
+def _retries(endpoint: Endpoint) -> Retries:
+    pending = endpoint.deliveries.filter(status=Status.PENDING, is_unlisted=False)
+    groups = pending.values_list("attempt").annotate(
+        Count("pk"),
+        Count("last_attempt_at"),
+        Min("last_attempt_at"),
+        Min("next_retry_at"),
+        Max("next_retry_at"),
+    )
+    counts: Counter[int] = Counter()
+    retries, ends = [], []
+    for attempt, rows, tried, last_at, soonest, latest in groups:
+        made = min(attempts_made(attempt, last_at), schedule.ATTEMPTS - 1)
+        counts[made] += tried
+        counts[0] += rows - tried
+        if soonest:
+            retries += [soonest, latest]
+            ends.append(soonest + schedule.wait_between(made + 1, schedule.ATTEMPTS))
+    return Retries(
+        waiting_for=[counts[made] for made in range(schedule.ATTEMPTS)],
+        next_at=min(retries, default=None),
+        all_by=max(retries, default=None),
+        first_runs_out_at=min(ends, default=None),
+    )

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from accounts.roles import Ability
 from auditlog import trail
+from deliveries import damage
 from deliveries.models import Endpoint, HandledMark, Note
 from gateway.redaction import redact_text
 
@@ -16,12 +17,14 @@ from gateway.redaction import redact_text
 def mark_handled(person: Person, endpoint_id: str, event_id: str, reason: str = "") -> None:
     """The event need not be mirrored: those of a disabled endpoint never had a delivery."""
     person.require(Ability.SEND)
+    endpoint = Endpoint.objects.lock(endpoint_id)
     _mark, is_new = HandledMark.objects.get_or_create(
-        endpoint=Endpoint.objects.lock(endpoint_id),
+        endpoint=endpoint,
         event_id=event_id,
         defaults={"marked_by": person, "marked_at": timezone.now(), "reason": redact_text(reason)},
     )
     if is_new:
+        damage.take_stock(endpoint, timezone.now())
         trail.record(person, "event.handled", event_id, endpoint=endpoint_id, reason=reason)
 
 
@@ -39,7 +42,9 @@ def unmark(person: Person, mark: HandledMark, reason: str) -> None:
     person.require(Ability.SEND)
     if not reason.strip():
         raise ValidationError(_("Give a reason."))
+    endpoint = Endpoint.objects.lock(mark.endpoint_id)
     if HandledMark.objects.filter(pk=mark.pk).delete()[0]:
+        damage.take_stock(endpoint, timezone.now())
         trail.record(
             person, "event.unmarked", mark.event_id, endpoint=mark.endpoint_id, reason=reason
         )

@@ -1,5 +1,4 @@
 from celery import shared_task
-from django.conf import settings
 from django.utils import timezone
 
 from deliveries import dispatch, feeds, watch
@@ -24,9 +23,7 @@ def read_feed(key: str) -> None:
 
 @shared_task
 def watch_endpoints() -> None:
-    for endpoint_id in settings.GATEWAY_ENDPOINTS:
-        watch.watch_endpoint(endpoint_id)
-    watch.watch_mirror(feeds.states())
+    watch.watch_all(feeds.states())
 
 
 @shared_task

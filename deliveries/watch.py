@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any
 
 import msgspec
 from django.db import transaction
@@ -34,6 +33,7 @@ def watch_endpoint(endpoint_id: str) -> None:
     feed = Feed.objects.filter(pk=endpoint.feed_key).first() or Feed()
     endpoint.facts = facts.gather(endpoint, feed, now)
     health = endpoint.health(now)
+    damage.take_stock(endpoint, now)
     if health.state is not State.UNKNOWN:
         if rules.is_strained(endpoint.facts, now):
             endpoint.facts = msgspec.structs.replace(endpoint.facts, strained_at=now)
@@ -46,10 +46,19 @@ def watch_endpoint(endpoint_id: str) -> None:
             _report_incident(incident, health, now)
         _report_expiring(endpoint, watched_since, now)
     endpoint.gathered = msgspec.to_builtins(endpoint.facts)
-    endpoint.save()
+    endpoint.save(update_fields=["gathered"])
 
 
-def watch_mirror(feeds: Sequence[Feed]) -> None:
+def watch_all(feeds: Sequence[Feed]) -> None:
+    """A pass ends with a look at its endpoint. This looks during those that are taking long."""
+    being_read = {feed.key for feed in feeds if feed.lease_until}
+    for endpoint in Endpoint.objects.configured():
+        if endpoint.feed_key in being_read:
+            watch_endpoint(endpoint.pk)
+    _watch_mirror(feeds)
+
+
+def _watch_mirror(feeds: Sequence[Feed]) -> None:
     now = timezone.now()
     last = Notice.objects.filter(kind__in=[Kind.BLIND, Kind.SIGHTED]).order_by("-pk").first()
     was_blind = last is not None and last.kind == Kind.BLIND
@@ -84,7 +93,9 @@ def _report_incident(incident: Incident, health: Health, now: datetime) -> None:
             occasion,
             endpoint=incident.endpoint,
             incident=incident,
-            **_situation(incident, health, now),
+            warning_hours=health.warning_hours,
+            health=health,
+            damage=incident.endpoint.damage,
         )
 
     if incident.recovered_at:
@@ -105,17 +116,6 @@ def _report_incident(incident: Incident, health: Health, now: datetime) -> None:
             give(Kind.DISABLE_SOON)
     elif incident.worst_state == State.DEGRADED:
         give(Kind.DEGRADED)
-
-
-def _situation(incident: Incident, health: Health, now: datetime) -> dict[str, Any]:
-    """What an alert says, as it stood when the alert was raised."""
-    endpoint = incident.endpoint
-    return {
-        "warning_hours": health.warning_hours,
-        "health": health,
-        "backlog": damage.backlog(endpoint, now),
-        "causes": damage.causes(endpoint, health.down_since or incident.began_at),
-    }
 
 
 def _report_rare_cause(

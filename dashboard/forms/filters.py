@@ -1,18 +1,21 @@
 """The lists' filters. Pages and `waybill export` share them, and so select the same rows."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from django import forms
 from django.conf import settings
 from django.db.models import Model, Q, QuerySet
+from django.forms.utils import ErrorList, flatatt
 from django.utils.translation import gettext_lazy as _
 
 from auditlog.models import Source
 from dashboard.forms.base import PlainForm
 from dashboard.forms.dates import Period, PeriodField
-from deliveries.causes import Cause
-from deliveries.models import Endpoint, Status
+from deliveries.causes import SUCCESS_CODES, Cause
+from deliveries.models import Endpoint, Status, Tally
+from deliveries.models.mirror import UNDELIVERED
 
 M = TypeVar("M", bound=Model)
 
@@ -20,12 +23,25 @@ ANY = [("", _("Any"))]
 LONGEST_TEXT = 500
 
 
+class Control(NamedTuple):
+    name: str
+    label: Any
+    value: str
+    choices: list[tuple[str, str]]
+    attributes: str
+    errors: ErrorList | None
+    is_hidden: bool
+
+
 class LenientChoiceField(forms.ChoiceField):
     def to_python(self, value: Any) -> str:
         """In any letter case, and with stray spaces."""
         text = str(value or "").strip()
-        known = {str(key).lower(): str(key) for key, _label in self.widget.choices}
-        return text if self.valid_value(text) else known.get(text.lower(), text)
+        if not text or self.valid_value(text):
+            return text
+        return next(
+            (key for key, _label in self.widget.choices if key.lower() == text.lower()), text
+        )
 
 
 def endpoint_choices() -> list[tuple[str, str]]:
@@ -80,6 +96,21 @@ class Filter(PeriodForm):
         """How many filters are set, beyond those that the page shows as tabs."""
         return len(self.chosen.keys() - self.tabs)
 
+    @property
+    def controls(self) -> list[Control]:
+        return [self._control(name, field) for name, field in self.fields.items()]
+
+    def _control(self, name: str, field: forms.Field) -> Control:
+        errors, choices = self.errors.get(name), list(getattr(field, "choices", []))
+        attributes = {"id": f"id_{name}", "name": name, **field.widget.attrs}
+        if errors:
+            attributes |= {"aria-invalid": "true", "aria-describedby": f"id_{name}_error"}
+        value = self.cleaned_data.get(name) if choices else self.data.get(name)
+        is_hidden = name in self.tabs and not errors
+        return Control(
+            name, field.label, value or "", choices, flatatt(attributes), errors, is_hidden
+        )
+
     def condition(self, name: str, value: Any) -> Q:
         match name:
             case "since":
@@ -103,13 +134,25 @@ class DeliveryFilter(Filter):
     q = text(_("Text"))
 
     field_order = ["status", "endpoint", "event_type", "cause", "response_status", "q"]
-    searched = ["event_type", "error", "response_body_excerpt"]
+    searched = ["error", "response_body_excerpt"]
     tabs = {"status"}
 
     def condition(self, name: str, value: Any) -> Q:
         if name == "event_type":
             return Q(event_type__in={value, value.lower()})
-        return super().condition(name, value)
+        condition = super().condition(name, value)
+        if name == "q":
+            # There are few types, and the tallies list them, so no row's type is searched.
+            return condition | Q(
+                event_type__in=[t for t in self._types if value.lower() in t.lower()]
+            )
+        if name == "cause" or (name == "response_status" and value not in SUCCESS_CODES):
+            return condition & Q(status__in=UNDELIVERED)  # which an index can find
+        return condition
+
+    @cached_property
+    def _types(self) -> set[str]:
+        return set(Tally.objects.values_list("event_type", flat=True))
 
 
 class WaitingFilter(Filter):
@@ -119,24 +162,6 @@ class WaitingFilter(Filter):
     field_order = ["endpoint", "event_type"]
     time_field = "since"
     lookups = {"event_type": "event_type__iexact"}
-
-
-class AuditFilter(Filter):
-    source = choice(_("Source"), Source.choices)
-    person = text(_("Person"))
-    action = text(_("Action"))
-    target = text(_("Target"))
-    q = text(_("Text"))
-
-    field_order = ["source", "person", "action", "target", "q"]
-    time_field = "occurred_at"
-    lookups = {"action": "action__istartswith"}
-    searched = ["body", "actor_name", "action", "target", "request_id"]
-
-    def condition(self, name: str, value: Any) -> Q:
-        if name == "person":
-            return Q(actor_id=value) | Q(actor_name__icontains=value)
-        return super().condition(name, value)
 
 
 class RequestFilter(Filter):

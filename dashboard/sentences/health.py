@@ -8,16 +8,16 @@ from django.utils.translation import ngettext
 
 from dashboard import times
 from deliveries.causes import Cause
-from deliveries.damage import Backlog, CauseCount
+from deliveries.damage import Backlog, CauseCount, Damage
 from deliveries.health import DISABLE_FAILING, Health, State
 
 
-def headline(health: Health, backlog: Backlog, causes: Sequence[CauseCount], now: datetime) -> str:
+def headline(health: Health, damage: Damage, now: datetime) -> str:
     if health.state is State.UNKNOWN:
         return state(health, now)
-    parts = [state(health, now), last_success(health, now), waiting(backlog)]
+    parts = [state(health, now), last_success(health, now), waiting(damage.backlog)]
     if health.state is not State.HEALTHY:
-        parts.append(why(causes))
+        parts.append(why(damage.causes))
     if health.disable_at and health.disable_at > now:
         parts.append(_("Can be disabled from %s.") % times.spoken(health.disable_at, now))
     elif health.state is State.DOWN:

@@ -11,7 +11,7 @@ from django.utils.translation import ngettext
 from dashboard import times
 from dashboard.sentences import health as words
 from deliveries.causes import FIXES, Cause
-from deliveries.damage import Backlog, CauseCount
+from deliveries.damage import Damage
 from deliveries.health import Health
 from deliveries.models import Notice, Replay
 
@@ -27,8 +27,7 @@ class Message:
 
 class Situation(msgspec.Struct):
     health: Health
-    backlog: Backlog
-    causes: list[CauseCount]
+    damage: Damage
 
 
 def describe(notice: Notice) -> Message:
@@ -106,4 +105,4 @@ def _text(notice: Notice) -> str:
         case Kind.TEST:
             return _("%s sent it. This channel works.") % str(data["by"])
     situation = msgspec.convert(data, Situation)
-    return words.headline(situation.health, situation.backlog, situation.causes, notice.at)
+    return words.headline(situation.health, situation.damage, notice.at)

@@ -1,9 +1,10 @@
 """The small pieces that every page is made of."""
 
+import html
 import json
 import shlex
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 from django import template
@@ -12,6 +13,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from dashboard import times
@@ -54,8 +56,17 @@ def badge(state: str, label: str) -> SafeString:
 def state_badge(item: Model | Health) -> SafeString:
     if isinstance(item, Health):
         return badge(item.state, str(State(item.state).label))
-    field = "status" if hasattr(item, "status") else "state"
-    return badge(getattr(item, field), getattr(item, f"get_{field}_display")())
+    if hasattr(item, "status"):
+        return _status_badge(item.status, get_language())
+    return badge(item.state, item.get_state_display())  # type: ignore[attr-defined]
+
+
+@cache
+def _status_badge(status: str, language: str) -> SafeString:
+    return badge(status, str(Status(status).label))
+
+
+# The tags below run for each row of a list, where format_html would be a third of the page's time.
 
 
 @register.simple_tag
@@ -63,14 +74,16 @@ def ident(value: str, href: str = "") -> SafeString:
     """An id, with a button that copies it."""
     if not value:
         return SafeString("—")
-    code = format_html("<code>{}</code>", value)
+    code = f"<code>{html.escape(value)}</code>"
+    if href:
+        code = f'<a href="{html.escape(href)}">{code}</a>'
+    return SafeString(f'<span class="id">{code}{_copy_button(get_language())}</span>')
+
+
+@cache
+def _copy_button(language: str) -> SafeString:
     return format_html(
-        '<span class="id">{}<button type="button" data-copy="{}" aria-label="{}">{}</button>'
-        "</span>",
-        format_html('<a href="{}">{}</a>', href, code) if href else code,
-        value,
-        _("Copy"),
-        icon("copy"),
+        '<button type="button" data-copy aria-label="{}">{}</button>', _("Copy"), icon("copy")
     )
 
 
@@ -78,13 +91,9 @@ def ident(value: str, href: str = "") -> SafeString:
 def at(time: datetime | None, precision: str = "") -> SafeString:
     if not time:
         return SafeString("—")
-    utc = time.astimezone(UTC)
-    return format_html(
-        '<time datetime="{}" title="{} UTC">{}</time>',
-        utc.isoformat(timespec="seconds"),
-        f"{utc:%Y-%m-%d %H:%M:%S}",
-        times.moment(time, seconds=precision != "", with_year=precision == "full"),
-    )
+    in_utc = utc(time)
+    text = times.moment(time, seconds=precision != "", with_year=precision == "full")
+    return SafeString(f'<time datetime="{in_utc}Z" title="{in_utc} UTC">{text}</time>')
 
 
 @register.filter
@@ -92,7 +101,7 @@ def when(time: datetime | None, precision: str = "") -> SafeString:
     """A time, with its age beside it."""
     if not time:
         return SafeString("—")
-    return format_html('{} <span class="age">{}</span>', at(time, precision), age(time))
+    return SafeString(f'{at(time, precision)} <span class="age">{age(time)}</span>')
 
 
 @register.filter
@@ -107,7 +116,7 @@ def span(length: timedelta) -> str:
 
 @register.filter
 def utc(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
+    return time.astimezone(UTC).isoformat(" ", "seconds").removesuffix("+00:00")
 
 
 @register.filter
@@ -123,14 +132,11 @@ def pretty(value: Any) -> str:
 @register.filter
 def track(row: Delivery) -> SafeString:
     """The retry chart, small enough for a row of a list."""
-    made = min(row.attempts_made, ATTEMPTS)
-    return format_html(
-        '<span class="track">{}{}/{}</span>', _dots(made, row.status), made, ATTEMPTS
-    )
+    return _track(min(row.attempts_made, ATTEMPTS), row.status)
 
 
-@lru_cache
-def _dots(made: int, status: str) -> SafeString:
+@cache
+def _track(made: int, status: str) -> SafeString:
     """Failures are bars, a success is a dot, and tries to come are specks. Each takes 6 units."""
     failed = made - (status == Status.DELIVERED and made > 0)
     paths = {
@@ -141,7 +147,8 @@ def _dots(made: int, status: str) -> SafeString:
         else "",
     }
     drawn = "".join(f'<path class="{name}" d="{path}"/>' for name, path in paths.items() if path)
-    return SafeString(f'<svg viewBox="0 0 66 12" aria-hidden="true">{drawn}</svg>')
+    chart = f'<svg viewBox="0 0 66 12" aria-hidden="true">{drawn}</svg>'
+    return SafeString(f'<span class="track">{chart}{made}/{ATTEMPTS}</span>')
 
 
 @register.filter

@@ -7,6 +7,7 @@ from accounts.roles import Ability
 from dashboard import charts, counts
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.filters import DeliveryFilter
+from dashboard.polling import redrawn_on_news
 from dashboard.sentences.verdicts import verdict
 from dashboard.views.lists import render_list
 from deliveries import resends
@@ -15,6 +16,7 @@ from deliveries.models import Delivery, HandledMark, Status
 
 
 @allow(Ability.READ)
+@redrawn_on_news
 def index(request: PersonRequest) -> HttpResponse:
     form = DeliveryFilter(request.GET)
     found = counts.by_status(form)

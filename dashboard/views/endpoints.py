@@ -8,6 +8,8 @@ from accounts.roles import Ability
 from dashboard import charts
 from dashboard.access import PersonRequest, allow
 from dashboard.checklist import checklist
+from dashboard.frame import frame_of
+from dashboard.polling import redrawn_on_news
 from dashboard.situation import situation_of
 from deliveries import health as rules
 from deliveries import resends
@@ -18,10 +20,12 @@ INCIDENTS_SHOWN = 5
 
 
 @allow(Ability.READ)
+@redrawn_on_news
 def detail(request: PersonRequest, pk: str) -> HttpResponse:
-    endpoint, now = endpoint_or_404(pk), timezone.now()
+    endpoint, now = endpoint_or_404(request, pk), timezone.now()
     situation = situation_of(endpoint, now)
-    health, hours = situation.health, charts.hours(endpoint, now)
+    health, hours = situation.health, charts.recent_hours([pk], now)[pk]
+    backlog_bars, backlog_counts = charts.backlog(situation.damage.retries.waiting_for)
     return render(
         request,
         "endpoints/detail.html",
@@ -34,13 +38,14 @@ def detail(request: PersonRequest, pk: str) -> HttpResponse:
             "disable_after": rules.DISABLE_AFTER,
             "disable_failing": rules.DISABLE_FAILING,
             "probe": resends.probe_for(endpoint, now),
-            "hours": hours,
-            "busiest": max(each.hour.succeeded + each.hour.failed for each in hours),
-            "marks": [
-                (charts.AIM_MS // 1000, 100 - charts.duration_height(charts.AIM_MS)),
-                (charts.LIMIT_MS // 1000, 100 - charts.duration_height(charts.LIMIT_MS)),
-            ],
-            "backlog": charts.backlog(endpoint),
+            "hour_labels": charts.hour_labels(now),
+            "outcomes": charts.outcomes(hours),
+            "busiest": charts.busiest(hours),
+            "durations": charts.durations(hours),
+            "marks": charts.duration_marks(),
+            "retries": situation.damage.retries,
+            "backlog_bars": backlog_bars,
+            "backlog_counts": backlog_counts,
             "incidents": list(
                 endpoint.incidents.select_related("acknowledged_by")[:INCIDENTS_SHOWN]
             ),
@@ -49,8 +54,8 @@ def detail(request: PersonRequest, pk: str) -> HttpResponse:
     )
 
 
-def endpoint_or_404(pk: str) -> Endpoint:
-    for endpoint in Endpoint.objects.configured():
+def endpoint_or_404(request: PersonRequest, pk: str) -> Endpoint:
+    for endpoint, _health in frame_of(request).endpoints:
         if endpoint.pk == pk:
             return endpoint
     raise Http404

@@ -1,4 +1,3 @@
-from django.conf import settings
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -9,25 +8,26 @@ from dashboard.access import PersonRequest, allow
 from dashboard.event_story import Story
 from dashboard.forms.actions import MarkForm, NoteForm, ReasonForm
 from dashboard.forms.filters import WaitingFilter
+from dashboard.frame import frame_of
+from dashboard.polling import redrawn_on_news
 from dashboard.search import why_nothing
 from dashboard.views.errors import cleaned, reporting
 from dashboard.views.lists import render_list
-from deliveries import events
-from deliveries.models import HandledMark, Note, WaitingEvent
+from deliveries import damage, events
+from deliveries.models import HandledMark, Note
 from gateway.schemas import is_usable_id
 
 
 @allow(Ability.READ)
+@redrawn_on_news
 def needs_action(request: PersonRequest) -> HttpResponse:
-    stopped = WaitingEvent.objects.backlog(timezone.now()).stopped()
+    endpoints = [endpoint for endpoint, _health in frame_of(request).endpoints]
     return render_list(
         request,
         "needs-action",
         WaitingFilter(request.GET),
         "events/needs_action.html",
-        endpoint_ids=[
-            pk for pk in settings.GATEWAY_ENDPOINTS if stopped.filter(endpoint=pk).exists()
-        ],
+        endpoint_ids=[each.pk for each in endpoints if damage.kept(each).backlog.stopped],
     )
 
 

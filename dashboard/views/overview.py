@@ -7,12 +7,14 @@ from accounts.roles import Ability, Role
 from dashboard import charts
 from dashboard.access import Anyone, PersonRequest, allow
 from dashboard.frame import frame_of
+from dashboard.polling import redrawn_on_news
 from dashboard.situation import situation_of
 from deliveries.health import State
 from deliveries.models import Command, Replay
 
 
 @allow(Anyone.SIGNED_IN)
+@redrawn_on_news
 def overview(request: PersonRequest) -> HttpResponse:
     if not request.user.can(Ability.SEE_HEALTH):
         context = {"admins": people.with_role(Role.ADMIN), "by_claim": settings.OIDC_ROLES_CLAIM}
@@ -20,15 +22,16 @@ def overview(request: PersonRequest) -> HttpResponse:
     frame = frame_of(request)
     situations = [situation_of(endpoint, frame.now) for endpoint, _health in frame.endpoints]
     situations.sort(key=lambda each: State.values.index(each.health.state))
+    hours = charts.recent_hours(list(settings.GATEWAY_ENDPOINTS), frame.now)
     states = [each.health.state for each in situations]
     return render(
         request,
         "overview.html",
         {
-            "endpoints": [(each, charts.hours(each.endpoint, frame.now)) for each in situations],
+            "endpoints": [(each, charts.outcomes(hours[each.endpoint.pk])) for each in situations],
             "unknown": states.count(State.UNKNOWN),
             "troubled": len(states) - states.count(State.HEALTHY) - states.count(State.UNKNOWN),
-            "stopped": sum(each.backlog.stopped for each in situations),
+            "stopped": sum(each.damage.backlog.stopped for each in situations),
             "replays": Replay.objects.filter(
                 state__in=[Replay.State.REQUESTED, *Replay.UNDER_WAY]
             ).select_related("endpoint", "requested_by"),

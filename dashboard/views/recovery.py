@@ -16,7 +16,7 @@ from deliveries.replays.recovery import Recovery
 
 @allow(Ability.READ)
 def checklist(request: PersonRequest, pk: str) -> HttpResponse:
-    recovery = Recovery(endpoint_or_404(pk), timezone.now())
+    recovery = Recovery(endpoint_or_404(request, pk), timezone.now())
     context = {
         "recovery": recovery,
         "endpoint": recovery.endpoint,
@@ -29,7 +29,7 @@ def checklist(request: PersonRequest, pk: str) -> HttpResponse:
 @allow(Ability.SEND)
 @steps_up
 def start_test(request: PersonRequest, data: QueryDict | None, pk: str) -> HttpResponse:
-    endpoint = endpoint_or_404(pk)
+    endpoint = endpoint_or_404(request, pk)
     if data is not None:
         with reporting(request):
             chosen = cleaned(DuplicateTestForm(data))
@@ -52,7 +52,7 @@ def attest(request: PersonRequest, pk: int) -> HttpResponse:
 @allow(Ability.SEND)
 @require_POST
 def ask(request: PersonRequest, pk: str) -> HttpResponse:
-    plan = plans.for_recovery(endpoint_or_404(pk), timezone.now())
+    plan = plans.for_recovery(endpoint_or_404(request, pk), timezone.now())
     with reporting(request):
         data = cleaned(ReplayRequestForm(request.POST))
         return redirect(approval.request(request.user, plan, is_recovery=True, **data))

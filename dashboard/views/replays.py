@@ -44,7 +44,7 @@ def new(request: PersonRequest) -> HttpResponse:
     context: dict[str, Any] = {"form": form, "request_form": request_form}
     if form.is_valid():
         now, chosen = timezone.now(), form.cleaned_data
-        endpoint = endpoint_or_404(chosen["endpoint"])
+        endpoint = endpoint_or_404(request, chosen["endpoint"])
         plan = plans.for_windows(endpoint, [form.window(now)], chosen["event_types"], now)
         if request_form.is_valid():
             return redirect(approval.request(request.user, plan, **request_form.cleaned_data))

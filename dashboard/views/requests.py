@@ -6,6 +6,7 @@ from accounts.roles import Ability
 from auditlog.models import Request, Source
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.filters import RequestFilter
+from dashboard.polling import redrawn_on_news
 from dashboard.views.lists import render_list
 from deliveries.models import Command
 from gateway.errors import Failure
@@ -13,6 +14,7 @@ from gateway.schemas import dig
 
 
 @allow(Ability.READ)
+@redrawn_on_news
 def index(request: PersonRequest) -> HttpResponse:
     return render_list(request, "requests", RequestFilter(request.GET), "requests/index.html")
 

@@ -37,6 +37,9 @@ class EndpointQuerySet(models.QuerySet["Endpoint"]):
 class Endpoint(models.Model):
     id = models.CharField(primary_key=True)
     gathered = models.JSONField(default=dict, help_text="The facts from which health is assessed.")
+    damage = models.JSONField(
+        default=dict, help_text="What was waiting, and why, at the last look."
+    )
 
     objects = EndpointQuerySet.as_manager()
 

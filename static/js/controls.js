@@ -5,7 +5,7 @@ function announce(text) {
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");
   if (!button) return;
-  await navigator.clipboard.writeText(button.dataset.copy);
+  await navigator.clipboard.writeText(button.dataset.copy || button.previousElementSibling.textContent);
   announce(document.body.dataset.copied);
   const icon = button.querySelector("use");
   button.classList.add("copied");

@@ -61,6 +61,10 @@ htmx.defineExtension("patch", {
   },
 });
 
+document.addEventListener("htmx:configRequest", ({ target, detail }) => {
+  if (target.id === "poll") detail.headers["Waybill-Stamp"] = document.getElementById("content").dataset.stamp;
+});
+
 document.addEventListener("htmx:beforeRequest", (event) => {
   if (event.target.id === "poll" && document.hidden) event.preventDefault();
 });

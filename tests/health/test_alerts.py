@@ -84,7 +84,7 @@ def test_an_incident_is_acknowledged_by_name_and_closes_when_its_backlog_is_hand
 
     for event_id in failing:
         events.mark_handled(support.person, ENDPOINT, event_id)
-    world.work()
+    world.run(MINUTE, every=MINUTE)
     page = world.visitor("auditor").read(incident.get_absolute_url())
     assert "nothing is left waiting" in page
     assert f"Acknowledged by{support.person}" in page

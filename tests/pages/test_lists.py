@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -89,6 +90,29 @@ def test_a_poll_gets_the_content_without_the_frame(world):
     part = world.visitor("support").get("/deliveries/", headers={"HX-Request": "true"})
     assert event_id in words(part)
     assert b"<html" not in part.content
+
+
+def test_a_poll_is_answered_with_no_page_until_there_is_news(world):
+    world.sync()
+    support = world.visitor("support")
+
+    def stamp():
+        return re.search(r'data-stamp="(.+?)"', support.get("/deliveries/").text)[1]
+
+    def status(stamp):
+        return support.get(
+            "/deliveries/", headers={"HX-Request": "true", "Waybill-Stamp": stamp}
+        ).status_code
+
+    for news in [
+        lambda: (world.sandbox.emit(), world.sync()),
+        lambda: support.submit("/events/evt_X/handled/", {"endpoint": ENDPOINT}),
+        lambda: world.advance(20),
+    ]:
+        before = stamp()
+        assert status(before) == 204
+        news()
+        assert status(before) == 200
 
 
 def test_an_empty_list_is_called_empty_only_when_the_data_is_fresh(world):

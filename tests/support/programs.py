@@ -73,7 +73,17 @@ def postgres():
             subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL, **as_owner)
 
         run(
-            initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N", "--no-locale"
+            initdb,
+            "-D",
+            "data",
+            "-U",
+            "postgres",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "-N",
+            "--locale=C.UTF-8",
         )
         options = f"-p {port} -k '' -h 127.0.0.1 -c fsync=off -c synchronous_commit=off"
         run(pg_ctl, "-D", "data", "-l", "log", "-o", options, "-w", "start")
