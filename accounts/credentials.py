@@ -8,7 +8,7 @@ import time
 from dataclasses import asdict
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import OperationalError, connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -33,7 +33,7 @@ def of_mirror() -> QuerySet[Credential]:
 @transaction.atomic
 def keep(person: Person, kind: Credential.Kind, tokens: Tokens) -> None:
     # A new row, so that a refresh of the old grant that is under way can't write over this one.
-    Person.objects.select_for_update().get(pk=person.pk)
+    person.lock()
     person.credentials.filter(kind=kind).delete()
     person.credentials.create(kind=kind, granted_at=timezone.now(), **asdict(tokens))
 
@@ -97,7 +97,21 @@ def _renew(credential: Credential) -> Credential:
         changes["lapsed_at"] = timezone.now()
         raise
     finally:
-        Credential.objects.filter(pk=credential.pk).update(**changes)
+        _save_patiently(credential, changes)
     for name, value in changes.items():
         setattr(credential, name, value)
     return credential
+
+
+def _save_patiently(credential: Credential, changes: dict[str, object]) -> None:
+    """The old refresh token is spent and only we hold the new, so wait out a database restart."""
+    deadline = time.monotonic() + REFRESH_LEASE.total_seconds()
+    while True:
+        try:
+            Credential.objects.filter(pk=credential.pk).update(**changes)
+            return
+        except OperationalError:
+            if connection.in_atomic_block or time.monotonic() > deadline:
+                raise
+            connection.close()
+            time.sleep(0.25)

@@ -72,6 +72,10 @@ class Person(Actor, AbstractBaseUser):
         roles = self.roles if self.is_active else []
         return {ability for role in roles for ability in ABILITIES[role]}
 
+    def lock(self) -> "Person":
+        """A full lock would block the foreign key checks of whoever holds the audit trail."""
+        return Person.objects.select_for_update(no_key=True).get(pk=self.pk)
+
     def forget_roles(self) -> None:
         self.__dict__.pop("roles", None)
 

@@ -111,7 +111,7 @@ def reread_roles(person: Person, *, max_age: timedelta = ROLES_CLAIM_LIFE) -> No
 
 @transaction.atomic
 def _change_roles(actor: Actor, person: Person, wanted: set[str]) -> None:
-    held = set(Person.objects.select_for_update().get(pk=person.pk).roles)
+    held = set(person.lock().roles)
     for role in sorted(wanted ^ held):
         group, _created = Group.objects.get_or_create(name=Role(role).value)
         if role in wanted:
