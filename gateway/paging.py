@@ -69,6 +69,10 @@ def take_lease(key: str) -> Feed | None:
     return None
 
 
+# Each gives those of a page's rows that are to be stored. Retention adds one, from above.
+sieves: list[Callable[[Feed, list[Row]], list[Row]]] = []
+
+
 class Pager:
     def __init__(self, feed: Feed, mirror: Mirror[Any], client: Client) -> None:
         self.feed = feed
@@ -104,7 +108,10 @@ class Pager:
             trail.step(hashlib.sha256("\n".join(ids).encode()).hexdigest())
             with transaction.atomic():
                 self.save()
-                stored = self.mirror.store(rows, self.feed)
+                wanted = rows
+                for sieve in sieves:
+                    wanted = sieve(self.feed, wanted)
+                stored = self.mirror.store(wanted, self.feed)
                 self._set_aside(unreadable, rows)
                 page = StoredPage(rows, stored.changed, cursor)
                 self._bookmark(page)
