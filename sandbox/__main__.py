@@ -22,7 +22,9 @@ def main() -> None:
     waybill_url = options.waybill_url.rstrip("/")
     with (
         suppress(KeyboardInterrupt),
-        server.running(listener, options.data_dir, waybill_url, demo=options.demo) as url,
+        server.running(
+            listener, options.data_dir, waybill_url, demo=options.demo, real_time=options.real_time
+        ) as url,
     ):
         sys.stdout.write(f"Sandbox ready at {url}\n")
         sys.stdout.flush()
@@ -38,6 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--data-dir", type=Path, required=True, help="where the state is kept")
     parser.add_argument("--waybill-url", default="http://127.0.0.1:8000")
     parser.add_argument("--demo", action="store_true", help="real time, history and traffic")
+    parser.add_argument("--real-time", action="store_true", help="real time, and nothing in it")
     parser.add_argument("--exit-with-parent", action="store_true", help="stop when stdin closes")
     return parser
 

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, TypeAlias
 
 import msgspec
 
+from sandbox import clock
+
 Kind: TypeAlias = Literal[
     "status",
     "html",
@@ -29,10 +31,12 @@ class Fault(msgspec.Struct, forbid_unknown_fields=True):
     seconds: Annotated[float, msgspec.Meta(ge=0)] = 1
     body: str = ""
     content_type: str = "application/json"
+    until: clock.Instant | None = None
 
     def matches(self, method: str, path: str, has_cursor: bool) -> bool:
         return (
             self.times != 0
+            and (self.until is None or clock.now() < self.until)
             and self.path in path
             and (self.method or method).upper() == method
             and (has_cursor or self.kind != "refuse_cursor")

@@ -50,11 +50,28 @@ class Runtime(ABC):
         return couriers.prepare_post(self.world, delivery, self.url, self.keys.webhook_key)
 
 
-class StillRuntime(Runtime):
-    """For tests: nothing happens until the clock is moved."""
+class BareRuntime(Runtime):
+    """For tests in real time. It starts empty, and catches up before it answers each request."""
 
     def first_world(self) -> World:
         return World.begin(clock.now(), {DEFAULT_ENDPOINT: DEFAULT_ENDPOINT})
+
+    def start(self) -> None:
+        """Nothing runs between requests."""
+
+    def before_request(self) -> None:
+        self.run_due()
+
+    def replace_world(self, world: World) -> None:
+        self.world = world
+        self.calls.clear()
+
+    def carry(self, delivery: Delivery) -> Outcome:
+        return couriers.in_process(self.world, delivery)
+
+
+class StillRuntime(BareRuntime):
+    """For tests: nothing happens until the clock is moved."""
 
     def start(self) -> None:
         self._clock = clock.StillClock(self.world.gateway.now - self.world.skew)
@@ -63,8 +80,7 @@ class StillRuntime(Runtime):
         """Even an attempt that is already due waits, so a test can see a row before it."""
 
     def replace_world(self, world: World) -> None:
-        self.world = world
-        self.calls.clear()
+        super().replace_world(world)
         self._clock.move_to(world.gateway.now)
 
     def advance(self, milliseconds: int) -> None:
@@ -73,7 +89,7 @@ class StillRuntime(Runtime):
 
     def carry(self, delivery: Delivery) -> Outcome:
         if not self.world.is_wired:
-            return couriers.in_process(self.world, delivery)
+            return super().carry(delivery)
         post = self.prepare_post(delivery)
         self.lock.release()
         try:

@@ -12,7 +12,7 @@ from waitress.server import create_server
 
 from sandbox.demo.live import LiveRuntime
 from sandbox.keys import load_keys
-from sandbox.runtime import Runtime, StillRuntime
+from sandbox.runtime import BareRuntime, Runtime, StillRuntime
 from sandbox.settings import django_settings
 
 # Hung requests and late handlers each hold a thread.
@@ -23,7 +23,7 @@ NEVER_SECONDS = 10**10
 
 @contextmanager
 def running(
-    listener: socket.socket, folder: Path, waybill_url: str, *, demo: bool
+    listener: socket.socket, folder: Path, waybill_url: str, *, demo: bool, real_time: bool = False
 ) -> Iterator[str]:
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     keys = load_keys(folder)
@@ -34,9 +34,8 @@ def running(
     from sandbox.provider import client  # its models need the settings
 
     client.install(keys.client_secret, waybill_url)
-    runtime = Runtime.current = (LiveRuntime if demo else StillRuntime)(
-        folder, keys, url, waybill_url
-    )
+    kind = LiveRuntime if demo else BareRuntime if real_time else StillRuntime
+    runtime = Runtime.current = kind(folder, keys, url, waybill_url)
     server = create_server(
         application,
         sockets=[listener],

@@ -14,7 +14,9 @@ def tokens(person: str, step_up: bool = False) -> dict[str, Any]:
 
 
 def person(key: str, **changes: Any) -> None:
-    fields = msgspec.structs.asdict(find_person(key)) | changes
+    """Changes someone, or adds them when given a `subject` and all else."""
+    is_new = key not in world().directory.people and "subject" in changes
+    fields = ({"key": key} if is_new else msgspec.structs.asdict(find_person(key))) | changes
     world().directory.people[key] = msgspec.convert(fields, Person)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from sandbox import clock
-from sandbox.control.lookups import find_endpoint, find_feed, find_handler, world
+from sandbox.control.lookups import Count, find_endpoint, find_feed, find_handler, world
 from sandbox.provider.client import CLIENT_ID
 from sandbox.runtime import DEFAULT_ENDPOINT, Runtime
 
@@ -75,8 +75,8 @@ def commands() -> list[dict[str, Any]]:
     return world().gateway.commands
 
 
-def calls(clear: bool = False) -> list[dict[str, Any]]:
-    received = list(Runtime.current.calls)
+def calls(clear: bool = False, last: Count = 0) -> list[dict[str, Any]]:
+    received = list(Runtime.current.calls)[-last:]
     if clear:
         Runtime.current.calls.clear()
     return received

@@ -1,6 +1,6 @@
 """Verbs that drive the clock, the traffic, the handlers, the switches and the faults."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -21,8 +21,10 @@ from sandbox.gateway.events import SETTLED
 from sandbox.gateway.logs import Caller
 from sandbox.gateway.traffic import Traffic
 from sandbox.merchant.handler import Mode
-from sandbox.runtime import DEFAULT_ENDPOINT, Runtime, StillRuntime
+from sandbox.runtime import DEFAULT_ENDPOINT, BareRuntime, Runtime, StillRuntime
 from sandbox.world import World
+
+R = TypeVar("R", bound=Runtime)
 
 
 def reset(
@@ -30,11 +32,11 @@ def reset(
 ) -> None:
     fresh = World.begin(clock.instant(now), {name: name for name in endpoints}, seed)
     fresh.is_wired = wire
-    _still_runtime().replace_world(fresh)
+    _runtime(BareRuntime).replace_world(fresh)
 
 
 def advance(delta: Quantity) -> str | None:
-    _still_runtime().advance(clock.span(delta))
+    _runtime(StillRuntime).advance(clock.span(delta))
     return clock.iso(clock.now())
 
 
@@ -92,17 +94,18 @@ def behave(**switches: Any) -> None:
         Runtime.current.run_due()
 
 
-def fault(**description: Any) -> None:
-    world().faults.queue.append(msgspec.convert(description, Fault))
+def fault(lasts: Quantity | None = None, **description: Any) -> None:
+    until = None if lasts is None else clock.now() + clock.span(lasts)
+    world().faults.queue.append(msgspec.convert(description | {"until": until}, Fault))
 
 
 def clear_faults() -> None:
     world().faults = Faults()
 
 
-def _still_runtime() -> StillRuntime:
-    if not isinstance(Runtime.current, StillRuntime):
-        raise ControlError("The demo runs in real time.")
+def _runtime(kind: type[R]) -> R:
+    if not isinstance(Runtime.current, kind):
+        raise ControlError("This sandbox runs in real time.")
     return Runtime.current
 
 

@@ -7,15 +7,11 @@ from django.contrib.auth.models import User
 from django.core.management import call_command
 from oauth2_provider.models import Application
 
-from sandbox.provider.people import PEOPLE
-
 CLIENT_ID = "waybill"
 
 
 def install(client_secret: str, waybill_url: str) -> None:
     call_command("migrate", run_syncdb=True, verbosity=0, skip_checks=True)
-    for person in PEOPLE:
-        User.objects.get_or_create(username=person.key)
     Application.objects.update_or_create(
         client_id=CLIENT_ID,
         defaults={
@@ -36,7 +32,7 @@ def application() -> Any:
 
 
 def account(person_key: str) -> Any:
-    return User.objects.get(username=person_key)
+    return User.objects.get_or_create(username=person_key)[0]
 
 
 def _addresses(waybill_url: str, path: str) -> str:

@@ -33,9 +33,12 @@ class Sandbox:
 
     @classmethod
     @contextmanager
-    def start(cls, data_dir: Path | str, *, demo: bool = False) -> Iterator[Self]:
+    def start(
+        cls, data_dir: Path | str, *, demo: bool = False, real_time: bool = False
+    ) -> Iterator[Self]:
         command = [sys.executable, "-m", "sandbox", "--port", "0", "--exit-with-parent"]
         command += ["--data-dir", str(Path(data_dir).resolve()), *(["--demo"] if demo else [])]
+        command += ["--real-time"] if real_time else []
         pipe = subprocess.PIPE
         with subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True) as process:
             assert process.stdout
@@ -129,8 +132,8 @@ class Sandbox:
     def commands(self) -> list[Record]:
         return [_with_times(command, "at") for command in self._call("commands")]
 
-    def calls(self, clear: bool = False) -> list[Record]:
-        return [_with_times(call, "at") for call in self._call("calls", clear=clear)]
+    def calls(self, clear: bool = False, last: int = 0) -> list[Record]:
+        return [_with_times(call, "at") for call in self._call("calls", clear=clear, last=last)]
 
     def load(
         self,
