@@ -27,7 +27,6 @@ app.conf.update(
         "deliveries.tasks.read_feed": {"queue": "mirror"},
         "deliveries.tasks.send_command": {"queue": "commands"},
         "deliveries.tasks.sweep_commands": {"queue": "commands"},
-        "deliveries.tasks.advance_replays": {"queue": "commands"},
     },
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,

@@ -3,7 +3,6 @@
 from datetime import timedelta
 from typing import Any
 
-from celery import signature
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.utils import timezone
@@ -13,6 +12,7 @@ from django.utils.translation import gettext_noop
 from accounts.models import SYSTEM, Person, System
 from accounts.roles import Ability
 from auditlog import trail
+from deliveries import waking
 from deliveries.models import Command, Endpoint
 from gateway.errors import Failure
 
@@ -31,9 +31,7 @@ def issue(**fields: Any) -> Command:
 
 
 def wake_worker(pk: int) -> None:
-    # Robust: should the broker be away, the sweep finds the row.
-    task = signature("deliveries.tasks.send_command", args=[pk])
-    transaction.on_commit(lambda: task.delay(), robust=True)
+    waking.wake("deliveries.tasks.send_command", pk)
 
 
 def lock(pk: int) -> Command:

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Min, Q
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
@@ -57,7 +58,14 @@ def sweep() -> list[int]:
     for command in parked.filter(actor__in=step_up.holders().values("person")):
         if step_up.current(command.actor):
             commands.release_parked(person=command.actor)
-    return list(due(timezone.now()).values_list("pk", flat=True))
+    return _ready(timezone.now())
+
+
+def _ready(now: datetime) -> list[int]:
+    """Of an endpoint's resends only the first, or a long queue would keep every worker busy."""
+    firsts = due(now).resends().order_by().values("endpoint").annotate(first=Min("pk"))
+    heads = due(now).filter(Q(slice__isnull=False) | Q(pk__in=firsts.values("first")))
+    return [each.pk for each in heads if each.slice_id or quota.is_its_turn(each, now)]
 
 
 def send(pk: int) -> None:
@@ -155,11 +163,12 @@ def _attempt(command: Command, token: Credential) -> None:
             command.path, command.body, key=command.key, step_up=token.access_token
         )
     except GatewayError as error:
+        if use:
+            quota.end_use(use, timezone.now(), error)
         command.in_doubt = was_in_doubt or error.may_have_acted
         _take_error(command, error, token)
     else:
         _take_acceptance(command, reply)
-    finally:
         if use:
             quota.end_use(use, timezone.now())
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q, QuerySet
 
 from deliveries.models import Command, QuotaUse
+from gateway.errors import GatewayError, NotSentError
 
 RESENDS_PER_WINDOW = 10
 # A second more than the gateway's, so that we never depend on how it rounds.
@@ -34,5 +35,10 @@ def begin_use(command: Command, now: datetime) -> QuotaUse:
     return command.endpoint.quota_uses.create(until=command.next_try_at + WINDOW)
 
 
-def end_use(use: QuotaUse, now: datetime) -> None:
-    QuotaUse.objects.filter(pk=use.pk).update(until=now + WINDOW)
+def end_use(use: QuotaUse, now: datetime, error: GatewayError | None = None) -> None:
+    """A try that never left costs nothing. One that timed out may not have arrived yet."""
+    row = QuotaUse.objects.filter(pk=use.pk)
+    if isinstance(error, NotSentError):
+        row.delete()
+    elif error is None or error.failure.code != "timeout":
+        row.update(until=now + WINDOW)

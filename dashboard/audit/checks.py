@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 import msgspec
-from celery import signature
 from django.db import transaction
 from django.utils import timezone
 
@@ -15,7 +14,7 @@ from auditlog import checkpoints, trail, verification
 from auditlog.faults import BrokenTrailError
 from auditlog.models import Entry, Verification
 from auditlog.verification import Report
-from deliveries import notices
+from deliveries import notices, waking
 from deliveries.models import Notice
 
 EVERY = timedelta(days=1)
@@ -75,8 +74,7 @@ def verify_soon(person: Person) -> None:
     if trail.last_number() <= MOST_WHILE_WAITING:
         verify_now(person)
     elif not standing().is_running:
-        task = signature("dashboard.tasks.verify_trail", args=[_begin(person).pk])
-        transaction.on_commit(lambda: task.delay(), robust=True)
+        waking.wake("dashboard.tasks.verify_trail", _begin(person).pk)
 
 
 def verify_if_due() -> None:

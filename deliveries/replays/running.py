@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from celery import signature
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
@@ -14,7 +13,7 @@ from django.utils.translation import gettext_noop
 from accounts import step_up
 from accounts.models import SYSTEM, Person, System
 from auditlog import trail
-from deliveries import commands, health, notices
+from deliveries import commands, health, notices, waking
 from deliveries.models import Command, Endpoint, Notice, Replay, ReplayEvent, Slice
 from deliveries.models.replays import REQUEST_LIFE
 from deliveries.replays import arrivals, gates, planning, plans
@@ -55,8 +54,7 @@ def advance(replay: Replay) -> None:
 
 
 def wake_worker() -> None:
-    task = signature("deliveries.tasks.advance_replays")
-    transaction.on_commit(lambda: task.delay(), robust=True)
+    waking.wake("deliveries.tasks.advance_replays")
 
 
 def lock(replay: Replay) -> Replay:
