@@ -78,6 +78,7 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
         "summary": summary,
         "answer": words.answer(summary),
         "look": words.look(summary),
+        "tally": [(words.LOOKS[each], each.label, n) for each, n in summary.verdicts.items()],
         "remarks": words.remarks(summary),
         "escalation": words.escalation(made.endpoint_id, report),
         "findings": [

@@ -16,6 +16,7 @@ _NOTHING = {"", "null", "(null)", "\\n", "none", "nan", "n/a", "#n/a", "na", "-"
 
 _as_text = re.compile(r"""="(.*)"|'(.*?)'?""").fullmatch
 _whole = re.compile(r"\+?(\d+|\d{1,3}([,. '’\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:[.,]00?)?").fullmatch
+_scientific = re.compile(r"(\d)[.,](\d+)[Ee]\+?(\d\d?)").fullmatch
 _one_or_a_thousand = re.compile(r"\d{1,3}\.000").fullmatch
 _day_and_month = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(?=\d{4})").match
 _half_day = re.compile(r"\s*([AP])M$", re.IGNORECASE).search
@@ -31,13 +32,17 @@ def plain(cell: str) -> str:
 
 
 def sequence(text: str) -> int | None:
-    """None for anything but a whole number, such as the 1.2E+11 that Excel makes of a long one."""
-    if not text.isdecimal():
-        match = _whole(text)
-        if not match or _one_or_a_thousand(text):
-            return None
-        text = "".join(filter(str.isdecimal, match[1]))
-    return int(text) if len(text) <= LONGEST_SEQUENCE else None
+    """None unless it is a whole number with all its digits, which Excel's 1.2E+11 has lost."""
+    digits = text if text.isdecimal() else _digits(text)
+    return int(digits) if 0 < len(digits) <= LONGEST_SEQUENCE else None
+
+
+def _digits(text: str) -> str:
+    if (match := _scientific(text)) and len(match[2]) == int(match[3]):
+        return match[1] + match[2]
+    if (match := _whole(text)) and not _one_or_a_thousand(text):
+        return "".join(filter(str.isdecimal, match[1]))
+    return ""
 
 
 def time(text: str, zone: tzinfo, parse: DateParser) -> datetime | None:

@@ -16,6 +16,7 @@ LONGEST_QUOTE = 40
 
 # A word alone, such as "Total", is a label and no id.
 _is_id = re.compile(rf"(?=.*\d|[a-z]+_(?!id$))[\w.:/+=~-]{{1,{MAX_ID_LENGTH}}}", re.ASCII).fullmatch
+_is_total = re.compile(r"total|\bsum\b|\bcount\b|\brows\b|รวม", re.IGNORECASE).search
 
 
 @dataclass
@@ -81,7 +82,7 @@ def _pass_over(inbox: Inbox, line: int, label: str, number: str) -> None:
     has_sequence = cells.sequence(number) is not None
     if has_sequence and not label:
         raise table.problem(line, _("It has a sequence and no event id."))
-    if has_sequence and any(map(str.isdecimal, label)):
+    if has_sequence and not _is_total(label):
         raise table.problem(line, _("“%s” is not an event id.") % _quoted(label))
     if any(map(str.isalnum, label + number)):
         inbox.remark(Remark.Kind.SKIPPED_LINES, line)

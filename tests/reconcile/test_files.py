@@ -33,6 +33,7 @@ SAVED = {
     "retyped": 'Deposit ID, Sequence No., "Event ID"\ndep 1 , ๙๙๙, evt_A1\u00a0\n'
     'dep_2,"1,001.00",evt_B2',
     "kept as text": PLAIN.replace("999", '"=""999"""').replace("1001", "'1001"),
+    "scientific": PLAIN.replace("999", "9.99E+02").replace("1001", "1.001E+03"),
     "two exports joined": PLAIN + "\ufeff" + PLAIN,
     "with payloads": "event_id,sequence,reference,payload\n"
     f'evt_B2,1001,dep_2,"{{""a"":\n""{"x" * 256_000}""}}"\nevt_A1,999,dep 1\n',
@@ -89,6 +90,7 @@ def test_a_doubtful_time_is_left_out_with_a_remark(text):
         ("evt_C3,999,", "paired differently"),
         ("evt_A1,5,", "paired differently"),
         (",5,", "no event id"),
+        ("Somchai,5,", "not an event id"),
         ("evt C3,5,", "not an event id"),
         ('evt_C3,5,"dep\nevt_D4,6,', "Line 4 .*quotation mark"),
     ],
