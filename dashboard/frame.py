@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from accounts.models import Person
 from accounts.roles import Ability
+from dashboard.models import Heartbeat
 from deliveries import feeds
 from deliveries.health import Health
 from deliveries.models import Command, Endpoint, Replay
@@ -76,6 +77,10 @@ class Frame:
         return Replay.objects.filter(
             state__in=[Replay.State.REQUESTED, Replay.State.PAUSED]
         ).count()
+
+    @cached_property
+    def sending_stopped_at(self) -> datetime | None:
+        return Heartbeat.sending_stopped_at(self.now)
 
     @cached_property
     def parked(self) -> list[Command]:

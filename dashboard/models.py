@@ -10,6 +10,8 @@ class Heartbeat(models.Model):
     """When a tick last went from beat, through the broker, to a worker of one queue."""
 
     SILENT_AFTER = timedelta(minutes=2)
+    # Someone may be waiting for a resend, so pages tell of that queue sooner.
+    SENDING_STOPPED_AFTER = timedelta(seconds=40)
 
     queue = models.CharField(primary_key=True)
     at = models.DateTimeField()
@@ -21,6 +23,11 @@ class Heartbeat(models.Model):
     def silent_queues(cls, now: datetime) -> list[str]:
         heard = cls.objects.filter(at__gte=now - cls.SILENT_AFTER).values_list("queue", flat=True)
         return [queue for queue in settings.TASK_QUEUES if queue not in heard]
+
+    @classmethod
+    def sending_stopped_at(cls, now: datetime) -> datetime | None:
+        late = cls.objects.filter(queue="commands", at__lt=now - cls.SENDING_STOPPED_AFTER)
+        return late.values_list("at", flat=True).first()
 
 
 class Alert(models.Model):
