@@ -13,13 +13,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts import provider
+from accounts import provider, transport
 from accounts.models import Credential, Person
 from accounts.provider import GrantRefusedError, ProviderUnavailableError, SignInError, Tokens
 from accounts.signals import acted
 
 RENEW_EARLY = timedelta(seconds=30)
-REFRESH_LEASE = timedelta(seconds=3 * provider.TIMEOUT)
+REFRESH_LEASE = timedelta(seconds=3 * transport.TIMEOUT)
 
 
 def of_person(person: Person) -> QuerySet[Credential]:
@@ -49,6 +49,20 @@ def keep_for_mirror(person: Person, tokens: Tokens) -> None:
     acted.send(Credential, actor=person, action="mirror.connected")
 
 
+def reencrypt() -> tuple[int, int]:
+    """How many credentials were written again, and how many could not be read."""
+    done = unreadable = 0
+    for pk in list(Credential.objects.exclude(access_token="").values_list("pk", flat=True)):
+        with transaction.atomic():
+            credential = Credential.objects.select_for_update().filter(pk=pk).first()
+            if credential and credential.access_token:
+                credential.save(update_fields=["access_token", "refresh_token", "id_token"])
+                done += 1
+            elif credential:
+                unreadable += 1
+    return done, unreadable
+
+
 def access_token(holder: QuerySet[Credential], refused: str | None = None) -> str:
     """A token in date, and other than `refused` if the provider will give one."""
     return current(holder, refused).access_token
@@ -73,12 +87,13 @@ def current(holder: QuerySet[Credential], refused: str | None = None) -> Credent
             if now < credential.expires_at:
                 return credential
             raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+        provider.configuration()  # if that takes a request, it is not on the lease's time
         unchanged = Credential.objects.filter(
             Q(refreshing_until=None) | Q(refreshing_until__lt=now),
             pk=credential.pk,
             renewals=credential.renewals,
         )
-        if unchanged.update(refreshing_until=now + REFRESH_LEASE):
+        if unchanged.update(refreshing_until=timezone.now() + REFRESH_LEASE):
             return _renew(credential)
         time.sleep(0.05)
     raise ProviderUnavailableError(_("The sign-in provider could not be reached."))

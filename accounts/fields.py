@@ -6,6 +6,8 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
 
+IN_A_DUMP = "encrypted:"
+
 
 class EncryptedField(models.TextField):
     """Text encrypted with the first of TOKEN_KEYS, and readable with any of them."""
@@ -18,6 +20,15 @@ class EncryptedField(models.TextField):
             return _cipher().decrypt(value).decode() if value else ""
         except InvalidToken:
             return ""  # its key was retired, so its owner signs in again
+
+    def value_to_string(self, obj: models.Model) -> str:
+        """For `dumpdata`, which would otherwise write it in the clear."""
+        return IN_A_DUMP + self.get_prep_value(self.value_from_object(obj))
+
+    def to_python(self, value: Any) -> Any:
+        if isinstance(value, str) and value.startswith(IN_A_DUMP):
+            return self.from_db_value(value.removeprefix(IN_A_DUMP))
+        return super().to_python(value)
 
 
 def _cipher() -> MultiFernet:

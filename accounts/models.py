@@ -49,6 +49,7 @@ class Person(Actor, AbstractBaseUser):
     email = models.CharField(blank=True, help_text="For display only: it proves nothing.")
     language = models.CharField(blank=True)
     is_active = models.BooleanField(default=True)
+    is_demo = models.BooleanField(default=False, help_text="They signed in to `waybill demo`.")
     groups = models.ManyToManyField(Group, related_name="people")
     roles_read_at = models.DateTimeField(null=True, help_text="From OIDC_ROLES_CLAIM.")
 

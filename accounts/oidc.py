@@ -18,7 +18,9 @@ from accounts.models import Person
 from accounts.provider import SignInError
 from accounts.roles import Ability
 
-SCOPES = "openid email profile"
+SCOPES = ["openid", "email", "profile"]
+# How a provider says that it can't give the `acr` that was asked for (RFC 9470, section 5).
+UNMET = "unmet_authentication_requirements"
 
 
 class Purpose(StrEnum):
@@ -46,20 +48,20 @@ class AuthorizationRequest(OIDCAuthenticationRequestView):  # type: ignore[misc]
         ours = {
             "OIDC_OP_AUTHORIZATION_ENDPOINT": "",
             "OIDC_RP_CLIENT_ID": settings.OIDC_CLIENT_ID,
-            "OIDC_RP_SCOPES": SCOPES,
             "OIDC_AUTHENTICATION_CALLBACK_URL": "callback",
             "OIDC_USE_PKCE": True,
         }
         return ours[attr] if attr in ours else default[0]
 
     def get_extra_params(self, request: HttpRequest) -> dict[str, str]:
-        params = {"redirect_uri": redirect_uri()}
+        scopes = " ".join([*SCOPES, *settings.OIDC_EXTRA_SCOPES])
+        params = {"redirect_uri": redirect_uri(), "scope": scopes}
         if self.purpose is Purpose.STEP_UP:
             params |= {"prompt": "login", "max_age": "0"}
             params |= {"acr_values": settings.STEP_UP_ACR} if settings.STEP_UP_ACR else {}
         elif self.purpose is Purpose.MIRROR:
             # OpenID Connect Core 11 grants offline access only with explicit consent.
-            params |= {"scope": f"{SCOPES} offline_access", "prompt": "consent"}
+            params |= {"scope": f"{scopes} offline_access", "prompt": "consent"}
         return params
 
 
@@ -101,7 +103,8 @@ def finish(request: HttpRequest, flow: Flow) -> None:
         try:
             tokens, claims = _redeem(request, flow)
         except SignInError:
-            step_up.note_refusal(person, "cancelled" if "error" in request.GET else "invalid")
+            reasons = {None: "invalid", UNMET: "weak"}
+            step_up.note_refusal(person, reasons.get(request.GET.get("error"), "cancelled"))
             raise
         step_up.accept(person, tokens, claims, asked_at=flow.asked_at)
     else:
@@ -113,9 +116,12 @@ def finish(request: HttpRequest, flow: Flow) -> None:
 
 
 def _redeem(request: HttpRequest, flow: Flow) -> tuple[provider.Tokens, provider.Claims]:
+    if request.GET.get("error") == UNMET:
+        raise SignInError(_("The provider can't give you as strong a sign-in as a step-up needs."))
     if "error" in request.GET or "code" not in request.GET:
         reason = request.GET.get("error", "")[:60]
         raise SignInError(_("The sign-in was cancelled or refused (%s).") % reason)
+    provider.check_answerer(request.GET.get("iss"))
     tokens = provider.exchange(
         {
             "grant_type": "authorization_code",

@@ -28,13 +28,15 @@ def recognise(claims: Claims) -> Person:
         issuer=settings.OIDC_ISSUER,
         subject=claims["sub"],
         defaults=shown,
-        create_defaults=shown | {"password": make_password(None)},
+        create_defaults=shown
+        | {"password": make_password(None), "is_demo": bool(settings.DEMO_URL)},
     )
     return person
 
 
 def with_role(role: Role) -> QuerySet[Person]:
-    return Person.objects.filter(groups__name=role, is_active=True).order_by("name")
+    able = Person.objects.filter(issuer=settings.OIDC_ISSUER, is_active=True)
+    return able.filter(groups__name=role).order_by("name")
 
 
 def grant(actor: Actor, person: Person, role: str) -> None:
@@ -102,11 +104,19 @@ def reread_roles(person: Person, *, max_age: timedelta = ROLES_CLAIM_LIFE) -> No
     claims = provider.userinfo(before.access_token, person.subject)
     if not {settings.OIDC_ROLES_CLAIM, settings.OIDC_ROLES_CLAIM.split(".")[0]} & claims.keys():
         # The claim travels in ID tokens alone, and only a new one is evidence.
-        after = credentials.current(holder, refused=before.access_token)
-        if after.id_token == before.id_token:
-            raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
-        claims = provider.verify(after.id_token)
+        claims = _renewed_claims(person, before)
     take_roles_from(claims, person)
+
+
+def _renewed_claims(person: Person, before: Credential) -> Claims:
+    after = credentials.current(credentials.of_person(person), refused=before.access_token)
+    # Two that are issued in one second can be alike to the letter.
+    is_new = after.id_token != before.id_token or provider.was_just_issued(after.id_token)
+    claims = provider.verify(after.id_token) if is_new else {}
+    # OpenID Connect Core 12.2: a refresh need give no ID token, and must not change its subject.
+    if claims.get("sub") != person.subject:
+        raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+    return claims
 
 
 @transaction.atomic

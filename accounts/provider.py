@@ -1,5 +1,6 @@
 """Talking to the OpenID provider."""
 
+import re
 import time
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -7,18 +8,25 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote_plus, urlencode
 
-import httpx
 import jwt
 from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-TIMEOUT = 10
+from accounts import transport
+
 CLOCK_SKEW = timedelta(seconds=60)
 DISCOVERY_SECONDS = 3600
 ASSUMED_TOKEN_SECONDS = 300
 # Never `none`, and never HS*, which would turn a public key into a shared secret.
-ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"]
+ALGORITHMS = [
+    *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
+    "EdDSA",
+]
+REQUIRED_ENDPOINTS = {"authorization_endpoint", "token_endpoint", "jwks_uri"}
+ENDPOINTS = REQUIRED_ENDPOINTS | {"userinfo_endpoint", "end_session_endpoint"}
+
+_fits_a_header = re.compile(r"[!-~]+").fullmatch
 
 Claims = dict[str, Any]
 
@@ -54,7 +62,12 @@ def exchange(grant: dict[str, str]) -> Tokens:
 
 def read_tokens(reply: dict[str, Any]) -> Tokens:
     now = timezone.now()
+    # Any other kind, such as DPoP, would need a proof that we don't make.
+    if str(reply.get("token_type", "bearer")).lower() != "bearer":
+        raise ProviderUnavailableError(_("The sign-in provider must issue bearer tokens."))
     try:
+        if not _fits_a_header(reply["access_token"]):
+            raise ValueError
         # Keycloak's `refresh_expires_in` is 0 for a token that does not expire.
         refresh_seconds = int(reply.get("refresh_expires_in") or 0)
         seconds = int(reply.get("expires_in") or ASSUMED_TOKEN_SECONDS)
@@ -67,7 +80,7 @@ def read_tokens(reply: dict[str, Any]) -> Tokens:
             if refresh_seconds
             else None,
         )
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, OverflowError, TypeError, ValueError):
         raise ProviderUnavailableError(_("The sign-in provider's reply held no token.")) from None
 
 
@@ -91,9 +104,27 @@ def verify(id_token: str) -> Claims:
         reason = str(error) or "Unknown signing key"
         raise SignInError(_("The provider's ID token was refused: %s.") % reason) from None
     audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
-    if claims.get("azp", audiences[0] if len(audiences) == 1 else None) != settings.OIDC_CLIENT_ID:
+    if claims.get("azp", settings.OIDC_CLIENT_ID) != settings.OIDC_CLIENT_ID:
         raise SignInError(_("The provider's ID token was issued to another application."))
+    if others := set(audiences) - {settings.OIDC_CLIENT_ID, *settings.OIDC_EXTRA_AUDIENCES}:
+        raise SignInError(
+            _("The provider's ID token is also for %s, which OIDC_EXTRA_AUDIENCES does not list.")
+            % ", ".join(sorted(others))
+        )
     return claims
+
+
+def was_just_issued(id_token: str) -> bool:
+    """For a token that was verified when it came."""
+    issued_at = jwt.decode(id_token, options={"verify_signature": False})["iat"] if id_token else 0
+    return bool(issued_at > (timezone.now() - CLOCK_SKEW).timestamp())
+
+
+def check_answerer(issuer: str | None) -> None:
+    """RFC 9207: a callback may say which provider it is from, and must if ours promises to."""
+    is_promised = configuration().get("authorization_response_iss_parameter_supported")
+    if issuer != settings.OIDC_ISSUER and (issuer is not None or is_promised):
+        raise SignInError(_("The answer came from another issuer than OIDC_ISSUER."))
 
 
 def userinfo(access_token: str, subject: str) -> Claims:
@@ -126,8 +157,12 @@ def _discover(issuer: str, hour: int) -> dict[str, Any]:
             _("The provider calls itself %s, and OIDC_ISSUER must be exactly that.")
             % found.get("issuer")
         )
-    if not {"authorization_endpoint", "token_endpoint", "jwks_uri"} <= found.keys():
+    named = {name: str(found[name]) for name in ENDPOINTS if found.get(name)}
+    if not named.keys() >= REQUIRED_ENDPOINTS:
         raise ProviderUnavailableError(_("The provider's discovery document is incomplete."))
+    # A provider behind a proxy can get this wrong, and secrets would then travel in the clear.
+    if issuer.startswith("https:") and not all(url.startswith("https:") for url in named.values()):
+        raise ProviderUnavailableError(_("The provider lists an address that does not use https."))
     return found
 
 
@@ -142,16 +177,12 @@ def _as_client(url: str, data: dict[str, str]) -> dict[str, Any]:
 
 def _request(method: str, url: str, **parts: Any) -> dict[str, Any]:
     try:
-        response = _http().request(method, url, **parts)
-    except httpx.HTTPError:
+        status, data = transport.fetch(method, url, **parts)
+    except transport.NoReplyError:
         raise ProviderUnavailableError(_("The sign-in provider could not be reached.")) from None
-    try:
-        data = dict(response.json())
-    except (TypeError, ValueError):
-        data = {}
-    if response.is_success and data:
+    if 200 <= status < 300 and data:
         return data
-    is_token_refused = response.status_code == 401 and "headers" in parts
+    is_token_refused = status == 401 and "headers" in parts
     if data.get("error") == "invalid_grant" or is_token_refused:
         raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
     if data.get("error") == "invalid_client":
@@ -159,10 +190,5 @@ def _request(method: str, url: str, **parts: Any) -> dict[str, Any]:
             _("The provider refused OIDC_CLIENT_ID or OIDC_CLIENT_SECRET.")
         )
     raise ProviderUnavailableError(
-        _("The sign-in provider gave no usable answer (HTTP %d).") % response.status_code
+        _("The sign-in provider gave no usable answer (HTTP %d).") % status
     )
-
-
-@lru_cache(maxsize=1)
-def _http() -> httpx.Client:
-    return httpx.Client(timeout=TIMEOUT, headers={"Accept": "application/json"})

@@ -82,8 +82,10 @@ def _refusal(person: Person, claims: Claims, asked_at: datetime) -> tuple[str, s
     if (claims["iss"], claims["sub"]) != (person.issuer, person.subject):
         return "other_person", _("Someone else signed in. The step-up must be your own.")
     auth_time = claims.get("auth_time")
-    earliest = max(asked_at - CLOCK_SKEW, timezone.now() - LIFE)
-    if not isinstance(auth_time, int | float) or auth_time < earliest.timestamp():
+    now = timezone.now()
+    earliest = max(asked_at - CLOCK_SKEW, now - LIFE).timestamp()
+    latest = (now + CLOCK_SKEW).timestamp()
+    if not (isinstance(auth_time, int | float) and earliest <= auth_time <= latest):
         return "stale", _("The provider did not ask you to sign in afresh.")
     if settings.STEP_UP_ACR and claims.get("acr") not in settings.STEP_UP_ACR.split():
         return "weak", _("That sign-in was weaker than a step-up must be.")

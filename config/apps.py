@@ -5,5 +5,9 @@ class WaybillConfig(AppConfig):
     name = "config"
 
     def ready(self) -> None:
-        # Makes ours the app through which every process publishes tasks.
-        from config import celery  # noqa: F401
+        # Importing `celery` makes ours the app through which every process publishes tasks.
+        from config import celery, checks  # noqa: F401
+        from deliveries import retention
+        from gateway import paging
+
+        paging.sieves.append(retention.sift)

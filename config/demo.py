@@ -14,13 +14,15 @@ import httpx
 import platformdirs
 from django.core.management import call_command
 
+from config import environment
 from config.ports import listen
-from config.startup import require_settings
+from config.startup import load_settings, require_settings
 
 # The demo must never reach a real installation's database, keys, gateway or alert channels.
 REAL_SETTINGS = (
     *("ALERT_", "AUDIT_", "BO_OIDC_", "DATABASE_URL", "DJANGO_", "GATEWAY_", "METRICS_"),
     *("MONEY_", "OIDC_", "REDIS_URL", "SECRET_KEY", "STEP_UP_", "TOKEN_KEYS", "CELERY_"),
+    "RETENTION_",
 )
 
 
@@ -32,6 +34,7 @@ def main(arguments: list[str]) -> None:
     folder = home.expanduser() / "demo"
     for name in [name for name in os.environ if name.startswith(REAL_SETTINGS)]:
         del os.environ[name]
+    _claim(folder)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     listener = listen("127.0.0.1", port)
@@ -39,6 +42,7 @@ def main(arguments: list[str]) -> None:
     with suppress(KeyboardInterrupt), _sandbox(folder / "sandbox", base_url) as sandbox_url:
         info = _control(sandbox_url, "info")
         os.environ |= _settings(info, folder, base_url, sandbox_url)
+        load_settings().DEMO_URL = sandbox_url
         require_settings()
         call_command("migrate", verbosity=0)
 
@@ -46,6 +50,19 @@ def main(arguments: list[str]) -> None:
 
         _admit_people(info, sandbox_url)
         embedded.serve(listener, announce=lambda: _announce(info, base_url, sandbox_url, folder))
+
+
+def _claim(folder: Path) -> None:
+    """The demo's keys say what they are, so that each side knows the other's folder."""
+    prefix, first = environment.DEMO_KEY_PREFIX, environment.key_file("SECRET_KEY", folder)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if any(folder.iterdir()) and not (first.exists() and first.read_text().startswith(prefix)):
+            sys.exit(f"waybill: {folder} is not the demo's. Move it, or set WAYBILL_DATA_DIR.")
+        for name in environment.KEY_SETTINGS:
+            environment.generated_key(name, folder, prefix)
+    except OSError as error:
+        sys.exit(f"waybill: WAYBILL_DATA_DIR: can't use {folder}: {error.strerror}.")
 
 
 @contextmanager

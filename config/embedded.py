@@ -14,9 +14,11 @@ from waitress.server import create_server
 
 from config.celery import app
 from deliveries import feeds
+from deliveries.reconcile import limits
 from gateway.paging import stopping
 
-WEB_THREADS = 8
+# A little more than the page accepts, so that a near miss is told why in the page's own words.
+LARGEST_BODY = limits.MOST_BYTES + 16 * limits.MEGABYTE
 # A feed occupies one thread at most, so these are always free for commands and chores.
 SPARE_WORKER_THREADS = 6
 
@@ -27,7 +29,10 @@ def serve(listener: socket.socket, announce: Callable[[], None]) -> None:
     server = create_server(
         get_wsgi_application(),
         sockets=[listener],
-        threads=WEB_THREADS,
+        threads=settings.WEB_THREADS,
+        # Past `inbuf_overflow` a body goes to the disk, and an inbox export must never be there.
+        inbuf_overflow=LARGEST_BODY,
+        max_request_body_size=LARGEST_BODY,
         ident="Waybill",
         # A proxy's X-Forwarded-Proto must reach Django, which heeds it only behind https.
         clear_untrusted_proxy_headers=False,

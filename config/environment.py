@@ -15,6 +15,8 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 SHORTEST_KEY = 32
+KEY_SETTINGS = ("SECRET_KEY", "TOKEN_KEYS", "AUDIT_SIGNING_KEY")
+DEMO_KEY_PREFIX = "only-for-the-demo."
 
 
 def load_dotenv() -> None:
@@ -36,6 +38,11 @@ def number(name: str, default: int, *, least: int, most: int) -> int:
     if not (value.isdecimal() and least <= int(value) <= most):
         raise ImproperlyConfigured(f"{name} must be a whole number from {least} to {most}.")
     return int(value)
+
+
+def limit(name: str, *, least: int, most: int) -> int | None:
+    """None if there is to be no limit."""
+    return None if text(name, "0") == "0" else number(name, 0, least=least, most=most)
 
 
 def choice(name: str, choices: Collection[str], default: str) -> str:
@@ -144,7 +151,7 @@ def require_on_many_machines(*names: str) -> None:
 
 def keys(name: str, data_dir: Path) -> list[str]:
     """The keys given, newest first, or else one kept in the data folder."""
-    found = items(name) or [_generated_key(data_dir / f"{name.lower()}.key")]
+    found = items(name) or [generated_key(name, data_dir)]
     if any(len(key) < SHORTEST_KEY for key in found):
         raise ImproperlyConfigured(
             f"{name} needs at least {SHORTEST_KEY} characters. Try `openssl rand -base64 48`."
@@ -152,11 +159,16 @@ def keys(name: str, data_dir: Path) -> list[str]:
     return found
 
 
-def _generated_key(path: Path) -> str:
+def key_file(name: str, data_dir: Path) -> Path:
+    return data_dir / f"{name.lower()}.key"
+
+
+def generated_key(name: str, data_dir: Path, prefix: str = "") -> str:
+    path = key_file(name, data_dir)
     if not path.exists():
         # Linking a finished file lets processes that start together agree on one key.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(48))
+            draft.write(prefix + secrets.token_urlsafe(48))
             draft.flush()
             with suppress(FileExistsError):
                 path.hardlink_to(draft.name)

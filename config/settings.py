@@ -8,6 +8,7 @@ from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
 from config import environment as env
+from deliveries.schedule import RESEND_WINDOW
 from gateway.schemas import ACTION_FIELDS, REQUEST_FIELDS
 
 env.load_dotenv()
@@ -21,16 +22,17 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 DATA_DIR = env.folder("WAYBILL_DATA_DIR", platformdirs.user_data_path("waybill"))
 REDIS_URL = env.redis_url("REDIS_URL")
 if REDIS_URL:
-    env.require_on_many_machines(
-        "SECRET_KEY", "TOKEN_KEYS", "AUDIT_SIGNING_KEY", "AUDIT_CHECKPOINT_DIR"
-    )
+    env.require_on_many_machines(*env.KEY_SETTINGS, "AUDIT_CHECKPOINT_DIR")
 DATABASES = {"default": env.database("DATABASE_URL", DATA_DIR / "waybill.sqlite3")}
 TASK_QUEUES = ["commands", "mirror", "chores"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-SECRET_KEY = ",".join(env.keys("SECRET_KEY", DATA_DIR))
+SECRET_KEY, *SECRET_KEY_FALLBACKS = env.keys("SECRET_KEY", DATA_DIR)
 TOKEN_KEYS = env.keys("TOKEN_KEYS", DATA_DIR)
 AUDIT_SIGNING_KEYS = env.keys("AUDIT_SIGNING_KEY", DATA_DIR)
 AUDIT_CHECKPOINT_DIR = env.folder("AUDIT_CHECKPOINT_DIR", DATA_DIR / "checkpoints")
+# A replay reaches back one resend window, and is sized by the traffic of the window before that.
+RETENTION_DAYS = env.limit("RETENTION_DAYS", least=2 * RESEND_WINDOW.days, most=36_500)
+SERIALIZATION_MODULES = {"jsonl": "config.dumps"}
 
 # The gateway
 
@@ -53,6 +55,8 @@ OIDC_ISSUER = env.url("OIDC_ISSUER")
 OIDC_CLIENT_ID = env.text("OIDC_CLIENT_ID")
 OIDC_CLIENT_SECRET = env.text("OIDC_CLIENT_SECRET")
 OIDC_ROLES_CLAIM = env.text("OIDC_ROLES_CLAIM")
+OIDC_EXTRA_SCOPES = env.items("OIDC_EXTRA_SCOPES")
+OIDC_EXTRA_AUDIENCES = env.items("OIDC_EXTRA_AUDIENCES")
 STEP_UP_TOKEN_SOURCE = env.choice(
     "STEP_UP_TOKEN_SOURCE", ["access_token", "id_token", "paste"], "access_token"
 )
@@ -62,8 +66,6 @@ AUTH_USER_MODEL = "accounts.Person"
 AUTHENTICATION_BACKENDS = ["accounts.backend.ProviderBackend"]
 LOGIN_URL = "sign-in"
 SESSION_COOKIE_AGE = 12 * 60 * 60
-SESSION_COOKIE_NAME = "waybill_session"
-CSRF_COOKIE_NAME = "waybill_csrf"
 CSRF_FAILURE_VIEW = "dashboard.views.errors.csrf_failure"
 
 # Alerts and metrics
@@ -74,16 +76,27 @@ METRICS_TOKEN = env.text("METRICS_TOKEN")
 
 # The web
 
-DEMO_URL = env.url("WAYBILL_DEMO_URL")
+DEMO_URL = ""  # `waybill demo` sets it
+WEB_CONCURRENCY = env.number("WEB_CONCURRENCY", 2, least=1, most=64)
+WEB_THREADS = 8
 BASE_URL = env.url("BASE_URL", "http://127.0.0.1:8000").rstrip("/")
 _BASE = urlsplit(BASE_URL)
 if _BASE.path:
     raise ImproperlyConfigured("BASE_URL must be a host with no path, like https://host.example.")
 ALLOWED_HOSTS = [_BASE.hostname or "", "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [BASE_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _BASE.scheme == "https"
-SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60 if _BASE.scheme == "https" else 0
-SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _BASE.scheme == "https" else None
+SESSION_COOKIE_NAME = "waybill_session"
+CSRF_COOKIE_NAME = "waybill_csrf"
+if _BASE.scheme == "https":
+    # Browsers let no other host of the same domain set a cookie that is named so.
+    SESSION_COOKIE_NAME = f"__Host-{SESSION_COOKIE_NAME}"
+    CSRF_COOKIE_NAME = f"__Host-{CSRF_COOKIE_NAME}"
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = _BASE.netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 CONTENT_SECURITY_POLICY = {
     # No form-action: browsers apply it to the redirects by which a form reaches the provider.
     "DIRECTIVES": {
@@ -116,6 +129,7 @@ INSTALLED_APPS = [
     "config",
 ]
 MIDDLEWARE = [
+    "dashboard.views.probes.ProbeMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -158,10 +172,15 @@ LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("th", "ไทย")]
 TIME_ZONE = env.time_zone("TIME_ZONE", "Asia/Bangkok")
 
+_FORMATTERS = {
+    "text": {"class": "config.logs.RedactingFormatter"},
+    "json": {"class": "config.logs.RedactingJsonFormatter"},
+}
+LOG_FORMAT = env.choice("LOG_FORMAT", _FORMATTERS, "text")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"redacted": {"class": "config.logs.RedactingFormatter"}},
+    "formatters": {"redacted": _FORMATTERS[LOG_FORMAT]},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "redacted"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
@@ -170,5 +189,7 @@ LOGGING = {
         "stamina": {"level": "ERROR"},
         "apprise": {"level": "CRITICAL"},
         "waitress.queue": {"level": "ERROR"},
+        "gunicorn.access": {"level": "INFO", "propagate": True},
+        "gunicorn.error": {"level": "INFO", "propagate": True},
     },
 }

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Count
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from dashboard.models import Alert
+from accounts import credentials
+from dashboard.audit import checks
+from dashboard.models import Alert, Heartbeat
 from deliveries import feeds
 from deliveries.health import State
 from deliveries.models import Command, Endpoint
@@ -54,7 +57,12 @@ class Metrics(Collector):
     """Read from the database at each scrape, so that every web process gives the same answer."""
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        found = status(timezone.now())
+        now = timezone.now()
+        yield from self._of_the_mirror(now)
+        yield from self._of_our_work(now)
+
+    def _of_the_mirror(self, now: datetime) -> Iterator[GaugeMetricFamily]:
+        found = status(now)
         states = GaugeMetricFamily(
             "waybill_endpoint_state", "1 for the endpoint's state", labels=["endpoint", "state"]
         )
@@ -78,9 +86,26 @@ class Metrics(Collector):
                         [item["id"]], value.timestamp() if isinstance(value, datetime) else value
                     )
             yield gauge
-        unanswered = Command.objects.unanswered().count()
-        yield GaugeMetricFamily(
-            "waybill_commands_unanswered", "Commands with no answer", unanswered
+
+    def _of_our_work(self, now: datetime) -> Iterator[GaugeMetricFamily]:
+        silent = Heartbeat.silent_queues(now)
+        queues = GaugeMetricFamily(
+            "waybill_queue_silent", "1 if no tick from beat has crossed it lately", labels=["queue"]
         )
-        unsent = Alert.objects.filter(sent_at=None).count()
-        yield GaugeMetricFamily("waybill_alerts_unsent", "Alerts in the outbox", unsent)
+        for queue in settings.TASK_QUEUES:
+            queues.add_metric([queue], queue in silent)
+        yield queues
+
+        commands, alerts = Command.objects.unanswered(), Alert.objects.filter(sent_at=None)
+        asked_at = commands.order_by("pk").values_list("created_at", flat=True).first() or now
+        raised_at = alerts.order_by("pk").values_list("notice__at", flat=True).first() or now
+        is_connected = credentials.of_mirror().filter(lapsed_at=None).exists()
+        for name, description, value in [
+            ("commands_unanswered", "Commands with no answer", commands.count()),
+            ("commands_oldest_seconds", "The age of the oldest", (now - asked_at).total_seconds()),
+            ("alerts_unsent", "Alerts in the outbox", alerts.count()),
+            ("alerts_oldest_seconds", "The age of the oldest", (now - raised_at).total_seconds()),
+            ("mirror_connected", "1 while the mirror has a grant", is_connected),
+            ("audit_broken", "1 if the trail's last check failed", checks.standing().look == "bad"),
+        ]:
+            yield GaugeMetricFamily(f"waybill_{name}", description, value)

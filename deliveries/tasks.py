@@ -1,7 +1,7 @@
 from celery import shared_task
 from django.utils import timezone
 
-from deliveries import dispatch, feeds, watch
+from deliveries import dispatch, feeds, retention, watch
 from deliveries.replays import running
 from gateway.walker import Walk
 
@@ -40,3 +40,8 @@ def sweep_commands() -> None:
 @shared_task
 def advance_replays() -> None:
     running.advance_all()
+
+
+@shared_task
+def prune_history() -> None:
+    retention.prune(timezone.now())

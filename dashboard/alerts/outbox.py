@@ -66,7 +66,7 @@ def _send(alert: Alert) -> bool:
     with translation.override(settings.ALERT_LANGUAGE):
         message = describe(alert.notice)
     body = f"{message.text}\n\n{settings.BASE_URL}{message.path}"
-    is_sent = channels.send(alert.channel, message.title, body)
+    is_sent = channels.send(alert.channel, alert.notice.kind, message.title, body)
     row, now = Alert.objects.filter(pk=alert.pk), timezone.now()
     if is_sent:
         row.update(sent_at=now)

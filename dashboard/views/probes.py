@@ -1,14 +1,36 @@
 """For load balancers and Prometheus."""
 
+from collections.abc import Callable
+
 from django.conf import settings
-from django.db import DatabaseError
+from django.db import Error, connection
+from django.db.migrations.executor import MigrationExecutor
 from django.http import HttpRequest, HttpResponse
+from django.urls import resolve
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from dashboard.access import Anyone, allow
 from dashboard.status import Metrics
-from gateway.models import Feed
+
+PATHS = ("/healthz", "/readyz", "/metrics")
+
+
+class ProbeMiddleware:
+    """A probe comes by plain http to a machine's own address, which the others would turn away."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if request.path_info not in PATHS:
+            return self.get_response(request)
+        try:
+            response: HttpResponse = resolve(request.path_info).func(request)
+        except Error:
+            response = _plain("the database can't be used", status=503)
+        response["Cache-Control"] = "no-store"
+        return response
 
 
 @allow(Anyone.AT_ALL)
@@ -19,10 +41,9 @@ def healthz(request: HttpRequest) -> HttpResponse:
 @allow(Anyone.AT_ALL)
 def readyz(request: HttpRequest) -> HttpResponse:
     """Pages need only the database, so a missing broker or gateway does not make us unready."""
-    try:
-        Feed.objects.exists()
-    except DatabaseError:
-        return _plain("the database can't be used", status=503)
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        return _plain("the database needs `waybill migrate`", status=503)
     return _plain("ok")
 
 

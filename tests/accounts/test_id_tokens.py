@@ -41,11 +41,16 @@ def sign_in_with(world):
     return sign_in
 
 
-@pytest.mark.parametrize(
-    "changes", [{}, {"issued": 30}, {"aud": ["waybill", "api"], "azp": "waybill"}]
-)
+@pytest.mark.parametrize("changes", [{}, {"issued": 30}, {"aud": ["waybill"], "azp": "waybill"}])
 def test_a_sound_token_is_accepted_even_with_some_clock_skew(sign_in_with, changes):
     assert sign_in_with(**changes).status_code == 302
+
+
+def test_a_second_audience_must_be_one_that_we_trust(sign_in_with, settings):
+    both = {"aud": ["waybill", "api"], "azp": "waybill"}
+    assert "also for api, which OIDC_EXTRA_AUDIENCES" in words(sign_in_with(**both))
+    settings.OIDC_EXTRA_AUDIENCES = ["api"]
+    assert sign_in_with(**both).status_code == 302
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,42 @@
+"""One HTTP exchange with the provider, bounded in time and size."""
+
+import json
+import time
+from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
+
+import httpx
+
+TIMEOUT = 10
+MAX_REPLY_BYTES = 1024 * 1024
+
+
+class NoReplyError(Exception):
+    pass
+
+
+def fetch(method: str, url: str, **parts: Any) -> tuple[int, dict[str, Any]]:
+    """The status, and the body if that is a JSON object."""
+    deadline, content = time.monotonic() + TIMEOUT, bytearray()
+    try:
+        with _http().stream(method, url, timeout=TIMEOUT, **parts) as response:
+            for chunk in response.iter_bytes():
+                content += chunk
+                # httpx times each read by itself, so a trickle would outlast a refresh's lease.
+                if time.monotonic() > deadline or len(content) > MAX_REPLY_BYTES:
+                    raise NoReplyError
+    except (httpx.HTTPError, httpx.InvalidURL):
+        raise NoReplyError from None  # httpx's error holds the request, and so its secrets
+    try:
+        data = json.loads(content)
+    except (ValueError, RecursionError):
+        data = None
+    return response.status_code, data if isinstance(data, dict) else {}
+
+
+@cache
+def _http() -> httpx.Client:
+    # It serves everyone, so a cookie set on one person's call must not go out with the next's.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    return httpx.Client(headers={"Accept": "application/json"}, cookies=no_cookies)

@@ -1,0 +1,19 @@
+"""The `jsonl` format of `dumpdata`, with whole times. Django's cuts them to the millisecond."""
+
+from datetime import datetime
+from typing import Any
+
+from django.core.serializers import jsonl
+from django.core.serializers.json import DjangoJSONEncoder
+
+Deserializer = jsonl.Deserializer
+
+
+class ExactEncoder(DjangoJSONEncoder):
+    def default(self, o: Any) -> Any:
+        return o.isoformat() if isinstance(o, datetime) else super().default(o)
+
+
+class Serializer(jsonl.Serializer):
+    def serialize(self, *args: Any, **options: Any) -> Any:
+        return super().serialize(*args, **options, cls=ExactEncoder)
