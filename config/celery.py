@@ -44,6 +44,7 @@ app.conf.update(
             "dashboard.tasks.start_heartbeats": 10,
             "dashboard.tasks.guard_trail": 60,
             "auditlog.tasks.prune_routine_calls": 3600,
+            "deliveries.tasks.prune_history": 3600,
             "accounts.tasks.clear_sessions": 3600,
         }.items()
     },
