@@ -1,6 +1,5 @@
 """The one path by which a request reaches the gateway."""
 
-import json
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -18,7 +17,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
-from gateway import pacing
+from gateway import pacing, parsing
 from gateway.errors import Failure, GatewayError, NoReplyError, NotSentError, RefusedError
 from gateway.redaction import redact, redact_secrets, redact_text
 from gateway.schemas import ENVELOPE_FIELDS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, dig
@@ -190,7 +189,8 @@ def _call(
 
 @cache
 def _http() -> httpx.Client:
-    return httpx.Client(headers={"Accept": "application/json", "User-Agent": "Waybill"})
+    headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "Waybill"}
+    return httpx.Client(headers=headers)
 
 
 def _exchange(request: httpx.Request, *, deadline: float) -> Reply:
@@ -211,24 +211,21 @@ def _exchange(request: httpx.Request, *, deadline: float) -> Reply:
     except httpx.HTTPError:
         message = gettext_noop("The connection broke before the gateway had answered.")
         raise NoReplyError(Failure(code="dropped", message=message), retryable=True) from None
-    try:
-        data = json.loads(content.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        data = None
-    return Reply(response.status_code, response.headers, data)
+    return Reply(response.status_code, response.headers, parsing.json_or_none(content))
 
 
-def _read_body(response: httpx.Response, deadline: float) -> bytearray:
+def _read_body(response: httpx.Response, deadline: float) -> bytes:
     content = bytearray()
-    for chunk in response.iter_bytes():
+    # Raw, because httpx would inflate a small reply to any size before we could measure it.
+    for chunk in response.iter_raw():
         content += chunk
         # httpx times each read by itself, so a reply that trickles would never time out.
         if time.monotonic() > deadline:
             raise httpx.ReadTimeout("past the deadline")
         if len(content) > MAX_REPLY_BYTES:
-            message = gettext_noop("The gateway's reply is over 16 MB. Lower GATEWAY_PAGE_SIZE.")
-            raise NoReplyError(Failure(code="reply_too_large", message=message))
-    return content
+            raise parsing.too_large()
+    is_packed = response.headers.get("Content-Encoding", "").lower() == "gzip"
+    return parsing.inflate(bytes(content), MAX_REPLY_BYTES) if is_packed else bytes(content)
 
 
 def _refusal(reply: Reply) -> RefusedError:
@@ -256,6 +253,8 @@ def _open_envelope(reply: Reply, envelope: Mapping[str, str]) -> Page:
     has_more = dig(reply.data, envelope["has_more"])
     cursor = dig(reply.data, envelope["next_cursor"])
     is_last = has_more is False
+    if isinstance(records, list) and len(records) > parsing.MOST_RECORDS:
+        raise parsing.too_large()
     if isinstance(records, list) and (is_last or (cursor and str(cursor).isprintable())):
         return Page(records, None if is_last else str(cursor), reply)
     keys = ", ".join(reply.data) if isinstance(reply.data, dict) else ""

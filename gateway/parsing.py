@@ -1,0 +1,59 @@
+"""Reading a reply in bounded memory. Three bytes of JSON can cost seventy as an object."""
+
+import json
+import zlib
+from typing import Any
+
+from django.utils.translation import gettext_noop
+
+from gateway.errors import Failure, NoReplyError
+
+MOST_VALUES = 500_000
+MOST_RECORDS = 10_000
+MOST_LEVELS = 200
+
+
+def too_large() -> NoReplyError:
+    message = gettext_noop("The gateway's reply is too large to read. Lower GATEWAY_PAGE_SIZE.")
+    return NoReplyError(Failure(code="reply_too_large", message=message))
+
+
+def inflate(packed: bytes, most_bytes: int) -> bytes:
+    """Empty if it is not gzip after all."""
+    try:
+        content = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(packed, most_bytes + 1)
+    except zlib.error:
+        return b""
+    if len(content) > most_bytes:
+        raise too_large()
+    return content
+
+
+def values_at_most(content: bytes) -> int:
+    """Without parsing: every value but the first follows one of these marks."""
+    return 1 + sum(map(content.count, (b",", b"[", b"{")))
+
+
+def json_or_none(content: bytes) -> Any:
+    if values_at_most(content) > MOST_VALUES:
+        raise too_large()
+    try:
+        data = json.loads(content.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    return None if _is_too_deep(data) else data
+
+
+def _is_too_deep(data: Any) -> bool:
+    """The parser's own limit varies with the version of Python, and with the stack beneath it."""
+    level = [data]
+    for _ in range(MOST_LEVELS):
+        level = [
+            inner
+            for outer in level
+            if isinstance(outer, dict | list)
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+        ]
+        if not level:
+            return False
+    return True
