@@ -4,11 +4,13 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, TypeVar
 
+from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils import translation
 from django.utils.cache import patch_cache_control, patch_vary_headers
 from django.utils.translation import gettext as _
@@ -50,6 +52,8 @@ class AccessMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return render(request, "400.html", status=400)  # no database can look for a NUL
+        if _is_too_large(request):
+            return render(request, "400.html", status=413)
         response = self.get_response(request)
         patch_cache_control(response, no_store=True)
         patch_vary_headers(response, ["HX-Request"])
@@ -75,6 +79,13 @@ class AccessMiddleware:
         if allowed is Anyone.SIGNED_IN or (allowed and request.user.can(allowed)):
             return None
         raise PermissionDenied(_("Your role does not allow this."))
+
+
+def _is_too_large(request: HttpRequest) -> bool:
+    """Django's limit leaves out files, which its CSRF check would write to the disk for anyone."""
+    length = request.headers.get("Content-Length", "")
+    is_long = length.isdecimal() and int(length) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    return is_long and request.path != reverse("reconcile")  # which has a limit of its own
 
 
 def _to_sign_in(request: PersonRequest) -> HttpResponse:

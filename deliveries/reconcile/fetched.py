@@ -12,6 +12,7 @@ import msgspec
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from deliveries.reconcile import limits
 from deliveries.reconcile.cells import LONGEST_SEQUENCE
 from gateway.schemas import Time, is_usable_id
 
@@ -53,6 +54,7 @@ def read(content: bytes) -> Fetched:
     """One reply, or several in a list or one after another, or the bare events."""
     if not content or content.isspace():
         raise ValidationError(_("The events file is empty. Fetch it again."))
+    limits.check_values(content)
     fetched, loose = Fetched(), []
     for value in _values(content.decode("utf-8-sig", errors="replace")):
         for item in value if isinstance(value, list) else [value]:

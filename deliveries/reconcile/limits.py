@@ -3,9 +3,14 @@
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from gateway.parsing import values_at_most
+
 MEGABYTE = 1024 * 1024
 MOST_BYTES = 256 * MEGABYTE
 MOST_LINES = 2_000_000
+# A cell or a value of two bytes can take seventy in memory, so size alone is no bound.
+LONGEST_ROW = 4 * MEGABYTE
+MOST_VALUES = 10_000_000
 
 
 def check_size(size: int) -> None:
@@ -20,4 +25,12 @@ def check_lines(content: bytes) -> None:
     if (content.count(b"\n") or content.count(b"\r")) > MOST_LINES:
         raise ValidationError(
             _("The inbox export has over %s lines. Export a shorter period.") % f"{MOST_LINES:,}"
+        )
+
+
+def check_values(content: bytes) -> None:
+    if values_at_most(content) > MOST_VALUES:
+        raise ValidationError(
+            _("The events file has over %s values. Fetch a shorter run of sequences.")
+            % f"{MOST_VALUES:,}"
         )

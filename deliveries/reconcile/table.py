@@ -9,7 +9,7 @@ from itertools import islice
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from deliveries.reconcile.limits import MEGABYTE
+from deliveries.reconcile.limits import LONGEST_ROW, MEGABYTE
 
 HEADER_WITHIN = 50
 DELIMITERS = ",;\t|│"
@@ -35,9 +35,25 @@ def problem(line: int, text: str) -> ValidationError:
     )
 
 
+class _Lines:
+    """A file's lines, for as long as the row that they belong to has room."""
+
+    def __init__(self, content: bytes) -> None:
+        self.file = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace", newline="")
+        self.room = LONGEST_ROW
+
+    def __iter__(self) -> Iterator[str]:
+        for number, line in enumerate(iter(lambda: self.file.readline(self.room + 1), ""), start=1):
+            self.room -= len(line)
+            if self.room < 0:
+                raise problem(number, _("Its row is over %d MB.") % (LONGEST_ROW // MEGABYTE))
+            yield line
+
+
 def rows(content: bytes) -> Iterator[tuple[int, list[str] | None]]:
     """Each line's number, and its cells in the order of COLUMNS, or None if it has no columns."""
-    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace", newline="")
+    lines = _Lines(content)
+    text = iter(lines)
     above, line, delimiter, header = _find_header(text)
     places, width = _places(header), len(header)
     # psql pads its columns and quotes nothing, so there a quotation mark is only text.
@@ -60,11 +76,12 @@ def rows(content: bytes) -> Iterator[tuple[int, list[str] | None]]:
             elif any(map(str.isalnum, "".join(cells))):
                 yield number, None
             number = above + reader.line_num + 1
+            lines.room = LONGEST_ROW
     except csv.Error:
         raise problem(number, _("A quotation mark is out of place, or never closed.")) from None
 
 
-def _find_header(text: io.TextIOWrapper) -> tuple[int, str, str, list[str]]:
+def _find_header(text: Iterator[str]) -> tuple[int, str, str, list[str]]:
     for number, line in enumerate(islice(text, HEADER_WITHIN), start=1):
         for delimiter in DELIMITERS:
             header = [_not_a_letter.sub("", cell).lower() for cell in _split(line, delimiter)]
