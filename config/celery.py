@@ -1,5 +1,6 @@
 """Celery only wakes workers. What is to be done, and when, lives in database rows."""
 
+import ssl
 from typing import Any
 
 from celery import Celery, signals
@@ -11,11 +12,15 @@ settings = load_settings()
 app = Celery("waybill")
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost/",
-    # With no timeouts, and with retries, publishing to a frozen Redis would hang a page.
+    # With no timeouts, and with retries, publishing to a frozen Redis would hang beat or a task.
     broker_transport_options=(
         {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
         if settings.REDIS_URL
         else {"polling_interval": 0.05}
+    ),
+    # Left to itself, Celery accepts any certificate.
+    broker_use_ssl=(
+        settings.REDIS_URL.startswith("rediss://") and {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     ),
     task_publish_retry=False,
     broker_connection_retry_on_startup=True,
