@@ -26,10 +26,10 @@ register = template.Library()
 
 # Each state has a shape as well as a colour.
 LOOKS = {
-    "good": ["healthy", "delivered", "accepted", "finished", "done", "closed"],
+    "good": ["healthy", "delivered", "accepted", "finished", "done", "closed", "success"],
     "wait": ["pending", "queued", "sending", "running", "sent", "requested"],
     "warn": ["degraded", "parked", "paused", "recovered"],
-    "bad": ["down", "gone", "failed", "refused", "rejected", "open"],
+    "bad": ["down", "gone", "failed", "refused", "rejected", "open", "error"],
     "halt": ["disabled"],
     "off": ["canceled", "stopped", "withdrawn", "expired", "split", "waiting"],
     "unknown": ["unknown"],

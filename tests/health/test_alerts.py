@@ -150,3 +150,10 @@ def test_an_admin_sends_a_test_alert_and_names_stay_text(world, hook, mailbox):
 
 def test_the_overview_says_when_no_channel_is_set(world):
     assert "No alert channel is set" in world.visitor("support").read("/")
+
+
+def test_alerts_can_be_in_thai(world, settings, hook, mailbox):
+    settings.ALERT_LANGUAGE = "th"
+    fail_three(world)
+    assert hook.titles == [mailbox.alerts[0][0]] == ["Wallet ล่ม"]
+    assert "ล่มมาแล้วอย่างน้อย 2 นาที" in mailbox.alerts[0][1]

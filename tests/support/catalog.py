@@ -1,0 +1,55 @@
+"""Brings the Thai catalogue up to date with the code, and compiles it. Needs no gettext.
+
+Run it with `make translations`, fill in what is new, and run it again.
+"""
+
+import io
+from pathlib import Path
+
+from babel.messages import Catalog, mofile, pofile
+from babel.messages.extract import DEFAULT_KEYWORDS, extract
+from django.utils.translation.template import templatize
+
+ROOT = Path(__file__).parents[2]
+PO = ROOT / "dashboard/locale/th/LC_MESSAGES/django.po"
+MO = PO.with_suffix(".mo")
+PACKAGES = ["accounts", "auditlog", "config", "dashboard", "deliveries", "gateway"]
+KEYWORDS = DEFAULT_KEYWORDS | {"gettext_noop": None, "gettext_lazy": None}
+
+
+def sources():
+    for package in PACKAGES:
+        for path in sorted((ROOT / package).rglob("*.py")):
+            yield path, path.read_text()
+    for path in sorted((ROOT / "templates").rglob("*.html")):
+        # What is left of a template's indentation would not pass for Python's.
+        yield path, "\n".join(map(str.strip, templatize(path.read_text()).splitlines()))
+
+
+def in_the_code():
+    found = Catalog(locale="th")
+    for path, text in sources():
+        for _line, message, _comments, context in extract(
+            "python", io.BytesIO(text.encode()), KEYWORDS
+        ):
+            found.add(message, context=context, locations=[(str(path.relative_to(ROOT)), None)])
+    return found
+
+
+def translated():
+    with PO.open("rb") as file:
+        return pofile.read_po(file)
+
+
+def compiled(catalog):
+    output = io.BytesIO()
+    mofile.write_mo(output, catalog)
+    return output.getvalue()
+
+
+if __name__ == "__main__":
+    thai = translated()
+    thai.update(in_the_code(), no_fuzzy_matching=True, update_creation_date=False)
+    with PO.open("wb") as file:
+        pofile.write_po(file, thai, width=0, ignore_obsolete=True)
+    MO.write_bytes(compiled(translated()))
