@@ -143,9 +143,6 @@ def _reason(text: str) -> str:
 
 
 def _note_waiting_events(replay: Replay) -> None:
-    waiting = replay.endpoint.waiting.values("event_id")
-    for window in replay.windows:
-        rows = plans.selected(replay.endpoint, window, replay.event_types)
-        ids = rows.filter(event_id__in=waiting).values_list("event_id", flat=True)
-        events = (ReplayEvent(replay=replay, event_id=event_id) for event_id in ids)
-        ReplayEvent.objects.bulk_create(events, batch_size=5000, ignore_conflicts=True)
+    known = plans.known_events(replay.endpoint, replay.windows, replay.event_types)
+    events = (ReplayEvent(replay=replay, event_id=e.event_id) for e in known if e.is_waiting)
+    ReplayEvent.objects.bulk_create(events, batch_size=5000, ignore_conflicts=True)

@@ -32,6 +32,10 @@ class Window:
         """The first instant that is in the window."""
         return self.after + TICK
 
+    def among(self, times: Sequence[datetime]) -> Sequence[datetime]:
+        """Those of the sorted times that are in the window."""
+        return times[bisect_right(times, self.after) : bisect_left(times, self.before)]
+
 
 @dataclass(frozen=True)
 class Gap:
@@ -97,8 +101,8 @@ def slices(
     for start, end in pairwise(cuts):
         after = max(start - SLICE_OVERLAP, window.after)
         is_blind = not window.only_failed and any(gap.within(after, end) for gap in gaps)
-        count = bisect_left(known, end) - bisect_right(known, after)
-        planned.append(PlannedSlice(Window(after, end, window.only_failed, is_blind), count))
+        part = Window(after, end, window.only_failed, is_blind)
+        planned.append(PlannedSlice(part, len(part.among(known))))
     return planned
 
 

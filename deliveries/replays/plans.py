@@ -3,15 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.db.models import OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Q, Subquery
 
 from deliveries.models import Endpoint, Status
-from deliveries.models.mirror import DeliveryQuerySet
 from deliveries.replays import blind, planning
 from deliveries.replays.planning import Loss, PlannedSlice, Window
+
+# A flaky endpoint's plan has a window for each of hundreds of isolated losses.
+WINDOWS_PER_QUERY = 200
+
+
+class KnownEvent(NamedTuple):
+    at: datetime
+    event_id: str
+    is_waiting: bool
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class Plan:
     windows: list[Window]
     event_types: list[str]
     slices: list[PlannedSlice]
+    known: list[KnownEvent]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -52,24 +61,36 @@ def for_windows(
     endpoint: Endpoint, windows: list[Window], event_types: Sequence[str], now: datetime
 ) -> Plan:
     gaps, peak = blind.gaps(endpoint, now), blind.peak_per_hour(endpoint, now)
-    slices = []
-    for window in windows:
-        rows = selected(endpoint, window, event_types).order_by("created_at")
-        slices += planning.slices(
-            window, list(rows.values_list("created_at", flat=True)), gaps, peak
-        )
-    return Plan(endpoint, windows, sorted(event_types), slices)
+    known = known_events(endpoint, windows, event_types)
+    times = [event.at for event in known]
+    slices = [
+        part
+        for window in windows
+        for part in planning.slices(window, window.among(times), gaps, peak)
+    ]
+    return Plan(endpoint, windows, sorted(event_types), slices, known)
 
 
-def selected(endpoint: Endpoint, window: Window, event_types: Sequence[str]) -> DeliveryQuerySet:
-    """The original delivery of each event that we know the window to hold."""
-    rows = endpoint.deliveries.originals().filter(
-        created_at__gt=window.after, created_at__lt=window.before
-    )
-    if window.only_failed:
-        failed = endpoint.deliveries.filter(event_id=OuterRef("event_id"), status=Status.FAILED)
-        rows = rows.undelivered().filter(event_id__in=failed.values("event_id"))
-    return rows.filter(event_type__in=event_types) if event_types else rows
+def known_events(
+    endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]
+) -> list[KnownEvent]:
+    """What the mirror knows the windows to hold, by their original deliveries, oldest first."""
+    same_event = Q(event_id=OuterRef("event_id"))
+    rows, is_waiting = endpoint.deliveries.originals(), Exists(endpoint.waiting.filter(same_event))
+    if event_types:
+        rows = rows.filter(event_type__in=event_types)
+    has_failed = Exists(endpoint.deliveries.filter(same_event, status=Status.FAILED))
+    found: list[KnownEvent] = []
+    for only_failed, reached in [(False, rows), (True, rows.undelivered().filter(has_failed))]:
+        spans = [
+            Q(created_at__gt=window.after, created_at__lt=window.before)
+            for window in windows
+            if window.only_failed == only_failed
+        ]
+        for start in range(0, len(spans), WINDOWS_PER_QUERY):
+            inside = reached.filter(Q(*spans[start : start + WINDOWS_PER_QUERY], _connector=Q.OR))
+            found += map(KnownEvent._make, inside.values_list("created_at", "event_id", is_waiting))
+    return sorted(found)
 
 
 def unseen_types(plan: Plan) -> list[str]:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, Exists, OuterRef, Q
-
 from deliveries.models import Delivery, Endpoint, HandledMark, Replay, Status
 from deliveries.models.replays import REQUEST_LIFE
 from deliveries.replays import blind, plans
@@ -26,51 +24,25 @@ class Preview:
     handled: list[HandledMark]
 
 
-def preview_of_plan(plan: Plan, now: datetime) -> Preview:
-    return _preview(plan.endpoint, plan.windows, plan.event_types, now, now + REQUEST_LIFE)
-
-
 def preview_of_replay(replay: Replay, now: datetime) -> Preview:
-    return _preview(replay.endpoint, replay.windows, replay.event_types, now, replay.expires_at)
+    known = plans.known_events(replay.endpoint, replay.windows, replay.event_types)
+    plan = Plan(replay.endpoint, replay.windows, replay.event_types, [], known)
+    return preview_of_plan(plan, now, waits_until=replay.expires_at)
 
 
-def _preview(
-    endpoint: Endpoint,
-    windows: Sequence[Window],
-    event_types: Sequence[str],
-    now: datetime,
-    waits_until: datetime,
-) -> Preview:
-    events = waiting = expiring = misses_canceled = 0
-    oldest = []
-    is_waiting = Q(Exists(endpoint.waiting.filter(event_id=OuterRef("event_id"))))
-    for window in windows:
-        rows = plans.selected(endpoint, window, event_types)
-        counts = rows.aggregate(
-            events=Count("pk"),
-            waiting=Count("pk", filter=is_waiting),
-            expiring=Count(
-                "pk", filter=is_waiting & Q(created_at__lte=waits_until - RESEND_WINDOW)
-            ),
-        )
-        events += counts["events"]
-        waiting += counts["waiting"]
-        expiring += counts["expiring"]
-        if counts["expiring"]:
-            oldest.append(rows.filter(is_waiting).bound("created_at", latest=False))
-        if window.only_failed:
-            inside = endpoint.waiting.filter(since__range=(window.after, window.before))
-            misses_canceled += inside.filter(status=Status.CANCELED).count()
-    first = min(filter(None, oldest), default=None)
+def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None = None) -> Preview:
+    endpoint, windows = plan.endpoint, plan.windows
+    expiries = [event.at + RESEND_WINDOW for event in plan.known if event.is_waiting]
+    expiring = [at for at in expiries if at <= (waits_until or now + REQUEST_LIFE)]
     return Preview(
-        events=events,
-        already_delivered=events - waiting,
+        events=len(plan.known),
+        already_delivered=len(plan.known) - len(expiries),
         invisible=blind.estimate(endpoint, _blind_parts(endpoint, windows, now), now),
-        expiring=expiring,
-        first_expiry=first + RESEND_WINDOW if first else None,
-        lacks_reversals=lacks_reversals(event_types),
-        misses_canceled=misses_canceled,
-        handled=handled_by_hand(endpoint, windows, event_types),
+        expiring=len(expiring),
+        first_expiry=min(expiring, default=None),
+        lacks_reversals=lacks_reversals(plan.event_types),
+        misses_canceled=_canceled_left_out(endpoint, windows),
+        handled=handled_by_hand(endpoint, windows, plan.event_types),
     )
 
 
@@ -109,3 +81,10 @@ def _blind_parts(endpoint: Endpoint, windows: Sequence[Window], now: datetime) -
         for window in windows
         if not window.only_failed and gap.within(window.after, window.before)
     ]
+
+
+def _canceled_left_out(endpoint: Endpoint, windows: Sequence[Window]) -> int:
+    strict = [window for window in windows if window.only_failed]
+    canceled = endpoint.waiting.filter(status=Status.CANCELED).order_by("since")
+    times = list(canceled.values_list("since", flat=True)) if strict else []
+    return sum(len(window.among(times)) for window in strict)

@@ -169,7 +169,7 @@ def _split(replay: Replay, part: Slice, now: datetime, *, refusals: int) -> bool
     if halves is None:
         return False
     for half in halves:
-        known = plans.selected(replay.endpoint, half, replay.event_types).count()
+        known = len(plans.known_events(replay.endpoint, [half], replay.event_types))
         new_slice(replay, PlannedSlice(half, known), refusals).save()
     _settle(part, Slice.State.SPLIT, now)
     return True
