@@ -14,8 +14,6 @@ from gateway.redaction import redact, redact_text
 from gateway.schemas import canonical
 
 BATCH = 1000
-# Waybill makes these itself, in hexadecimal, where a run of digits is no account number.
-OWN_VALUES = {"key", "seal"}
 # What drivers raise for a time that is no time, or text that is not UTF-8.
 UNREADABLE = (ValueError, AttributeError, DataError, OperationalError)
 
@@ -25,7 +23,7 @@ def record(
 ) -> None:
     """Call this last in the action's transaction: the trail stays locked until that commits."""
     entry = draft(actor, action, target, request_id=request_id)
-    entry.body = canonical(redact(data) | {name: data[name] for name in OWN_VALUES & data.keys()})
+    entry.body = canonical(redact(data))
     append([entry])
 
 

@@ -11,7 +11,7 @@ from dashboard import times
 from deliveries.causes import Cause
 from deliveries.models import Endpoint
 from deliveries.replays import duplicate_test
-from gateway.redaction import REDACTED
+from gateway.redaction import MASK, REDACTED
 
 ANSWERS_EXAMINED = 200
 
@@ -51,7 +51,7 @@ def _retention(endpoint: Endpoint) -> tuple[str, str]:
 
 def _leaks(endpoint: Endpoint) -> tuple[str, str]:
     latest = endpoint.failures.order_by("-at").values_list("response_body_excerpt", flat=True)
-    if leaks := sum(REDACTED in text or "••" in text for text in latest[:ANSWERS_EXAMINED]):
+    if leaks := sum(REDACTED in text or 2 * MASK in text for text in latest[:ANSWERS_EXAMINED]):
         return "warn", _(
             "Waybill removed secrets from %d of the handler's latest error pages."
         ) % leaks

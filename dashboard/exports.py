@@ -135,6 +135,8 @@ def _as_json_lines(columns: Sequence[str], batches: Iterable[list[Any]]) -> Iter
 def _line(record: dict[str, Any]) -> str:
     if "body" in record:
         record["body"] = read_body(record["body"])
+    if record.get("error") == "":
+        record["error"] = None  # as the gateway has it
     return json.dumps(record, default=stamp) + "\n"
 
 

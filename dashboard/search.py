@@ -12,7 +12,8 @@ from accounts.roles import Ability
 from auditlog.models import Entry, Request
 from dashboard import times
 from dashboard.frame import frame_of
-from deliveries.models import Delivery, HandledMark
+from deliveries.models import Delivery, HandledMark, Reference
+from deliveries.reconcile import references
 from deliveries.replays import blind
 from gateway.schemas import MAX_ID_LENGTH
 
@@ -64,6 +65,11 @@ def page_for(text: str, person: Person) -> str | None:
     return None
 
 
+def references_in(text: str) -> list[Reference]:
+    """The merchant's own names for events, learned from the inboxes that were reconciled."""
+    return list(references.matching(spellings(text))[:MOST_IDS])
+
+
 def event_id_in(text: str) -> str | None:
     """An event's id that we have no row for, in the gateway's spelling."""
     found = (each for each in _ID.findall(text) if each.lower().startswith("evt_"))
@@ -93,5 +99,10 @@ def why_nothing(request: HttpRequest) -> list[str]:
             }
             for gap in blind.gaps(endpoint, frame.now)
         ]
-    reasons.append(_("The gateway's list of deliveries has no deposit ids, names or amounts."))
+    reasons.append(
+        _(
+            "The gateway's list of deliveries has no deposit ids, names or amounts. A deposit id "
+            "is found once an inbox export that holds it has been reconciled."
+        )
+    )
     return reasons

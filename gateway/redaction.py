@@ -10,6 +10,7 @@ import re
 from typing import Any
 
 REDACTED = "[redacted]"
+MASK = "•"
 MAX_DEPTH = 32
 
 _SECRET_KEY = (
@@ -130,4 +131,4 @@ def _hide_number(match: re.Match[str]) -> str:
 
 def _keep_last_four(text: str) -> str:
     hidden = len(_digits.findall(text)) - 4
-    return _digits.sub("•", text, count=hidden) if hidden > 0 else text
+    return _digits.sub(MASK, text, count=hidden) if hidden > 0 else text

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from deliveries.models import Endpoint
 from gateway.schemas import stamp
 
 UNBOUNDED_WIDTH = 200
@@ -19,6 +20,14 @@ class GatewayCommand(BaseCommand):
     def check(self, *args: Any, **kwargs: Any) -> None:
         if problems := checks.run_checks(tags=["gateway"], include_deployment_checks=True):
             raise CommandError(" ".join(f"{problem.msg} {problem.hint}." for problem in problems))
+
+    def find_endpoint(self, text: str) -> Endpoint:
+        endpoints = Endpoint.objects.configured()
+        for endpoint in sorted(endpoints, key=lambda each: each.pk != text):
+            if text.strip().lower() in (endpoint.pk.lower(), str(endpoint).lower()):
+                return endpoint
+        known = ", ".join(endpoint.pk for endpoint in endpoints)
+        raise CommandError(f"{text} is not in GATEWAY_ENDPOINTS, which has {known}.")
 
     def write_json(self, data: Any) -> None:
         self.stdout.write(json.dumps(data, indent=2, ensure_ascii=False, default=stamp))

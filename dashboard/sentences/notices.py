@@ -98,6 +98,8 @@ def _text(notice: Notice) -> str:
             return _("An admin must connect the mirror again before %s.") % time("ends_at")
         case Kind.CREDENTIAL_LAPSED:
             return _("Nothing is mirrored until an admin connects the mirror again.")
+        case Kind.TRAIL_BROKEN if not data["entry"]:
+            return _("The triggers that keep it append-only have been removed.")
         case Kind.TRAIL_BROKEN:
             return _("It has been tampered with or damaged, first at entry %d.") % int(
                 data["entry"]

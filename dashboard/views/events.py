@@ -15,6 +15,7 @@ from dashboard.views.errors import cleaned, reporting
 from dashboard.views.lists import render_list
 from deliveries import damage, events
 from deliveries.models import HandledMark, Note
+from deliveries.reconcile import references
 from gateway.schemas import is_usable_id
 
 
@@ -40,6 +41,7 @@ def detail(request: PersonRequest, event_id: str) -> HttpResponse:
     context = {
         "story": story,
         "notes": notes,
+        "references": references.of_event(event_id),
         "reasons": [] if story.rows else why_nothing(request),
         "note_form": NoteForm(),
         "mark_form": MarkForm(initial={"endpoint": first}),

@@ -234,8 +234,13 @@ def test_an_entry_rolls_back_with_its_action(ten_entries):
 
 
 def test_a_commands_own_key_is_not_taken_for_an_account_number(transactional_db):
-    trail.record(SYSTEM, "resend.requested", key="wb-a12345678901b", ticket="12345678901")
-    assert Entry.objects.get().data == {"key": "wb-a12345678901b", "ticket": "•••••••8901"}
+    trail.record(
+        SYSTEM, "resend.requested", key="0f8fad5b-d9cb-469f-a165-708677289501", ticket="12345678901"
+    )
+    assert Entry.objects.get().data == {
+        "key": "0f8fad5b-d9cb-469f-a165-708677289501",
+        "ticket": "•••••••8901",
+    }
 
 
 def test_the_hash_follows_the_documented_recipe(transactional_db):

@@ -143,3 +143,16 @@ def test_when_nothing_matches_it_says_why_that_may_be(world):
     assert "Wallet was disabled from about 22 Aug 12:00 until now" in page
     assert "has no deposit ids" in page
     assert "Search by time and type" in page
+
+
+def test_a_reference_from_a_reconciled_inbox_finds_its_event(world, tmp_path):
+    first, second = world.sandbox.emit(2)
+    world.sync()
+    inbox = tmp_path / "inbox.csv"
+    inbox.write_text(f"event_id,sequence,reference\n{first},1,dep_7Q\n{second},2,202608210001234\n")
+    world.command("reconcile", str(inbox))
+    support = world.visitor("support")
+
+    assert support.get("/search/", {"q": " DEP_7q"})["Location"] == f"/events/{first}/"
+    assert "dep_7Q" in support.read(f"/events/{first}/")
+    assert f"Events with that reference {second}" in support.read("/search/", q="202608210001234")

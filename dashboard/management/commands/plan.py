@@ -7,7 +7,6 @@ from dashboard import times
 from dashboard.management.base import GatewayCommand
 from dashboard.sentences import plans as words
 from deliveries import feeds
-from deliveries.models import Endpoint
 from deliveries.replays.recovery import Recovery
 
 
@@ -19,7 +18,7 @@ class Command(GatewayCommand):
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *, endpoint_id: str, json: bool, **options: Any) -> None:
-        now, endpoint = timezone.now(), self.find(endpoint_id)
+        now, endpoint = timezone.now(), self.find_endpoint(endpoint_id)
         feed = next(feed for feed in feeds.states() if feed.key == endpoint.feed_key)
         if not feed.complete_since:
             raise CommandError("The mirror of this endpoint is incomplete. Run `waybill sync`.")
@@ -34,14 +33,6 @@ class Command(GatewayCommand):
             self.stderr.write(
                 f"The data is from {times.age(feed.fresh_at, now)}. Run `waybill sync`."
             )
-
-    def find(self, text: str) -> Endpoint:
-        endpoints = Endpoint.objects.configured()
-        for endpoint in sorted(endpoints, key=lambda each: each.pk != text):
-            if text.strip().lower() in (endpoint.pk.lower(), str(endpoint).lower()):
-                return endpoint
-        known = ", ".join(endpoint.pk for endpoint in endpoints)
-        raise CommandError(f"{text} is not in GATEWAY_ENDPOINTS, which has {known}.")
 
     def describe(self, recovery: Recovery) -> None:
         if not recovery.plan.slices:

@@ -11,7 +11,6 @@ from accounts.models import SYSTEM
 from dashboard import times
 from dashboard.forms.reconcile import read_inbox
 from dashboard.management.base import GatewayCommand
-from dashboard.management.commands.plan import Command as Plan
 from dashboard.sentences import reconcile as words
 from deliveries.reconcile import fetched, limits
 from deliveries.reconcile.reconciling import reconcile
@@ -55,7 +54,7 @@ class Command(GatewayCommand):
         known = list(settings.GATEWAY_ENDPOINTS)
         if text is None and len(known) > 1:
             raise CommandError(f"Say whose inbox this is, with --endpoint: {', '.join(known)}.")
-        return Plan().find(known[0] if text is None else text).pk
+        return self.find_endpoint(known[0] if text is None else text).pk
 
     def load(self, name: str) -> bytes:
         try:
