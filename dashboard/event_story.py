@@ -7,11 +7,14 @@ from django.conf import settings
 from django.urls import reverse
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from dashboard import times
 from dashboard.sentences.verdicts import Verdict, verdict
 from deliveries import resends
 from deliveries.models import Command, Delivery, Endpoint, HandledMark, Status
+from deliveries.replays import blind
+from deliveries.schedule import RESEND_WINDOW
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Chapter:
 
 
 class Story:
+    never_sent = gettext_lazy(
+        "The endpoint was disabled at about this time, and has no delivery of this event. If it "
+        "takes this type, only a replay can send it."
+    )
+
     def __init__(self, event_id: str, now: datetime) -> None:
         self.event_id = event_id
         self.now = now
@@ -38,6 +46,7 @@ class Story:
             "marked_by", "in_inbox_by"
         )
         mark_of = {mark.endpoint_id: mark for mark in marks}
+        known = {*mark_of, *(row.endpoint_id for row in self.rows)}
         chapters = [
             Chapter(
                 endpoint_id,
@@ -45,7 +54,8 @@ class Story:
                 [command for command in commands if command.endpoint_id == endpoint_id],
                 mark_of.get(endpoint_id),
             )
-            for endpoint_id in {*mark_of, *(row.endpoint_id for row in self.rows)}
+            for endpoint_id in known
+            | self._disabled_then(settings.GATEWAY_ENDPOINTS.keys() - known)
         ]
         # Where the event has not arrived comes first, since that is what was asked about.
         self.chapters = sorted(
@@ -55,6 +65,18 @@ class Story:
                 Endpoint.name_of(chapter.endpoint_id),
             ),
         )
+
+    def _disabled_then(self, endpoint_ids: set[str]) -> set[str]:
+        """With no row for them, the page would show only the endpoints that it did reach."""
+        at = self.deadline and self.deadline - RESEND_WINDOW
+        return {
+            pk
+            for pk in endpoint_ids
+            if at
+            and any(
+                g.start <= at <= (g.end or self.now) for g in blind.gaps(Endpoint(pk=pk), self.now)
+            )
+        }
 
     @property
     def verdicts(self) -> list[tuple[Chapter, Verdict | None]]:
@@ -73,7 +95,8 @@ class Story:
         event_type = self.rows[0].event_type if self.rows else ""
         lines = [f"{_('Event')} {self.event_id} {event_type}".strip()]
         for chapter, found in self.verdicts:
-            text = found.text if found else _("It was credited by hand.")
+            absence = _("It was credited by hand.") if chapter.mark else self.never_sent
+            text = found.text if found else absence
             lines.append(f"{Endpoint.name_of(chapter.endpoint_id)}: {text}")
             lines += [
                 f"  {row.id} {row.status} {times.moment(row.created_at, with_year=True)}"

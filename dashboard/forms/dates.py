@@ -66,7 +66,7 @@ def parse(text: str, zone: tzinfo) -> Period:
 class PeriodField(forms.CharField):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.widget.attrs |= {"placeholder": "2026-08-21 11:12", "autocomplete": "off"}
+        self.widget.attrs |= {"placeholder": "yyyy-mm-dd hh:mm", "autocomplete": "off"}
 
     def clean(self, value: Any) -> Period | None:
         text = super().clean(value)

@@ -16,7 +16,7 @@ def pytest_itemcollected(item):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = programs.find("chromium", "chromium-browser", "google-chrome")
+    chromium = find_chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
@@ -25,10 +25,7 @@ def browser():
 def demo(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     with demos.demo(folder) as running:
-        with browser.new_context(base_url=running.url) as context:
-            page = sign_in(context, "admin")
-            page.goto("/system/")
-            expect(page.locator("#answer")).to_contain_text("Every feed is complete and fresh")
+        wait_for_the_mirror(browser, running)
         yield running
     assert (folder / "errors.log").read_text() == ""
 
@@ -55,6 +52,17 @@ def open_as(browser, demo):
     for context in contexts:
         context.close()
     assert errors == []
+
+
+def find_chromium():
+    return programs.find("chromium", "chromium-browser", "google-chrome")
+
+
+def wait_for_the_mirror(browser, running):
+    with browser.new_context(base_url=running.url) as context:
+        page = sign_in(context, "admin")
+        page.goto("/system/")
+        expect(page.locator("#answer")).to_contain_text("Every feed is complete and fresh")
 
 
 def sign_in(context, person):

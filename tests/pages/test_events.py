@@ -44,6 +44,16 @@ def test_each_endpoint_has_its_own_verdict_and_the_undelivered_comes_first(world
     )
 
 
+def test_an_endpoint_that_was_disabled_is_not_left_off_the_page(world, settings):
+    settings.GATEWAY_ENDPOINTS = {ENDPOINT: "Wallet", "whep_B": "Orders"}
+    world.sandbox.reset(START, endpoints=[ENDPOINT, "whep_B"])
+    world.sandbox.emit(poison=500)
+    world.sandbox.disable(ENDPOINT)
+    world.advance(HOUR)
+    page = page_of(world, world.sandbox.emit()[0])
+    assert page.index("Wallet The endpoint was disabled") < page.index("Orders Our server accepted")
+
+
 def test_it_shows_who_resent_it_takes_notes_and_writes_the_ticket_text(world):
     delivery, support = world.failed_delivery(), world.visitor("support")
     [command] = world.resend(world.step_up(support.person), delivery, ticket="T-42")

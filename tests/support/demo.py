@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from tests.support import programs
 from tests.support.sandbox import Sandbox
-from tests.support.world import WAYBILL
 
 
 @dataclass
@@ -33,7 +32,7 @@ def demo(folder, **environment):
     with (
         (folder / "errors.log").open("a") as errors,
         programs.running(
-            [*WAYBILL, "demo", "--port", "0"],
+            [*programs.WAYBILL, "demo", "--port", "0"],
             cwd=folder,
             env=clean_environment(folder, **environment),
             stdout=subprocess.PIPE,

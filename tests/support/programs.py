@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 IS_ROOT = os.geteuid() == 0
+WAYBILL = [sys.executable, "-c", "from config.cli import main; main()"]
 
 
 def find(*names, also_in=()):

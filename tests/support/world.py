@@ -3,7 +3,6 @@
 import io
 import os
 import subprocess
-import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -24,6 +23,7 @@ from config.celery import app
 from dashboard.tasks import send_alerts
 from deliveries import resends, tasks
 from deliveries.models import Delivery, Endpoint
+from tests.support.programs import WAYBILL
 
 START = datetime(2026, 8, 21, 3, tzinfo=UTC)  # 10:00 in Bangkok
 ENDPOINT = "whep_A"
@@ -198,9 +198,6 @@ def environment(**more):
         else f"postgres://postgres@127.0.0.1:{db['PORT']}/{db['NAME']}",
         **{name: str(value) for name, value in more.items()},
     }
-
-
-WAYBILL = [sys.executable, "-c", "from config.cli import main; main()"]
 
 
 def waybill(*arguments, env, cwd=None):
