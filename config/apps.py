@@ -7,7 +7,3 @@ class WaybillConfig(AppConfig):
     def ready(self) -> None:
         # Importing `celery` makes ours the app through which every process publishes tasks.
         from config import celery, checks  # noqa: F401
-        from deliveries import retention
-        from gateway import paging
-
-        paging.sieves.append(retention.sift)

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from accounts import credentials
 from auditlog.mirrors import ActionMirror, RequestMirror
-from deliveries import watch
+from deliveries import retention, watch
 from deliveries.mirror import DeliveryMirror
 from deliveries.tokens import mirror_token
 from gateway.client import Client, TokenSource
@@ -45,7 +45,9 @@ def read(
 ) -> Outcome | None:
     """None if another pass holds the feed."""
     mirror = mirrors()[key]
-    outcome = run_pass(mirror, Client(token_source), walk=walk, on_page=on_page)
+    outcome = run_pass(
+        mirror, Client(token_source), walk=walk, sift=retention.sift, on_page=on_page
+    )
     if outcome and isinstance(mirror, DeliveryMirror):
         watch.watch_endpoint(mirror.endpoint_id)
     return outcome

@@ -2,10 +2,12 @@
 
 import hashlib
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import reduce
 from typing import Any
 
 from django.db import transaction
@@ -15,12 +17,17 @@ from django.utils.translation import gettext_noop
 
 from gateway import set_aside
 from gateway.client import Client
-from gateway.errors import Failure, RefusedError, WalkError
+from gateway.errors import Failure, GatewayError, RefusedError, WalkError
 from gateway.mirror import Mirror
-from gateway.models import Bookmark, Feed
+from gateway.models import Bookmark, Feed, SetAside
 from gateway.order import Order, Row, narrow
 
 LEASE = timedelta(seconds=60)
+MOST_ROWS_AT_ONCE = 900
+
+Progress = Callable[["StoredPage"], dict[str, Any]]
+# Gives those of a page's rows that are to be stored.
+Sieve = Callable[[Feed, list[Row]], list[Row]]
 
 # Set when the process is told to stop, so that a long pass ends at its next page.
 stopping = threading.Event()
@@ -35,10 +42,21 @@ class LeaseLostError(WalkError):
 
 
 @dataclass(frozen=True)
+class ReadPage:
+    rows: list[Row]
+    unreadable: list[SetAside]
+    next_cursor: str | None
+
+
+@dataclass(frozen=True)
 class StoredPage:
+    """One page, or a run of them that were stored together."""
+
     rows: list[Row]
     changed: set[str]
     next_cursor: str | None
+    orders: list[str]
+    """The orders that fit it."""
 
 
 @dataclass
@@ -69,15 +87,18 @@ def take_lease(key: str) -> Feed | None:
     return None
 
 
-# Each gives those of a page's rows that are to be stored. Retention adds one, from above.
-sieves: list[Callable[[Feed, list[Row]], list[Row]]] = []
+def keep_all(feed: Feed, rows: list[Row]) -> list[Row]:
+    return rows
 
 
 class Pager:
-    def __init__(self, feed: Feed, mirror: Mirror[Any], client: Client) -> None:
+    def __init__(
+        self, feed: Feed, mirror: Mirror[Any], client: Client, sift: Sieve = keep_all
+    ) -> None:
         self.feed = feed
         self.mirror = mirror
         self.client = client
+        self.sift = sift
         self.requests = 0
         self.changed = 0
         self.set_aside = 0
@@ -97,41 +118,61 @@ class Pager:
         cursor: str | None,
         *,
         trail: Trail | None = None,
-        progress: Callable[[StoredPage], dict[str, Any]] = lambda page: {},
+        progress: Progress = lambda page: {},
+        gather_seconds: float = 0,
     ) -> Iterator[StoredPage]:
-        """From the cursor to the end of the list. `progress` gives feed fields to save."""
+        """From the cursor to the end of the list. `progress` gives feed fields to save.
+
+        A transaction costs more than a page does, so a long walk gathers pages for a while.
+        """
         trail = trail or Trail()
         while True:
-            records, cursor = self._fetch(cursor)
-            rows, unreadable = set_aside.sort_out(records, self.mirror)
-            ids = [row.id for row in rows] + [record.digest for record in unreadable]
-            trail.step(hashlib.sha256("\n".join(ids).encode()).hexdigest())
-            with transaction.atomic():
-                self.save()
-                wanted = rows
-                for sieve in sieves:
-                    wanted = sieve(self.feed, wanted)
-                stored = self.mirror.store(wanted, self.feed)
-                self._set_aside(unreadable, rows)
-                page = StoredPage(rows, stored.changed, cursor)
-                self._bookmark(page)
-                self.save(
-                    orders=narrow(self.feed.orders, rows),
-                    revision=self.feed.revision + bool(stored.changed),
-                    must_reread_open=self.feed.must_reread_open or stored.closed_early,
-                    **progress(page),
-                )
-            self.changed += len(stored.changed)
-            yield page
+            deadline = time.monotonic() + gather_seconds
+            run = [self._read(cursor, trail)]
+            try:
+                while (cursor := run[-1].next_cursor) and time.monotonic() < deadline:
+                    if sum(len(page.rows) for page in run) >= MOST_ROWS_AT_ONCE:
+                        break
+                    run.append(self._read(cursor, trail))
+            except GatewayError:
+                self._store(run, progress)
+                raise
+            yield self._store(run, progress)
             if cursor is None:
                 return
 
-    def bookmarks_before(self, order: Order, time: datetime) -> "list[Bookmark]":
+    def bookmarks_before(self, order: Order, at: datetime) -> list[Bookmark]:
         """The few nearest saved cursors that resume ahead of a place in the list."""
         column = "attempted_at" if order is Order.ATTEMPTED else "created_at"
         lookup, direction = ("lt", "-") if order is Order.OLDEST else ("gt", "")
-        ahead = self.feed.bookmarks.filter(**{f"{column}__{lookup}": time})
+        ahead = self.feed.bookmarks.filter(**{f"{column}__{lookup}": at})
         return list(ahead.order_by(direction + column)[:3])
+
+    def _read(self, cursor: str | None, trail: Trail) -> ReadPage:
+        records, next_cursor = self._fetch(cursor)
+        rows, unreadable = set_aside.sort_out(records, self.mirror)
+        ids = [row.id for row in rows] + [record.digest for record in unreadable]
+        trail.step(hashlib.sha256("\n".join(ids).encode()).hexdigest())
+        return ReadPage(rows, unreadable, next_cursor)
+
+    @transaction.atomic
+    def _store(self, run: list[ReadPage], progress: Progress) -> StoredPage:
+        self.save()
+        rows = list({row.id: row for page in run for row in page.rows}.values())
+        stored = self.mirror.store(self.sift(self.feed, rows), self.feed)
+        self._set_aside([record for page in run for record in page.unreadable], rows)
+        self._bookmark(run)
+        # Only a single page is a snapshot. Between two, rows can come and shift the rest.
+        orders = reduce(narrow, [page.rows for page in run], Order.values)
+        result = StoredPage(rows, stored.changed, run[-1].next_cursor, orders)
+        self.save(
+            orders=[order for order in self.feed.orders if order in orders],
+            revision=self.feed.revision + bool(stored.changed),
+            must_reread_open=self.feed.must_reread_open or stored.closed_early,
+            **progress(result),
+        )
+        self.changed += len(stored.changed)
+        return result
 
     def _fetch(self, cursor: str | None) -> tuple[list[Any], str | None]:
         if stopping.is_set():
@@ -148,27 +189,28 @@ class Pager:
             raise CursorRefusedError(error.failure) from None
         return page.records, page.next_cursor
 
-    def _set_aside(self, unreadable: list[Any], rows: list[Row]) -> None:
+    def _set_aside(self, unreadable: list[SetAside], rows: list[Row]) -> None:
         if self._has_set_aside:
             self.feed.set_aside.filter(record_id__in=[row.id for row in rows]).delete()
         if unreadable:
             self.set_aside += set_aside.keep(self.feed, unreadable)
             self._has_set_aside = True
 
-    def _bookmark(self, page: StoredPage) -> None:
-        if not page.rows or page.next_cursor is None:
-            return
-        last = page.rows[-1]
-        bookmark = Bookmark(
-            feed=self.feed,
-            row_id=last.id,
-            created_at=last.created_at,
-            attempted_at=Order.ATTEMPTED.time_of(last),
-            cursor=page.next_cursor,
-            saved_at=timezone.now(),
-        )
+    def _bookmark(self, run: list[ReadPage]) -> None:
+        now = timezone.now()
+        ends = {p.rows[-1].id: (p.rows[-1], p.next_cursor) for p in run if p.rows and p.next_cursor}
         Bookmark.objects.bulk_create(
-            [bookmark],
+            [
+                Bookmark(
+                    feed=self.feed,
+                    row_id=row.id,
+                    created_at=row.created_at,
+                    attempted_at=Order.ATTEMPTED.time_of(row),
+                    cursor=cursor,
+                    saved_at=now,
+                )
+                for row, cursor in ends.values()
+            ],
             update_conflicts=True,
             unique_fields=["feed", "row_id"],
             update_fields=["attempted_at", "cursor", "saved_at"],

@@ -31,10 +31,10 @@ def sort_out(records: list[Any], mirror: Mirror[Any]) -> tuple[list[Row], list[S
 
 def keep(feed: Feed, records: list[SetAside]) -> int:
     """Returns how many had not been seen before."""
-    known = feed.set_aside.filter(digest__in=[record.digest for record in records])
-    already = known.update(seen_at=timezone.now())
+    digests = {record.digest for record in records}
+    already = feed.set_aside.filter(digest__in=digests).update(seen_at=timezone.now())
     SetAside.objects.bulk_create(records, ignore_conflicts=True)
-    return len(records) - already
+    return len(digests) - already
 
 
 def release_readable(feed: Feed, mirror: Mirror[Any], walk_started_at: datetime) -> None:

@@ -20,13 +20,15 @@ from gateway.client import Client
 from gateway.errors import Failure, GatewayError, WalkError
 from gateway.mirror import Mirror
 from gateway.models import Feed
-from gateway.order import Order, narrow
+from gateway.order import Order
 from gateway.paging import (
     CursorRefusedError,
     LeaseLostError,
     Pager,
+    Sieve,
     StoredPage,
     Trail,
+    keep_all,
     take_lease,
 )
 from gateway.schemas import canonical
@@ -60,13 +62,14 @@ def run_pass(
     client: Client,
     *,
     walk: Walk = Walk.NO,
+    sift: Sieve = keep_all,
     on_page: Callable[[Feed], None] = lambda feed: None,
 ) -> Outcome | None:
     """None if another pass holds the feed."""
     feed = take_lease(mirror.key)
     if feed is None:
         return None
-    pager = Pager(feed, mirror, client)
+    pager = Pager(feed, mirror, client, sift)
     next_pass_at = timezone.now() + mirror.interval
     has_more, failure = False, None
     result: dict[str, Any] = {}
@@ -118,7 +121,10 @@ class Pass:
         # With no order to catch up by, only a walk read in one go makes the feed fresh.
         may_pause = not feed.complete_since or feed.order is not None
         deadline = time.monotonic() + BACKFILL_SECONDS
-        has_ended = self._walk(pause=lambda: may_pause and time.monotonic() > deadline)
+        has_ended = self._walk(
+            pause=lambda: may_pause and time.monotonic() > deadline,
+            gather_seconds=BACKFILL_SECONDS / 4,
+        )
         if has_ended and self.began_walk:
             self._mark_fresh()
             return False
@@ -179,13 +185,18 @@ class Pass:
             walk_landmark="",
         )
 
-    def _walk(self, *, pause: Callable[[], bool], restarts: int = RESTARTS) -> bool:
+    def _walk(
+        self, *, pause: Callable[[], bool], gather_seconds: float = 0, restarts: int = RESTARTS
+    ) -> bool:
         """Whether the end of the list was reached."""
         feed = self.feed
         trail = Trail(feed.walk_pages, feed.walk_landmark)
         try:
             for page in self.pager.pages(
-                feed.walk_cursor or None, trail=trail, progress=lambda p: self._progress(p, trail)
+                feed.walk_cursor or None,
+                trail=trail,
+                progress=lambda p: self._progress(p, trail),
+                gather_seconds=gather_seconds,
             ):
                 self.on_page(feed)
                 if page.next_cursor and pause():
@@ -210,7 +221,7 @@ class Pass:
         return {
             # The last page keeps its own cursor: a walk cut off there reads that page again.
             "walk_cursor": page.next_cursor or feed.walk_cursor,
-            "walk_orders": narrow(feed.walk_orders, page.rows),
+            "walk_orders": [order for order in feed.walk_orders if order in page.orders],
             "walk_rows": rows,
             "walk_pages": trail.pages,
             "walk_landmark": trail.landmark if page.next_cursor else "",
