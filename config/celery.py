@@ -4,17 +4,22 @@ import ssl
 from typing import Any
 
 from celery import Celery, signals
+from kombu.transport import redis
 
 from config.startup import load_settings, require_settings
 
 settings = load_settings()
+
+# A worker that loses Redis would try to hand back its unstarted tasks over the closed connection,
+# and die of that. No task is worth keeping: beat finds its row again.
+redis.Channel.do_restore = False
 
 app = Celery("waybill")
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost/",
     # With no timeouts, and with retries, publishing to a frozen Redis would hang beat or a task.
     broker_transport_options=(
-        {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
+        {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0, "ack_emulation": False}
         if settings.REDIS_URL
         else {"polling_interval": 0.05}
     ),

@@ -92,6 +92,10 @@ def redis(folder):
     return Service("redis", [program, *options], folder, port=port)
 
 
+def redis_url(service):
+    return f"redis://127.0.0.1:{service.port}/0"
+
+
 class Postgres:
     """With its default durability, which the suite's other servers give up for speed."""
 

@@ -1,0 +1,48 @@
+import time
+
+import pytest
+from celery import Celery
+from redis import Redis
+
+from tests.faults import services
+from tests.faults.installation import CELERY, Installation
+from tests.support.programs import wait_until
+from tests.support.world import ENDPOINT
+
+# A task that says when it has begun, and ends when it is told to.
+ERRANDS = """
+import pathlib, time, celery
+
+@celery.shared_task
+def errand(name):
+    pathlib.Path(name).touch()
+    while not pathlib.Path("go").exists():
+        time.sleep(0.05)
+"""
+
+
+@pytest.mark.slow
+def test_a_worker_that_holds_an_unstarted_task_outlives_redis(tmp_path):
+    (tmp_path / "errands.py").write_text(ERRANDS)
+    with Installation.prepare(tmp_path, [ENDPOINT]) as installation:
+        redis = installation.start_redis()
+        options = ["--include", "errands", "--queues", "chores", "--concurrency", 2]
+        worker = installation.run("worker", [*CELERY, "worker", *options])
+
+        def send(name):
+            with Celery(broker=services.redis_url(redis), set_as_current=False) as app:
+                app.send_task("errands.errand", [name], queue="chores")
+
+        # Both processes are busy, one task is held, and the worker is asking for another.
+        for name in ("first", "second", "held"):
+            send(name)
+        wait_until((tmp_path / "second").exists, 120, "the second task")
+        with Redis.from_url(services.redis_url(redis)) as client:
+            wait_until(lambda: not client.llen("chores"), 120, "the third to be fetched")
+        time.sleep(0.5)
+        with redis.killed():
+            wait_until(lambda: "Connection to broker lost" in worker.log.read_text(), 120)
+        (tmp_path / "go").touch()
+        send("later")
+        wait_until(lambda: (tmp_path / "later").exists() or worker.has_exited, 120)
+        assert not worker.has_exited, worker.log.read_text()[-500:]
