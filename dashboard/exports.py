@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -29,8 +30,8 @@ from gateway.schemas import stamp
 
 FORMATS = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl; charset=utf-8"}
 BATCH = 2000
-# A spreadsheet runs a cell that starts with one of these.
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+# A spreadsheet runs a cell that starts like this. NUL, which we never store, marks a cell's start.
+FORMULA = re.compile("\0 *[-=+@\t\r\n＝＋－＠]")
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def _as_csv(columns: Sequence[str], batches: Iterable[list[Any]]) -> Iterator[st
     yield "\ufeff" + ",".join(columns) + "\r\n"
     for batch in batches:
         text = io.StringIO()
-        csv.writer(text).writerows(map(_cell, row) for row in batch)
+        csv.writer(text).writerows(zip(*map(_cells, zip(*batch, strict=True)), strict=True))
         yield text.getvalue()
 
 
@@ -140,9 +141,13 @@ def _line(record: dict[str, Any]) -> str:
     return json.dumps(record, default=stamp) + "\n"
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return f"'{value}" if value.lstrip(" ").startswith(FORMULA_STARTS) else value
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return stamp(value) if isinstance(value, datetime) else value
+def _cells(column: Sequence[Any]) -> Iterable[Any]:
+    """A column at a time, since most need nothing done to them, and one look tells."""
+    sample = next((value for value in column if value is not None), None)
+    if isinstance(sample, datetime):
+        return [value and stamp(value) for value in column]
+    if isinstance(sample, bool):
+        return ["true" if value else "false" for value in column]
+    if isinstance(sample, str) and FORMULA.search("\0" + "\0".join(column)):
+        return [f"'{value}" if FORMULA.match(f"\0{value}") else value for value in column]
+    return column

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from operator import attrgetter
 from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from msgspec.structs import asdict, astuple
 
 from deliveries import rollups, schedule, waiting
 from deliveries.causes import cause_of
@@ -22,8 +22,6 @@ OUR_FIELDS = ["cause", "canceled_after", "canceled_by", "is_unlisted"]
 ANSWER_FIELDS = ["cause", "response_status", "response_body_excerpt", "duration_ms", "error"]
 NEVER = datetime.min.replace(tzinfo=UTC)
 
-_gateway_values = attrgetter(*GATEWAY_FIELDS)
-
 
 class DeliveryMirror(Mirror[DeliveryRecord]):
     interval = timedelta(seconds=8)
@@ -38,11 +36,16 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
         return read_delivery(raw)
 
     def store(self, records: Sequence[DeliveryRecord], feed: Feed) -> Stored:
-        known = Delivery.objects.in_bulk([record.id for record in records])
+        stored = Delivery.objects.filter(
+            pk__in=[record.id for record in records], is_unlisted=False
+        )
+        same = set(stored.values_list("id", *GATEWAY_FIELDS))
+        different = [record for record in records if astuple(record) not in same]
+        known = Delivery.objects.in_bulk([record.id for record in different])
         changes = [
             (old, self._build(record, old, feed))
-            for record in records
-            if _is_news(record, old := known.get(record.id))
+            for record in different
+            if not (old := known.get(record.id)) or _progress(record) >= _progress(old)
         ]
         if not changes:
             return Stored(set())
@@ -84,10 +87,9 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
     def _build(self, record: DeliveryRecord, old: Delivery | None, feed: Feed) -> Delivery:
         now = timezone.now()
         row = Delivery(
-            id=record.id,
             endpoint_id=self.endpoint_id,
             first_seen_at=old.first_seen_at if old else now,
-            **dict(zip(GATEWAY_FIELDS, _gateway_values(record), strict=True)),
+            **asdict(record),
         )
         if row.last_attempt_at and row.status != Status.DELIVERED:
             row.cause = cause_of(
@@ -96,14 +98,6 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
         if row.status == Status.CANCELED:
             row.canceled_after, row.canceled_by = _date_cancel(row, old, feed, now)
         return row
-
-
-def _is_news(record: DeliveryRecord, old: Delivery | None) -> bool:
-    if old is None:
-        return True
-    if _progress(record) < _progress(old):
-        return False
-    return old.is_unlisted or _gateway_values(record) != _gateway_values(old)
 
 
 def _progress(row: DeliveryRecord | Delivery) -> tuple[datetime, bool]:

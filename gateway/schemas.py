@@ -108,7 +108,7 @@ def canonical(value: Any) -> str:
 
 def stamp(time: datetime) -> str:
     """A time as the gateway writes it."""
-    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return time.astimezone(UTC).isoformat("T", "milliseconds")[:-6] + "Z"
 
 
 def _read_id(value: Any, path: str) -> str:

@@ -62,7 +62,7 @@ def running(command, **options):
 
 
 @contextmanager
-def postgres():
+def postgres(tuning=""):
     """Gives the port. The superuser is `postgres`, with no password."""
     initdb, pg_ctl, port = postgres_program("initdb"), postgres_program("pg_ctl"), free_port()
     with tempfile.TemporaryDirectory(prefix="waybill-postgres-") as folder:
@@ -74,20 +74,8 @@ def postgres():
         def run(*command):
             subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL, **as_owner)
 
-        run(
-            initdb,
-            "-D",
-            "data",
-            "-U",
-            "postgres",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "-N",
-            "--locale=C.UTF-8",
-        )
-        options = f"-p {port} -k '' -h 127.0.0.1 -c fsync=off -c synchronous_commit=off"
+        run(initdb, "-Ddata", "-Upostgres", "-Atrust", "--no-sync", "--locale=C.UTF-8")
+        options = f"-p {port} -k '' -h 127.0.0.1 -c fsync=off -c synchronous_commit=off {tuning}"
         run(pg_ctl, "-D", "data", "-l", "log", "-o", options, "-w", "start")
         try:
             yield port
