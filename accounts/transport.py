@@ -21,7 +21,7 @@ def fetch(method: str, url: str, **parts: Any) -> tuple[int, dict[str, Any]]:
     deadline, content = time.monotonic() + TIMEOUT, bytearray()
     try:
         with _http().stream(method, url, timeout=TIMEOUT, **parts) as response:
-            for chunk in response.iter_bytes():
+            for chunk in response.iter_raw():
                 content += chunk
                 # httpx times each read by itself, so a trickle would outlast a refresh's lease.
                 if time.monotonic() > deadline or len(content) > MAX_REPLY_BYTES:
@@ -39,4 +39,6 @@ def fetch(method: str, url: str, **parts: Any) -> tuple[int, dict[str, Any]]:
 def _http() -> httpx.Client:
     # It serves everyone, so a cookie set on one person's call must not go out with the next's.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    return httpx.Client(headers={"Accept": "application/json"}, cookies=no_cookies)
+    # Not compressed, since httpx would inflate a reply to any size before we could measure it.
+    headers = {"Accept": "application/json", "Accept-Encoding": "identity"}
+    return httpx.Client(headers=headers, cookies=no_cookies)
