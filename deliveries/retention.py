@@ -47,8 +47,9 @@ def sift(feed: Feed, rows: list[R]) -> list[R]:
     """Those of a page's rows to store. The gateway still lists what we have pruned."""
     before = horizon(timezone.now())
     # The first walk takes everything, since only a whole mirror shows what has to be kept.
-    if not (before and feed.complete_since):
+    if not (before and feed.complete_since and feed.fresh_at):
         return rows
+    before = min(before, feed.fresh_at)  # and so does the first pass after a long stop
     old = {row.id: row for row in rows if Order.ATTEMPTED.time_of(row) < before}
     if feed.key == RequestMirror.key:
         return [row for row in rows if row.id not in old]
