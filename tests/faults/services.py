@@ -22,13 +22,15 @@ def lasting_port():
 
 
 class Service:
-    """A program and its children. Nothing restarts it unasked, so one that exits is noticed."""
+    """A program and its children."""
 
     def __init__(self, name, command, folder, *, port=None, **options):
         self.name, self.command, self.port = name, [str(part) for part in command], port
         self.log = folder / f"{name}.log"
         self.options = {"cwd": folder, "start_new_session": True, **options}
         self.process = None
+        self.last_words = []
+        """The log's last line, for each time that it exited by itself."""
 
     def __enter__(self):
         self.start()
@@ -54,7 +56,15 @@ class Service:
         listed = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
         return [int(pid) for pid in listed.read_text().split()]
 
+    def revive(self):
+        """As a supervisor would."""
+        if self.has_exited:
+            with self.killed():
+                pass
+
     def kill(self):
+        if self.has_exited:
+            self.last_words.append(self.log.read_text().strip().rpartition("\n")[2])
         process, self.process = self.process, None
         if process:
             with suppress(ProcessLookupError):
@@ -68,7 +78,6 @@ class Service:
 
     @contextmanager
     def killed(self):
-        assert not self.has_exited, f"{self.name} exited by itself. See {self.log}"
         self.kill()
         try:
             yield
