@@ -29,6 +29,7 @@ class Feed(models.Model):
     pass_time = models.DurationField(default=timedelta, help_text="From one pass to the next.")
     pass_requests = models.IntegerField(default=0)
     must_reread_open = models.BooleanField(default=False)
+    set_aside_at = models.DateTimeField(null=True, help_text="Of the latest that still is.")
     cursor_refused_at = models.DateTimeField(null=True)
 
     complete_since = models.DateTimeField(null=True)
@@ -101,6 +102,7 @@ class SetAside(models.Model):
     record_id = models.CharField(blank=True)
     reason = models.TextField()
     body = models.TextField()
+    first_seen_at = models.DateTimeField()
     seen_at = models.DateTimeField()
 
     class Meta:

@@ -102,7 +102,6 @@ class Pager:
         self.requests = 0
         self.changed = 0
         self.set_aside = 0
-        self._has_set_aside = feed.set_aside.exists()
 
     def save(self, **fields: Any) -> None:
         """Write to the feed and renew its lease, provided that the lease is still ours."""
@@ -190,11 +189,12 @@ class Pager:
         return page.records, page.next_cursor
 
     def _set_aside(self, unreadable: list[SetAside], rows: list[Row]) -> None:
-        if self._has_set_aside:
+        if self.feed.set_aside_at:
             self.feed.set_aside.filter(record_id__in=[row.id for row in rows]).delete()
         if unreadable:
             self.set_aside += set_aside.keep(self.feed, unreadable)
-            self._has_set_aside = True
+        if unreadable or self.feed.set_aside_at:
+            self.save(set_aside_at=set_aside.latest(self.feed))
 
     def _bookmark(self, run: list[ReadPage]) -> None:
         now = timezone.now()

@@ -12,6 +12,7 @@ from typing import Any
 REDACTED = "[redacted]"
 MASK = "•"
 MAX_DEPTH = 32
+LONGEST_KEY_ENDING = 40
 
 _SECRET_KEY = (
     r"qr[_ -]?(?:payload|code|data|string)|signature|authorization|cookie|password|passwd"
@@ -30,16 +31,21 @@ _is_quantity_key = re.compile(
 
 # A quotation mark as JSON, JSON inside JSON, Python, HTML and URLs spell it.
 _QUOTE = r"""(?:\\{0,15}["']|&(?:quot|\#34|\#x22|\#39|\#x27);|%2[27])"""
+# From a key to its value: in JSON, a header, a query, PHP's dumps, a table, or a list of pairs.
+_TO_VALUE = rf"""
+    (?: {_QUOTE}? \]? [ \t]{{0,8}} (?:=>|=&gt;|[:=>]|%3A|%3D)
+      | \s{{0,32}} </(?:td|th|dt)> (?:\s{{0,32}} <[^<>]{{1,80}}>){{1,3}}
+      | {_QUOTE} ,[ ]? (?={_QUOTE}) (?:{_QUOTE} value {_QUOTE} :)?
+    )
+    (?:\s|%20){{0,32}}+ (?:string\(\d{{1,9}}\)[ ])?
+"""
 _KEYED = re.compile(
     rf"""
-    (?P<key>
-        (?:{_SECRET_KEY}|(?P<account>{_ACCOUNT_KEY})) s? {_QUOTE}?
-        [ \t]{{0,8}} (?:=>|[:=>]|%3A|%3D) (?:\s|%20){{0,32}}+
-    )
+    (?P<key> (?:{_SECRET_KEY}|(?P<account>{_ACCOUNT_KEY})) s? (?>{_TO_VALUE}) )
     (?!\[redacted\])
     (?:
         (?P<quote>{_QUOTE}) (?P<quoted>.*?) (?=(?<!\\)(?P=quote)|\Z)
-      | (?P<bare> [\[{{].* | (?(account)[^\s,&<"]+|[^\r\n&<"]+) )
+      | (?P<bare> [\[{{].* | (?(account)[^\s,&<"]+(?:[ ][\d•-]+)*+|[^\r\n&<"]+) )
     )
     """,
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
@@ -50,12 +56,13 @@ _SECRET_VALUE = re.compile(
     | sk_(?:live|test)_[\w-]*
     | (?i:bearer)[ ][\w.~+/=-]{8,}
     | eyJ[\w-]{8,}+[\w.-]*                                                       # a JWT
-    | v1,[ ]?(?:kid|t|s)=[^\s"'<\\]*(?:(?<=,)[ ][^\s"'<\\]*)*                    # a signature
+    | v1(?:,|%2C)[ ]?(?:kid|t|s)(?:=|%3D)(?:[^\s"'<\\]|\\+/|(?<=,)[ ])*+         # a signature
     """,
     re.VERBOSE | re.ASCII,
 )
 
 _DIGIT = r"(?:\d|\\{1,4}u0[eE]5\d)"  # \d takes Thai digits, and JSON may escape them
+_SEPARATOR = r"(?:[ ]?[-\u2010-\u2015][ ]?|[/+\u00a0 ]|&nbsp;|%20)"
 _digits = re.compile(_DIGIT)
 _SPELT_ACCOUNT = re.compile(r"(?<!\d)\d{3}([-.])\d\1\d{5}\1\d{1,6}")
 _is_plain_number = re.compile(r"[\d•xX* .-]+").fullmatch
@@ -63,13 +70,14 @@ _NUMBER = re.compile(
     rf"""
       \\u(?!0[eE]5\d)[0-9a-fA-F]{{4}}                                  # an escaped letter
     | (?<![0-9A-Za-z])(?:
-          [a-z]{{2,8}}_(?=\d*+[A-Za-z])[0-9A-Za-z]{{12,}}+             # an id
+          [a-z]{{2,8}}_(?=\d*+[A-Za-z])[0-9A-Za-z]{{20,}}+             # an id
         | [0-9a-fA-F]{{8}}(?:-[0-9a-fA-F]{{4}}){{3}}-[0-9a-fA-F]{{12}} # a UUID
         | (?=\d*+[a-f])[0-9a-f]{{32,128}}+(?![0-9A-Za-z])              # a digest
         | (?:19|2\d)\d\d-[01]\d-[0-3]\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{{1,9}})?)?)?(?![\d-])
+        | (?:\d\d?/\d\d?/\d{{4}}|\d{{4}}/\d\d/\d\d)(?![\d/])             # other dates
         | \d++\.\d\d(?![\d.])                                          # an amount
       )
-    | (?P<run> {_DIGIT}(?:[-\u2010-\u2015\u00a0 ]?{_DIGIT}){{9,}}+ )
+    | (?P<run> {_DIGIT}(?:{_SEPARATOR}?{_DIGIT}){{9,}}+ )
     """,
     re.VERBOSE,
 )
@@ -92,6 +100,7 @@ def redact(value: Any, *, _key: str = "", _depth: int = 0) -> Any:
     """A copy of a JSON value that is safe to keep."""
     if value is None or isinstance(value, bool):
         return value
+    _key = _key[-LONGEST_KEY_ENDING:]  # it is tried again for each item of a list
     if _is_secret_key(_key) or _depth > MAX_DEPTH:
         return REDACTED
     if isinstance(value, dict):

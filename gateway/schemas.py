@@ -1,9 +1,10 @@
 """The gateway's records, validated and redacted. Nothing raw gets past this module."""
 
 import json
+import math
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
@@ -11,6 +12,8 @@ from gateway.redaction import redact, redact_secrets, redact_text
 
 MAX_ID_LENGTH = 255
 MAX_LABEL_LENGTH = 500
+# Placeholders such as the year 1 or 9999 would overflow date arithmetic.
+YEARS = range(1970, 2400)
 
 ENVELOPE_FIELDS = {"records": "data", "has_more": "has_more", "next_cursor": "next_cursor"}
 ACTION_FIELDS = ENVELOPE_FIELDS | {
@@ -33,6 +36,7 @@ REQUEST_FIELDS = ENVELOPE_FIELDS | {
     "received": "response",
 }
 
+T = TypeVar("T")
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 Number = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -57,6 +61,18 @@ class DeliveryRecord(msgspec.Struct, kw_only=True):
     error: str | None = None
 
 
+# The fields without which a delivery still means the same.
+DETAILS = {
+    "attempt": Number,
+    "next_retry_at": Time,
+    "response_status": Number,
+    "duration_ms": Number,
+    "event_type": str,
+    "response_body_excerpt": str,
+    "error": str,
+}
+
+
 class LogRecord(msgspec.Struct, kw_only=True):
     """A record of either log: its whole redacted body, and the fields that we found in it."""
 
@@ -69,12 +85,18 @@ class LogRecord(msgspec.Struct, kw_only=True):
 
 def read_delivery(raw: Any) -> DeliveryRecord:
     try:
-        record = msgspec.convert(raw, DeliveryRecord, strict=False)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise UnreadableError(redact_text(str(error))) from None
+        record = _convert(raw, DeliveryRecord)
+    except UnreadableError:
+        if not isinstance(raw, dict):
+            raise
+        # An event must not go unseen because its duration is oddly written.
+        details = {name: _read_detail(raw.get(name), kind) for name, kind in DETAILS.items()}
+        record = _convert(raw | details, DeliveryRecord)
     _read_id(record.id, "id")
     _read_id(record.event_id, "event_id")
-    _check_era(record.created_at, record.last_attempt_at, record.next_retry_at)
+    _check_era(record.created_at, record.last_attempt_at)
+    if record.next_retry_at and record.next_retry_at.year not in YEARS:
+        record.next_retry_at = None
     record.event_type = _label(record.event_type)
     record.error = _label(record.error)
     record.resend = bool(record.resend)
@@ -111,6 +133,24 @@ def stamp(time: datetime) -> str:
     return time.astimezone(UTC).isoformat("T", "milliseconds")[:-6] + "Z"
 
 
+def _convert(value: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise UnreadableError(redact_text(str(error))) from None
+
+
+def _read_detail(value: Any, kind: Any) -> Any:
+    if kind is str:
+        return value if value is None or isinstance(value, str) else canonical(redact(value))
+    if isinstance(value, float) and math.isfinite(value):
+        value = round(value)
+    try:
+        return _convert(value, kind)
+    except UnreadableError:
+        return None
+
+
 def _read_id(value: Any, path: str) -> str:
     text = str(value) if type(value) in (str, int) else ""
     if not is_usable_id(text):
@@ -130,8 +170,7 @@ def _read_time(value: Any, path: str) -> datetime:
 
 
 def _check_era(*times: datetime | None) -> None:
-    """Placeholders such as the year 1 or 9999 would overflow date arithmetic."""
-    if any(time and not 1970 <= time.year < 2400 for time in times):
+    if any(time and time.year not in YEARS for time in times):
         raise UnreadableError("A time is outside the years 1970 to 2399")
 
 

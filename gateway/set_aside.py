@@ -37,6 +37,10 @@ def keep(feed: Feed, records: list[SetAside]) -> int:
     return len(digests) - already
 
 
+def latest(feed: Feed) -> datetime | None:
+    return feed.set_aside.order_by("-first_seen_at").values_list("first_seen_at", flat=True).first()
+
+
 def release_readable(feed: Feed, mirror: Mirror[Any], walk_started_at: datetime) -> None:
     """After a full walk, forget the records that corrected settings have let it read."""
     for record in feed.set_aside.filter(seen_at__lt=walk_started_at).iterator():
@@ -53,5 +57,6 @@ def _describe(redacted: Any, reason: str, mirror: Mirror[Any]) -> SetAside:
         record_id=str(dig(redacted, mirror.fields.get("id", "id")) or "")[:MAX_ID_LENGTH],
         reason=reason,
         body=body,
+        first_seen_at=timezone.now(),
         seen_at=timezone.now(),
     )

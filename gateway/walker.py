@@ -242,5 +242,6 @@ class Pass:
             overlap_read_at=max(feed.overlap_read_at or started_at, started_at),
             complete_since=feed.complete_since or now,
             walked_at=now,
+            set_aside_at=set_aside.latest(feed),
             walk_started_at=None,
         )

@@ -58,6 +58,10 @@ class Migration(migrations.Migration):
                 ),
                 ("pass_requests", models.IntegerField(default=0)),
                 ("must_reread_open", models.BooleanField(default=False)),
+                (
+                    "set_aside_at",
+                    models.DateTimeField(help_text="Of the latest that still is.", null=True),
+                ),
                 ("cursor_refused_at", models.DateTimeField(null=True)),
                 ("complete_since", models.DateTimeField(null=True)),
                 (
@@ -148,6 +152,7 @@ class Migration(migrations.Migration):
                 ("record_id", models.CharField(blank=True)),
                 ("reason", models.TextField()),
                 ("body", models.TextField()),
+                ("first_seen_at", models.DateTimeField()),
                 ("seen_at", models.DateTimeField()),
                 (
                     "feed",

@@ -142,8 +142,7 @@ def test_text_that_no_database_takes_is_stored_with_replacement_marks(world):
         {"status": "exploded"},
         {"created_at": "yesterday"},
         {"created_at": "2026-08-21T10:00:00"},
-        {"next_retry_at": "9999-12-31T23:59:59Z"},
-        {"attempt": 2**40},
+        {"last_attempt_at": "9999-12-31T23:59:59Z"},
         {"event_id": None},
         {"id": "whd_\ud83d"},
         {"id": "w" * 5000},
@@ -158,9 +157,20 @@ def test_an_unreadable_record_is_set_aside_and_the_rest_is_stored(world, broken)
     world.sync("deliveries")
 
     assert Delivery.objects.count() == 3
+    support = world.visitor("support")
+    assert "there may be more" in support.read("/needs-action/")
+    assert "could not be read" in support.read("/search/", q="evt_X")
     page = world.visitor("admin").read("/system/")
     assert "Records set aside 1" in page
     assert '"qr_payload":"[redacted]"' in page
+
+
+def test_an_oddly_written_detail_does_not_hide_its_delivery(world):
+    odd = {"duration_ms": 15002.4, "attempt": 2**40, "response_status": "n/a", "error": {"code": 7}}
+    world.sandbox.put(ENDPOINT, records.delivery("X", status="failed", next_retry_at="", **odd))
+    world.sync("deliveries")
+    row = Delivery.objects.get(status="failed")
+    assert (row.duration_ms, row.attempt, row.error) == (15002, None, '{"code":7}')
 
 
 def test_a_record_that_becomes_readable_leaves_the_set_aside(world):

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 from gateway.redaction import MAX_DEPTH, redact, redact_text
 
-QR = "00020101021229370016A000000677010111011300668123456785802TH5909SOMCHAI J54071500.0053037646304AB12"
+QR = (
+    "00020101021229370016A000000677010111011300668123456785802TH5"
+    "909SOMCHAI J54071500.0053037646304AB12"
+)
 THAI_DIGITS = str.maketrans("0123456789", "๐๑๒๓๔๕๖๗๘๙")
 
 secret_keys = st.sampled_from(
@@ -87,6 +90,40 @@ def test_secrets_are_found_by_their_shape(text):
     }
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[HTTP_PG_SIGNATURE] => ZQ",
+        "[HTTP_PG_SIGNATURE] =&gt; ZQ",
+        '["PG-Signature"]=>\n  string(44) "ZQ"',
+        '<td>HTTP_PG_SIGNATURE</td>\n<td class="code"><pre>&#x27;ZQ&#x27;</pre>',
+        '{"name":"PG-Signature","value":"ZQ"}',
+        '[["PG-Signature", "ZQ"]]',
+        "h=v1%2Ckid%3Dwhk_2026a%2Cs%3DZQ",
+        "got v1,kid=whk_2026a,s=3r\\/ZQ",
+    ],
+)
+def test_signatures_as_frameworks_dump_them(text):
+    assert "ZQ" not in redact_text(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bank_KTB1234567890",
+        "kbank_1234567890TH",
+        "123&nbsp;4&nbsp;56789&nbsp;0",
+        "123%204%2056789%200",
+        "123/4/56789/0",
+        "123.4.56789.0",
+        "123 - 4 - 56789 - 0",
+        "account_no: 12345 67890",
+    ],
+)
+def test_accounts_in_odd_spellings(text):
+    assert not set("12345") & set(redact_text(text).replace("%20", "").replace("%2", ""))
+
+
 @given(
     accounts(),
     st.sampled_from(["", "บัญชี", "acct", "to ", "no.", "acc_", "2026-08-21 "]),
@@ -109,7 +146,10 @@ def test_accounts_are_masked_as_numbers_and_under_their_keys():
     assert redact(record) == {
         "to": "••••••7890",
         "account_number": "••-••5678",
-        "headers": [["PG-Signature", "[redacted]"], {"name": "Authorization", "value": "[redacted]"}],
+        "headers": [
+            ["PG-Signature", "[redacted]"],
+            {"name": "Authorization", "value": "[redacted]"},
+        ],
     }
 
 
@@ -122,7 +162,7 @@ def test_accounts_are_masked_as_numbers_and_under_their_keys():
         "550e8400-1234-5678-9012-446655440000",
         "digest 0123456789012345678901234567abcd",
         "1,234,567,890.50 บาท or 1234567890.50",
-        "192.168.100.200",
+        "192.168.100.200 on 21/08/2569 11:12 or 2026/08/21 11:12",
         "Signature does not match the canonical string.",
         {"code": "signature_invalid", "amount": 12345678900, "created_at": 1755749553000},
     ],
