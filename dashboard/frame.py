@@ -14,6 +14,7 @@ from dashboard.models import Heartbeat
 from deliveries import feeds
 from deliveries.health import Health
 from deliveries.models import Command, Endpoint, Replay
+from deliveries.schedule import RESEND_WINDOW
 from gateway.models import Feed
 
 # A page is redrawn at least every 20 seconds, so this stays under a minute old.
@@ -95,7 +96,11 @@ class Freshness:
         self.at = min(filter(None, times)) if times and all(times) else None
         self.is_stale = any(feed.is_stale(now) for feed in feeds)
         self.is_complete = all(feed.complete_since for feed in feeds)
-        self.is_reliable = self.is_complete and not self.is_stale
+        # An unreadable record may be a lost event, for as long as one could still be resent.
+        self.has_unread = any(
+            f.set_aside_at and now - f.set_aside_at < RESEND_WINDOW for f in feeds
+        )
+        self.is_reliable = self.is_complete and not self.is_stale and not self.has_unread
         self.failure = next((feed.failure for feed in feeds if feed.is_failing), None)
         self.is_current = self.at is not None and now - self.at < CURRENT
 

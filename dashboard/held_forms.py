@@ -4,14 +4,18 @@ import secrets
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
+from urllib.parse import urlencode
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.oidc import Purpose
 from accounts.step_up import StepUpRequiredError
 from dashboard.access import PersonRequest
 from dashboard.views.auth_flow import begin
+from gateway.redaction import redact_secrets, redact_text
 
 SESSION_KEY = "held_forms"
 HELD_SECONDS = 600
@@ -40,7 +44,7 @@ def _hold(request: HttpRequest, data: QueryDict) -> str:
     held = {
         k: form for k, form in request.session.get(SESSION_KEY, {}).items() if form["until"] > now
     }
-    held[key] = {"path": request.path, "data": data.urlencode(), "until": now + HELD_SECONDS}
+    held[key] = {"path": request.path, "data": _redacted(data), "until": now + HELD_SECONDS}
     request.session[SESSION_KEY] = held
     query = request.GET.copy()
     query["resume"] = key
@@ -53,4 +57,16 @@ def _take(request: HttpRequest) -> QueryDict | None:
         return None
     request.session.modified = True
     is_valid = form["path"] == request.path and timezone.now().timestamp() < form["until"]
+    if not is_valid:
+        messages.error(request, _("The step-up took too long, so nothing was done. Try again."))
     return QueryDict(form["data"]) if is_valid else None
+
+
+def _redacted(data: QueryDict) -> str:
+    """The session is in the database. An id may be a long number, and other text may not."""
+    return urlencode(
+        {
+            name: (redact_secrets if name.endswith("_id") else redact_text)(str(value))
+            for name, value in data.items()
+        }
+    )

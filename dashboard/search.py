@@ -86,6 +86,10 @@ def why_nothing(request: HttpRequest) -> list[str]:
         reasons.append(
             _("The data is %s old. Anything newer is missing.") % times.span(frame.now - data.at)
         )
+    if data.has_unread:
+        reasons.append(
+            _("Some of the gateway's records could not be read, so rows may be missing.")
+        )
     for endpoint, _health in frame.endpoints:
         reasons += [
             _(

@@ -41,6 +41,7 @@ urlpatterns = [
     path("endpoints/<path:pk>/recovery/", recovery.checklist, name="recovery"),
     path("endpoints/<path:pk>/recovery/test/", recovery.start_test, name="test-start"),
     path("endpoints/<path:pk>/recovery/request/", recovery.ask, name="recovery-request"),
+    path("endpoints/<path:pk>/recovery/confirm/", recovery.confirm_empty, name="recovery-confirm"),
     path("endpoints/<path:pk>/", endpoints.detail, name="endpoint"),
     path("tests/<int:pk>/attest/", recovery.attest, name="test-attest"),
     path("incidents/", incidents.index, name="incidents"),

@@ -14,6 +14,7 @@ from deliveries import schedule
 from deliveries.causes import FIXES, Cause
 from deliveries.models import Endpoint, Status
 from deliveries.models.mirror import attempts_made
+from deliveries.replays import blind
 
 CAUSES_LOOKBACK = timedelta(hours=24)
 
@@ -56,6 +57,13 @@ class Damage:
     backlog: Backlog = Backlog()
     causes: list[CauseCount] = field(default_factory=list)
     retries: Retries = Retries()
+    # Of the times when it was disabled, and that no replay has yet been seen to cover:
+    blind_since: datetime | None = None
+    invisible: int = 0  # an estimate
+
+    @property
+    def needs_recovery(self) -> bool:
+        return bool(self.backlog.stopped or self.blind_since)
 
 
 def kept(endpoint: Endpoint) -> Damage:
@@ -65,7 +73,14 @@ def kept(endpoint: Endpoint) -> Damage:
 def take_stock(endpoint: Endpoint, now: datetime) -> Damage:
     """Counts afresh, and keeps the result."""
     since = endpoint.health(now).down_since or now - CAUSES_LOOKBACK
-    damage = Damage(backlog(endpoint, now), _causes(endpoint, since), _retries(endpoint))
+    gaps = blind.open_gaps(endpoint, now)
+    damage = Damage(
+        backlog=backlog(endpoint, now),
+        causes=_causes(endpoint, since),
+        retries=_retries(endpoint),
+        blind_since=gaps[0].start if gaps else None,
+        invisible=blind.estimate(endpoint, gaps, now),
+    )
     endpoint.damage = msgspec.to_builtins(damage)
     endpoint.save(update_fields=["damage"])
     return damage

@@ -56,11 +56,11 @@ def _last_cancel(endpoint: Endpoint) -> datetime | None:
 def _since_success(endpoint: Endpoint, last_success_at: datetime | None) -> dict[str, Any]:
     rows = endpoint.deliveries.undelivered().filter(last_attempt_at__isnull=False)
     failures = endpoint.failures.order_by("at")
-    is_new = Q()
+    is_new = Q(resend=False)
     if last_success_at:
         rows = rows.filter(last_attempt_at__gt=last_success_at)
         failures = failures.filter(at__gt=last_success_at)
-        is_new = Q(created_at__gt=last_success_at)
+        is_new &= Q(created_at__gt=last_success_at)
     found = rows.aggregate(
         failing=Count("pk"),
         new_failing_events=Count("event_id", distinct=True, filter=is_new),

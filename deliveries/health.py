@@ -52,7 +52,7 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     first_failure_at: datetime | None = None
     failing: int = 0
     new_failing_events: int = 0
-    """Events that failed their first attempt, as opposed to old ones that failed again."""
+    """Events that failed their first attempt, as opposed to old ones retried or resent."""
     first_new_failure_at: datetime | None = None
 
     recent_attempts: int = 0

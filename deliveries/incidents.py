@@ -56,7 +56,7 @@ def has_backlog(incident: Incident, now: datetime) -> bool:
         return True
     return any(
         gap.start <= ended_at and (gap.end or now) >= incident.began_at
-        for gap in blind.unreplayed_gaps(incident.endpoint, now)
+        for gap in blind.open_gaps(incident.endpoint, now)
     )
 
 

@@ -14,7 +14,8 @@ from accounts import step_up
 from accounts.models import Person
 from accounts.roles import Ability
 from deliveries import commands
-from deliveries.models import Command, Delivery, Endpoint, HandledMark, Status
+from deliveries.causes import Cause
+from deliveries.models import Command, Delivery, DuplicateTest, Endpoint, HandledMark, Status
 from deliveries.schedule import RESEND_WINDOW
 from gateway.redaction import redact_text
 
@@ -114,6 +115,19 @@ def warnings(delivery: Delivery) -> list[str]:
             _(
                 "Our server has already accepted this event. If its handler does not skip "
                 "duplicates, a resend credits it twice."
+            )
+        )
+    elif delivery.endpoint.failures.filter(
+        delivery__event_id=delivery.event_id, cause=Cause.TIMEOUT
+    ).exists():
+        found.append(_("An attempt timed out, so the handler may already have processed it."))
+    tests = DuplicateTest.objects.filter(command__endpoint=delivery.endpoint_id)
+    last_test = tests.exclude(attested_at=None).order_by("attested_at", "pk").last()
+    if last_test and last_test.balance_moved:
+        found.append(
+            _(
+                "This handler failed its last duplicate test. If it has processed this event, it "
+                "will credit it again."
             )
         )
     if Status.PENDING in statuses:

@@ -13,8 +13,9 @@ from deliveries import damage, facts, incidents, notices
 from deliveries import health as rules
 from deliveries.causes import Cause
 from deliveries.health import Health, State
-from deliveries.models import Endpoint, FailedAttempt, Incident, Notice
-from deliveries.schedule import RESEND_WINDOW
+from deliveries.models import Endpoint, FailedAttempt, Incident, Notice, Status
+from deliveries.replays import blind
+from deliveries.schedule import LONGEST_CYCLE, RESEND_WINDOW
 from gateway.models import Feed
 
 Kind = Notice.Kind
@@ -45,6 +46,7 @@ def watch_endpoint(endpoint_id: str) -> None:
         if incident:
             _report_incident(incident, health, now)
         _report_expiring(endpoint, watched_since, now)
+        _report_double_credits(endpoint, now)
     endpoint.gathered = msgspec.to_builtins(endpoint.facts)
     endpoint.save(update_fields=["gathered"])
 
@@ -63,18 +65,23 @@ def _watch_mirror(feeds: Sequence[Feed]) -> None:
     last = Notice.objects.filter(kind__in=[Kind.BLIND, Kind.SIGHTED]).order_by("-pk").first()
     was_blind = last is not None and last.kind == Kind.BLIND
     # A feed that has never been fresh is blind only if it can't be read; else it is backfilling.
-    blind = [
+    unseen = [
         feed
         for feed in feeds
         if feed.is_stale(now)
         and (feed.fresh_at or feed.is_failing)
         and now - (feed.watched_since or now) > feed.stale_after
     ]
-    if blind and not was_blind:
-        since = min(feed.fresh_at or feed.watched_since or now for feed in blind)
-        notices.give(Kind.BLIND, last and last.pk, feeds=[f.key for f in blind], since=since)
-    elif last and was_blind and not blind:
+    # A log that has long been unreadable must not hide it when the deliveries become so.
+    told = set(last.data["feeds"]) if last and was_blind else set()
+    if news := [feed for feed in unseen if feed.key not in told]:
+        since = min(feed.fresh_at or feed.watched_since or now for feed in news)
+        keys = sorted(told | {feed.key for feed in news})
+        notices.give(Kind.BLIND, last and last.pk, feeds=keys, since=since)
+    elif last and was_blind and not unseen:
         notices.give(Kind.SIGHTED, last.pk)
+    elif last and told - (still := {feed.key for feed in unseen}):
+        Notice.objects.filter(pk=last.pk).update(data=last.data | {"feeds": sorted(still)})
 
     if credential := credentials.of_mirror().first():
         ends_at = credential.refresh_expires_at
@@ -98,12 +105,17 @@ def _report_incident(incident: Incident, health: Health, now: datetime) -> None:
             damage=incident.endpoint.damage,
         )
 
+    # An endpoint that is re-enabled while still broken heads for another disable.
+    tried_at = incident.endpoint.facts.last_attempt_at or incident.began_at
+    disables = sum(each.kind == Kind.DISABLED and each.at < tried_at for each in given.values())
+    this_disable = f"{incident.pk}:{disables}"
+
     if incident.recovered_at:
         # Held back until a relapse would be a new incident, so no one is left believing it.
         if incidents.is_over(incident, now):
             give(Kind.ALL_CLEAR)
     elif health.state is State.DISABLED:
-        give(Kind.DISABLED)
+        give(Kind.DISABLED, this_disable)
     elif health.is_outage:
         if health.state is State.DOWN:
             first = give(Kind.DOWN)
@@ -113,7 +125,7 @@ def _report_incident(incident: Incident, health: Health, now: datetime) -> None:
             give(Kind.RUNG, f"{incident.pk}:{health.warning_hours}")
         is_near = health.disable_at and now >= health.disable_at - DISABLE_WARNING
         if is_near and health.failing >= DISABLE_WARNING_FAILING:
-            give(Kind.DISABLE_SOON)
+            give(Kind.DISABLE_SOON, this_disable)
     elif incident.worst_state == State.DEGRADED:
         give(Kind.DEGRADED)
 
@@ -144,19 +156,32 @@ def _report_expiring(endpoint: Endpoint, watched_since: datetime, now: datetime)
     """Once for each incident's events, and once a day for the strays."""
     age = RESEND_WINDOW - EXPIRY_WARNING
     expiring = endpoint.waiting.backlog(now).filter(is_dated=True, since__lte=now - age)
-    latest = expiring.filter(since__gte=watched_since - age).order_by("-since").first()
-    if latest is None:
+    times = expiring.order_by("since").values_list("since", flat=True)
+    starts = [time for time in (times.first(), times.last()) if time]
+    blind_since = damage.kept(endpoint).blind_since
+    if is_blind := blind_since is not None and blind_since <= now - age:
+        starts += [gap.start for gap in blind.gaps(endpoint, now) if gap.start <= now - age]
+    if not starts or max(starts) < watched_since - age:
         return
+    latest = max(starts)
     incident = (
-        endpoint.incidents.filter(began_at__lte=latest.since)
-        .exclude(recovered_at__lt=latest.since)
-        .first()
+        endpoint.incidents.filter(began_at__lte=latest).exclude(recovered_at__lt=latest).first()
     )
     notices.give(
         Kind.EXPIRING,
-        incident.pk if incident else f"{endpoint.pk}:{timezone.localdate(latest.since)}",
+        incident.pk if incident else f"{endpoint.pk}:{timezone.localdate(latest)}",
         endpoint=endpoint,
         incident=incident,
         events=expiring.count(),
-        expires_at=expiring.earliest("since").expires_at,
+        is_blind=is_blind,
+        expires_at=max(min(starts) + RESEND_WINDOW, now),
     )
+
+
+def _report_double_credits(endpoint: Endpoint, now: datetime) -> None:
+    """A mark stops Waybill from sending an event, but not the gateway from retrying it."""
+    marks = endpoint.marks.filter(marked_at__gte=now - RESEND_WINDOW - LONGEST_CYCLE)
+    by_event = {mark.event_id: mark for mark in marks}
+    for row in endpoint.deliveries.filter(event_id__in=by_event, status=Status.DELIVERED):
+        if (mark := by_event[row.event_id]).was_overtaken_by(row):
+            notices.give(Kind.DOUBLE_CREDIT, mark.pk, endpoint=endpoint, event=row.event_id)

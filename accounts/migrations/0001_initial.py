@@ -38,6 +38,12 @@ class Migration(migrations.Migration):
                 ("language", models.CharField(blank=True)),
                 ("is_active", models.BooleanField(default=True)),
                 (
+                    "is_demo",
+                    models.BooleanField(
+                        default=False, help_text="They signed in to `waybill demo`."
+                    ),
+                ),
+                (
                     "roles_read_at",
                     models.DateTimeField(help_text="From OIDC_ROLES_CLAIM.", null=True),
                 ),

@@ -19,6 +19,7 @@ from deliveries.models import Status
 from deliveries.replays import planning
 from deliveries.replays.planning import Window
 from deliveries.schedule import RESEND_WINDOW
+from gateway.redaction import redact_text
 
 LONGEST_NOTE = 2000
 MOST_EVENT_TYPES = 100
@@ -149,6 +150,10 @@ class ReplayWindowForm(PeriodForm):
         names = sorted(set(self.cleaned_data["event_types"].lower().replace(",", " ").split()))
         if len(names) > MOST_EVENT_TYPES:
             raise ValidationError(gettext("Give at most %d types.") % MOST_EVENT_TYPES)
+        if any(redact_text(name) != name for name in names):
+            raise ValidationError(
+                gettext("That looks like a secret or an account, and not a type.")
+            )
         return names
 
     def clean(self) -> dict[str, Any]:

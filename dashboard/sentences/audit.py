@@ -48,6 +48,9 @@ OURS = {
     "event.in_inbox": _("%(actor)s attested that %(target)s is now in the inbox."),
     "event.unmarked": _("%(actor)s took the hand-credit mark off %(target)s: %(reason)s"),
     "event.noted": _("%(actor)s wrote a note on %(target)s."),
+    "gap.confirmed_empty": _(
+        "%(actor)s confirmed that nothing is missing from when %(target)s was disabled: %(reason)s"
+    ),
     "incident.acknowledged": _("%(actor)s acknowledged %(target)s."),
     "alert.tested": _("%(actor)s sent a test alert."),
     "export.made": _("%(actor)s exported %(target)s as %(format)s."),

@@ -15,7 +15,12 @@ from deliveries.health import DISABLE_FAILING, Health, State
 def headline(health: Health, damage: Damage, now: datetime) -> str:
     if health.state is State.UNKNOWN:
         return state(health, now)
-    parts = [state(health, now), last_success(health, now), waiting(damage.backlog)]
+    parts = [
+        state(health, now),
+        last_success(health, now),
+        waiting(damage.backlog),
+        never_sent(damage),
+    ]
     if health.state is not State.HEALTHY:
         parts.append(why(damage.causes))
     if health.disable_at and health.disable_at > now:
@@ -36,7 +41,9 @@ def state(health: Health, now: datetime) -> str:
         case State.DOWN:
             return _("Down at least %s.") % times.span(now - (health.down_since or now))
         case State.DEGRADED:
-            return _("Degraded: attempts have been failing in the last half hour.")
+            return _(
+                "Degraded: deliveries are failing or stuck, or were within the last half hour."
+            )
     if health.quiet_since:
         return _("Healthy, and quiet for %s. A disable by hand would look the same.") % times.span(
             now - health.quiet_since
@@ -63,6 +70,12 @@ def waiting(backlog: Backlog) -> str:
         "%(events)s, %(count)d of them reversals.",
         backlog.reversals,
     ) % {"events": events, "count": backlog.reversals}
+
+
+def never_sent(damage: Damage) -> str:
+    if damage.invisible:
+        return _("About %s got no delivery while it was disabled.") % f"{damage.invisible:,}"
+    return _("A time when it was disabled is not yet accounted for.") if damage.blind_since else ""
 
 
 def why(causes: Sequence[CauseCount]) -> str:

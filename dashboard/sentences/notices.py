@@ -10,6 +10,7 @@ from django.utils.translation import ngettext
 
 from dashboard import times
 from dashboard.sentences import health as words
+from dashboard.sentences.verdicts import DOUBLE_CREDIT
 from deliveries.causes import FIXES, Cause
 from deliveries.damage import Damage
 from deliveries.health import Health
@@ -38,6 +39,8 @@ def describe(notice: Notice) -> Message:
     }
     if "replay" in data:
         path = reverse("replay", args=[data["replay"]])
+    elif "event" in data:
+        path = reverse("event", args=[data["event"]])
     elif notice.kind == Kind.TRAIL_BROKEN:
         path = reverse("audit")
     elif notice.endpoint and notice.kind == Kind.EXPIRING:
@@ -59,6 +62,7 @@ def _titles() -> dict[str, str]:
         Kind.SIGNATURE: _("%(endpoint)s seems to reject signatures"),
         Kind.ALL_CLEAR: _("%(endpoint)s has recovered"),
         Kind.EXPIRING: _("Undelivered events of %(endpoint)s are about to expire"),
+        Kind.DOUBLE_CREDIT: _("%(endpoint)s may have credited an event twice"),
         Kind.REPLAY_WAITING: _("A replay on %(endpoint)s is waiting for a lead"),
         Kind.REPLAY_PAUSED: _("A replay on %(endpoint)s has paused"),
         Kind.BLIND: _("Waybill can't see the gateway"),
@@ -79,6 +83,13 @@ def _text(notice: Notice) -> str:
     match notice.kind:
         case Kind.GONE | Kind.SIGNATURE:
             return str(FIXES[Cause(notice.kind)])
+        case Kind.DOUBLE_CREDIT:
+            return str(DOUBLE_CREDIT)
+        case Kind.EXPIRING if data["is_blind"]:
+            return _(
+                "Events from when it was disabled have not been recovered, and are within three "
+                "days of the 30-day limit. The first goes %s."
+            ) % time("expires_at")
         case Kind.EXPIRING:
             return ngettext(
                 "%(count)d event is within three days of the 30-day limit, which is %(time)s.",

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from dashboard import times
 from deliveries.causes import Cause
 from deliveries.models import Delivery, HandledMark, Status
 from deliveries.schedule import ATTEMPTS
+
+DOUBLE_CREDIT = gettext_lazy(
+    "Our server accepted it after it had been credited by hand, so it was p"
+    "robably credited twice. Check the ledger."
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,8 @@ def verdict(
     """For one event on one endpoint."""
     if delivered := [row for row in rows if row.status == Status.DELIVERED]:
         first = min(delivered, key=lambda row: row.last_attempt_at or row.created_at)
+        if mark and mark.was_overtaken_by(first):
+            return Verdict("error", str(DOUBLE_CREDIT), first)
         text = _("Our server accepted this at %s. Resending will not help.")
         return Verdict(first.status, text % _accepted_at(first, now), first)
 

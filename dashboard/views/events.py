@@ -11,9 +11,10 @@ from dashboard.forms.filters import WaitingFilter
 from dashboard.frame import frame_of
 from dashboard.polling import redrawn_on_news
 from dashboard.search import why_nothing
+from dashboard.situation import situation_of
 from dashboard.views.errors import cleaned, reporting
 from dashboard.views.lists import render_list
-from deliveries import damage, events
+from deliveries import events
 from deliveries.models import HandledMark, Note
 from deliveries.reconcile import references
 from gateway.schemas import is_usable_id
@@ -22,13 +23,15 @@ from gateway.schemas import is_usable_id
 @allow(Ability.READ)
 @redrawn_on_news
 def needs_action(request: PersonRequest) -> HttpResponse:
-    endpoints = [endpoint for endpoint, _health in frame_of(request).endpoints]
+    frame = frame_of(request)
+    situations = [situation_of(endpoint, frame.now) for endpoint, _health in frame.endpoints]
     return render_list(
         request,
         "needs-action",
         WaitingFilter(request.GET),
         "events/needs_action.html",
-        endpoint_ids=[each.pk for each in endpoints if damage.kept(each).backlog.stopped],
+        damaged=[each for each in situations if each.damage.needs_recovery],
+        is_any_blind=any(each.damage.blind_since for each in situations),
     )
 
 

@@ -32,6 +32,7 @@ def overview(request: PersonRequest) -> HttpResponse:
             "unknown": states.count(State.UNKNOWN),
             "troubled": len(states) - states.count(State.HEALTHY) - states.count(State.UNKNOWN),
             "stopped": sum(each.damage.backlog.stopped for each in situations),
+            "is_any_blind": any(each.damage.blind_since for each in situations),
             "replays": Replay.objects.filter(
                 state__in=[Replay.State.REQUESTED, *Replay.UNDER_WAY]
             ).select_related("endpoint", "requested_by"),

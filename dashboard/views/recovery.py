@@ -1,16 +1,17 @@
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
-from dashboard.forms.actions import AttestForm, DuplicateTestForm, ReplayRequestForm
+from dashboard.forms.actions import AttestForm, DuplicateTestForm, ReasonForm, ReplayRequestForm
 from dashboard.held_forms import steps_up
 from dashboard.views.endpoints import endpoint_or_404
 from dashboard.views.errors import cleaned, reporting
 from deliveries.models import DuplicateTest
-from deliveries.replays import approval, duplicate_test, plans
+from deliveries.replays import approval, blind, duplicate_test, plans
 from deliveries.replays.recovery import Recovery
 
 
@@ -21,6 +22,7 @@ def checklist(request: PersonRequest, pk: str) -> HttpResponse:
         "recovery": recovery,
         "endpoint": recovery.endpoint,
         "test_form": DuplicateTestForm(),
+        "confirm_form": ReasonForm(auto_id="confirm_%s"),
         "request_form": ReplayRequestForm(auto_id="request_%s"),
     }
     return render(request, "recovery/checklist.html", context)
@@ -36,6 +38,7 @@ def start_test(request: PersonRequest, data: QueryDict | None, pk: str) -> HttpR
             duplicate_test.start(
                 request.user, endpoint, chosen["event_id"], submission=chosen["submission"]
             )
+            return redirect(reverse("recovery", args=[pk], fragment="step-3"))
     return redirect("recovery", pk)
 
 
@@ -56,4 +59,13 @@ def ask(request: PersonRequest, pk: str) -> HttpResponse:
     with reporting(request):
         data = cleaned(ReplayRequestForm(request.POST))
         return redirect(approval.request(request.user, plan, is_recovery=True, **data))
+    return redirect("recovery", pk)
+
+
+@allow(Ability.SEND)
+@require_POST
+def confirm_empty(request: PersonRequest, pk: str) -> HttpResponse:
+    with reporting(request):
+        reason = cleaned(ReasonForm(request.POST))["reason"]
+        blind.confirm_empty(request.user, endpoint_or_404(request, pk), reason)
     return redirect("recovery", pk)

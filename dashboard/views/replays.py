@@ -19,6 +19,7 @@ from dashboard.forms.actions import (
 from dashboard.forms.filters import DeliveryFilter
 from dashboard.held_forms import steps_up
 from dashboard.paging import page_of
+from dashboard.templatetags.ui import look
 from dashboard.views.endpoints import endpoint_or_404
 from dashboard.views.errors import cleaned, reporting
 from deliveries.models import Replay
@@ -68,6 +69,7 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
         "slices": replay.slices.prefetch_related("commands"),
         "is_second_lead": request.user.can(Ability.APPROVE) and request.user != replay.requested_by,
         "is_stepped_up": step_up.current(request.user) is not None,
+        "tone": look(replay.state),
         "reason_form": ReasonForm(),
         "stop_form": OptionalReasonForm(),
     }
@@ -80,7 +82,9 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
         except ValidationError as error:
             context["objections"] = error.messages
     elif replay.approved_at:
-        context["report"] = report(replay, now)
+        context["report"] = closing = report(replay, now)
+        if replay.state == Replay.State.FINISHED and not closing.is_whole:
+            context["tone"] = "warn"
         if replay.state == Replay.State.PAUSED:
             context["objections"] = gates.objections_to_next(replay, now)
     return render(request, "replays/detail.html", context)

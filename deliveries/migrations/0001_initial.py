@@ -1,4 +1,5 @@
 import django.db.models.deletion
+import django.db.models.functions.text
 from django.conf import settings
 from django.db import migrations, models
 
@@ -77,6 +78,12 @@ class Migration(migrations.Migration):
                     "gathered",
                     models.JSONField(
                         default=dict, help_text="The facts from which health is assessed."
+                    ),
+                ),
+                (
+                    "damage",
+                    models.JSONField(
+                        default=dict, help_text="What was waiting, and why, at the last look."
                     ),
                 ),
             ],
@@ -429,6 +436,7 @@ class Migration(migrations.Migration):
                             ("signature", "Signature"),
                             ("all_clear", "All Clear"),
                             ("expiring", "Expiring"),
+                            ("double_credit", "Double Credit"),
                             ("replay_waiting", "Replay Waiting"),
                             ("replay_paused", "Replay Paused"),
                             ("blind", "Blind"),
@@ -481,6 +489,69 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Reconciliation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("made_at", models.DateTimeField()),
+                (
+                    "overview",
+                    models.JSONField(
+                        help_text="The report's summary, which is all that a list needs."
+                    ),
+                ),
+                (
+                    "findings",
+                    models.JSONField(help_text="The first gaps and mismatches of each kind."),
+                ),
+                (
+                    "endpoint",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="reconciliations",
+                        to="deliveries.endpoint",
+                    ),
+                ),
+                (
+                    "made_by",
+                    models.ForeignKey(
+                        help_text="No one, if it was made from the shell.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Reference",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("event_id", models.CharField()),
+                ("text", models.CharField()),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        django.db.models.functions.text.Lower("text"), name="reference_text"
+                    )
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("event_id", "text"), name="reference_once")
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Replay",
@@ -647,6 +718,10 @@ class Migration(migrations.Migration):
                     models.IntegerField(
                         default=0, help_text="Arrived, and had no delivery before."
                     ),
+                ),
+                (
+                    "is_confirmed_empty",
+                    models.BooleanField(default=False, help_text="By a person."),
                 ),
                 ("settled_at", models.DateTimeField(null=True)),
                 (

@@ -57,6 +57,7 @@ class Notice(models.Model):
         SIGNATURE = "signature"
         ALL_CLEAR = "all_clear"
         EXPIRING = "expiring"
+        DOUBLE_CREDIT = "double_credit"
         REPLAY_WAITING = "replay_waiting"
         REPLAY_PAUSED = "replay_paused"
         BLIND = "blind"

@@ -146,6 +146,7 @@ class Slice(models.Model):
     failing = models.IntegerField(default=0)
     unreached = models.IntegerField(default=0, help_text="Known, waiting, and never arrived.")
     found = models.IntegerField(default=0, help_text="Arrived, and had no delivery before.")
+    is_confirmed_empty = models.BooleanField(default=False, help_text="By a person.")
     settled_at = models.DateTimeField(null=True)
 
     objects = SliceQuerySet.as_manager()

@@ -42,7 +42,13 @@ def rows(part: Slice, command: Command) -> DeliveryQuerySet:
 
 
 def newly_found(part: Slice, command: Command) -> set[str]:
-    found = rows(part, command).exclude(Exists(_originals(part)))
+    """Events with no original delivery, unless an earlier replay has already brought them."""
+    earlier = part.replay.endpoint.deliveries.filter(
+        event_id=OuterRef("event_id"),
+        status=Status.DELIVERED,
+        first_seen_at__lt=command.first_sent_at or command.created_at,
+    )
+    found = rows(part, command).exclude(Exists(_originals(part))).exclude(Exists(earlier))
     return set(found.values_list("event_id", flat=True))
 
 

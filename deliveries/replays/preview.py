@@ -77,7 +77,7 @@ def handled_by_hand(
 def _blind_parts(endpoint: Endpoint, windows: Sequence[Window], now: datetime) -> list[Gap]:
     return [
         Gap(max(gap.start, window.after), min(gap.end or now, window.before))
-        for gap in blind.gaps(endpoint, now)
+        for gap in blind.unreplayed_gaps(endpoint, now)
         for window in windows
         if not window.only_failed and gap.within(window.after, window.before)
     ]

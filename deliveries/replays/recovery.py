@@ -21,7 +21,8 @@ class Recovery:
         self.now = now
         self.health = endpoint.health(now)
         self.backlog = damage.backlog(endpoint, now)
-        self.gaps = blind.unreplayed_gaps(endpoint, now)
+        self.gaps = blind.open_gaps(endpoint, now)
+        self.unconfirmed = blind.unconfirmed_gaps(endpoint, now)
         self.invisible = blind.estimate(endpoint, self.gaps, now)
         self.uncovered = plans.uncovered(endpoint, now)
         self.plan = plans.for_recovery(endpoint, now)

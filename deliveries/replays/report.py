@@ -6,6 +6,8 @@ from datetime import datetime
 from django.db.models import Count, Exists, OuterRef, Q
 
 from deliveries.models import Replay, Slice
+from deliveries.replays import blind
+from deliveries.replays.planning import Gap
 from deliveries.schedule import RESEND_WINDOW
 
 
@@ -19,8 +21,12 @@ class Report:
     still_failing: int
     expired: int
     handled: int
-    unconfirmed: list[Slice]  # blind, and nothing came of them
+    unconfirmed: list[Gap]
     unsent: list[Slice]
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.still_failing or self.expired or self.unconfirmed)
 
 
 def report(replay: Replay, now: datetime) -> Report:
@@ -41,7 +47,9 @@ def report(replay: Replay, now: datetime) -> Report:
     return Report(
         **counts,
         unconfirmed=[
-            s for s in slices if s.state == Slice.State.DONE and s.is_blind and not s.found
+            gap
+            for gap in blind.unconfirmed_gaps(endpoint, now)
+            if any(s.state == Slice.State.DONE and gap.within(s.after, s.before) for s in slices)
         ],
         unsent=[s for s in slices if s.state in (Slice.State.WAITING, Slice.State.EXPIRED)],
     )

@@ -141,20 +141,22 @@ def _split_if_refused(replay: Replay, part: Slice, command: Command, now: dateti
 
 def _take_stock(replay: Replay, part: Slice, command: Command, now: datetime) -> None:
     seen = arrivals.count(part, command, fresh_at=replay.endpoint.facts.fresh_at)
+    if seen.events != part.arrived or seen.is_complete:
+        found = arrivals.newly_found(part, command)
+        ReplayEvent.objects.bulk_create(
+            [ReplayEvent(replay=replay, event_id=event_id, found_by=part) for event_id in found],
+            update_conflicts=True,
+            unique_fields=["replay", "event_id"],
+            update_fields=["found_by"],
+        )
+        part.found = len(found)
     part.arrived, part.failing = seen.events, seen.failing - seen.untried
     if not seen.is_complete:
         part.save()
         return
 
-    found = arrivals.newly_found(part, command)
-    ReplayEvent.objects.bulk_create(
-        [ReplayEvent(replay=replay, event_id=event_id, found_by=part) for event_id in found],
-        update_conflicts=True,
-        unique_fields=["replay", "event_id"],
-        update_fields=["found_by"],
-    )
     is_full = seen.events >= planning.FULL_SLICE
-    part.failing, part.found = seen.failing, len(found)
+    part.failing = seen.failing
     part.unreached = 0 if is_full else seen.unreached
     if not (is_full and _split(replay, part, now, refusals=0)):
         _settle(part, Slice.State.DONE, now)

@@ -157,3 +157,33 @@ def test_alerts_can_be_in_thai(world, settings, hook, mailbox):
     fail_three(world)
     assert hook.titles == [mailbox.alerts[0][0]] == ["Wallet ล่ม"]
     assert "ล่มมาแล้วอย่างน้อย 2 นาที" in mailbox.alerts[0][1]
+
+
+def test_a_log_that_stays_unreadable_does_not_hide_it_when_the_deliveries_become_so(world, hook):
+    world.work()
+    for path in ("/v1/bo/logs", "/deliveries"):
+        world.sandbox.fault("status", path, status=403, times=None)
+        world.run(10 * MINUTE, every=2 * MINUTE)
+    assert hook.titles == ["Waybill can't see the gateway"] * 2
+
+
+def test_a_second_disable_in_one_incident_is_alerted_too(world, hook):
+    fail_three(world)
+    for _ in range(2):
+        world.sandbox.disable()
+        world.run(2 * MINUTE, every=MINUTE)
+        world.sandbox.enable()
+        world.sandbox.emit(3)
+        world.run(2 * MINUTE, every=MINUTE)
+    assert hook.titles == ["Wallet is down", *["Wallet has been disabled"] * 2]
+
+
+def test_a_retry_that_lands_after_a_credit_by_hand_is_a_probable_double_credit(world, hook):
+    [event_id] = world.sandbox.emit(poison=500)
+    world.work()
+    support = world.visitor("support")
+    events.mark_handled(support.person, ENDPOINT, event_id)
+    world.sandbox.poison(event_id, None)
+    world.run(MINUTE)
+    assert hook.titles == ["Wallet may have credited an event twice"]
+    assert "probably credited twice" in support.read(f"/events/{event_id}/")

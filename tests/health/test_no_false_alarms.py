@@ -66,3 +66,15 @@ def test_history_found_by_a_backfill(world, hook):
     world.run(MINUTE)
     assert world.health.state == "healthy"
     assert hook.alerts == []
+
+
+def test_old_poison_events_resent_on_a_quiet_night(world, hook):
+    world.sandbox.emit(3, poison=500)
+    world.advance(5 * DAY)
+    world.sandbox.emit()
+    world.run(MINUTE, every=MINUTE)
+    world.resend(world.stepped_up("support"), *Delivery.objects.filter(status="failed"))
+    world.run(10 * MINUTE, every=MINUTE)
+    assert Delivery.objects.filter(resend=True, status="pending").count() == 3
+    assert world.health.state == "healthy"
+    assert hook.alerts == []

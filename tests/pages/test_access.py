@@ -22,7 +22,7 @@ WHO_MAY = [
     (r"audit/.*", {"lead", "auditor"}),
     (r".*/(approve|reject|resume|stop|settle)/", {"lead"}),
     (
-        r"auth/.*|marks/.*|.*/(new|resend|withdraw|note|handled|test|request|attest|acknowledge)/",
+        r"auth/.*|marks/.*|.*/(new|resend|withdraw|note|handled|test|request|attest|confirm|acknowledge)/",
         SENDERS,
     ),
     (r".*", READERS),

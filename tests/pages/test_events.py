@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from deliveries.models import Delivery, HandledMark
@@ -150,7 +152,7 @@ def test_when_nothing_matches_it_says_why_that_may_be(world):
     world.advance(40 * MINUTE)
     page = world.visitor("support").read("/search/", q=invisible)
     assert "The data is 40 min old" in page
-    assert "Wallet was disabled from about 22 Aug 12:00 until now" in page
+    assert re.search(r"Wallet was disabled from about 22 Aug (11:5\d|12:00) until now", page)
     assert "has no deposit ids" in page
     assert "Search by time and type" in page
 

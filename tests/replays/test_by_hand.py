@@ -21,7 +21,9 @@ def ask(world, **query):
 
 @pytest.mark.usefixtures("losses")
 def test_the_preview_counts_what_was_delivered_and_gives_both_times(world):
-    page = world.visitor("support").read(NEW, endpoint=ENDPOINT, since="2569-08-21", until="21/08/2026")
+    page = world.visitor("support").read(
+        NEW, endpoint=ENDPOINT, since="2569-08-21", until="21/08/2026"
+    )
     assert "At least 6 events, of which 3 were already delivered." in page
     assert "21 Aug 00:00:00 – 22 Aug 00:00:00" in page
     assert "2026-08-20 17:00:00 – 2026-08-21 17:00:00 UTC" in page
@@ -93,6 +95,7 @@ def test_only_failed_after_an_auto_disable_is_shown_to_recover_nothing(world):
         ({"since": "2026-01-01", "until": "2026-01-02"}, "last 30 days"),
         ({"since": "2026-08-20", "until": "2026-08-19"}, "before the start"),
         ({"since": "2027-01-01"}, "last 30 days"),
+        ({"period": "72h", "event_types": "sk_live_abc"}, "not a type"),
         ({"period": ""}, "Give a start"),
         ({"period": "72h", "endpoint": "whep_other"}, "valid choice"),
     ],

@@ -33,6 +33,9 @@ def test_a_handler_that_credits_twice_fails_and_blocks_replays_until_a_later_pas
     with pytest.raises(ValidationError, match="already said that the balance moved"):
         duplicate_test.attest(world.person("lead"), test, balance_moved=False)
 
+    confirmation = f"/deliveries/{test.command.delivery_id}/resend/"
+    assert "failed its last duplicate test" in world.visitor("support").read(confirmation)
+
     world.sandbox.dedupe(on=True)
     recovery.pass_the_duplicate_test(world)
     try_to_approve(world)

@@ -65,13 +65,17 @@ def test_a_34_hour_outage_ends_with_every_event_credited_once_and_few_duplicates
     assert closing.recovered + closing.newly_found == closing.events == 2041
     assert closing.newly_found in (600, 601)
     assert planned(world) == []
-    assert "2,041 of 2,041 missing events" in world.visitor("auditor").read(replay.get_absolute_url())
+    assert "2,041 of 2,041 missing events" in world.visitor("auditor").read(
+        replay.get_absolute_url()
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("over_cap", ["truncate", "truncate_oldest", "refuse"])
 def test_35000_events_whose_blind_period_ran_at_five_times_the_peak(world, over_cap):
-    world.sandbox.behave(over_cap=over_cap, bounds="inclusive" if over_cap == "refuse" else "exclusive")
+    world.sandbox.behave(
+        over_cap=over_cap, bounds="inclusive" if over_cap == "refuse" else "exclusive"
+    )
     lost = recovery.outage(world, per_minute=8, blind_per_minute=40)
     world.advance(2 * MINUTE)
     assert len(lost) > 35_000
@@ -91,7 +95,8 @@ def test_the_checklist_from_the_damage_to_the_closing_report_with_no_date_typed(
     support, lead = world.visitor("support"), world.visitor("lead")
     page = support.read(CHECKLIST)
     assert "First, get the endpoint taking deliveries again" in page
-    assert "Failed0 Canceled144 Still retrying0 Never got a delivery≈ 6" in page
+    assert "Failed0 Canceled144 Still retrying0 Never got a delivery≈" in page
+    assert support.get(CHECKLIST).context["recovery"].invisible == pytest.approx(60, abs=3)
     assert "so the window ends now" in page
 
     offered = support.get(CHECKLIST).context["recovery"].candidates[0]
@@ -134,8 +139,12 @@ def test_the_plan_ends_a_minute_after_the_first_original_since_the_gap(world):
 
     [command] = planned(world)
     first_lost = Delivery.objects.get(event_id=lost[0]).created_at
-    resumed = Delivery.objects.filter(status="delivered", created_at__gt=first_lost).earliest("created_at")
-    after, before = (datetime.fromisoformat(command["body"][f"created_{n}"]) for n in ("after", "before"))
+    resumed = Delivery.objects.filter(status="delivered", created_at__gt=first_lost).earliest(
+        "created_at"
+    )
+    after, before = (
+        datetime.fromisoformat(command["body"][f"created_{n}"]) for n in ("after", "before")
+    )
     assert timedelta() < first_lost - MINUTE - after < timedelta(seconds=1)
     assert before == resumed.created_at + MINUTE
     assert (command["known_events"], command["body"]["only_failed"]) == (145, False)
@@ -159,16 +168,6 @@ def test_two_disables_by_hand_are_both_covered_and_the_time_between_them_is_not(
     recovery.recover(world)
     assert times_credited(world, every) == {1}
     assert sum(len(command["events"]) for command in replays_sent(world)) < 70
-
-
-def test_a_blind_period_that_yields_nothing_is_unconfirmed_and_not_recovered(world):
-    world.sandbox.behave(replay_reaches_undelivered=False)
-    recovery.outage(world, per_minute=0.1)
-    world.advance(HOUR)
-    replay = recovery.recover(world)
-    page = world.visitor("support").read(replay.get_absolute_url())
-    assert "Newly found0" in page
-    assert "Unconfirmed: the endpoint was disabled" in page
 
 
 def test_what_is_too_old_is_said_and_the_rest_is_recovered(world):

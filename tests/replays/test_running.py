@@ -58,6 +58,8 @@ def test_it_pauses_when_the_step_up_runs_out_and_the_requester_can_not_resume(wo
     world.work()
     world.advance(6 * MINUTE)
     assert run_until_it_stops(world, replay) == "paused:step_up"
+    checklist = world.visitor("support").read(f"/endpoints/{ENDPOINT}/recovery/")
+    assert "The replay has paused. The step-up ran out." in checklist
     with pytest.raises(PermissionDenied):
         approval.resume(world.stepped_up("lead2"), replay)
     world.stepped_up("lead")
