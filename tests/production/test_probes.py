@@ -52,7 +52,7 @@ def test_probes_answer_by_plain_http_at_any_address_and_pages_do_not(client, set
 
 
 def test_it_is_alive_but_not_ready_while_a_migration_waits(client, db):
-    MigrationRecorder(connection).record_unapplied("accounts", "0002_person_is_demo")
+    MigrationRecorder(connection).record_unapplied("sessions", "0001_initial")
     assert b"waybill migrate" in client.get("/readyz").content
     assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
 
