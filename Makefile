@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-header --no-annotate --extra build
 
-.PHONY: demo test lint lock
+.PHONY: demo test faults load lint lock
 
 demo: .venv/base.installed
 	@exec $(BIN)/waybill demo $(if $(PORT),--port $(PORT))
@@ -11,6 +11,12 @@ demo: .venv/base.installed
 test: .venv/dev.installed
 	$(BIN)/pytest -n 2 $(PYTEST_ARGS)
 	TEST_DATABASE=postgres $(BIN)/pytest -n 2 -m database $(PYTEST_ARGS)
+
+faults: .venv/dev.installed
+	$(BIN)/pytest --no-skips --quiet tests/faults/long_run.py
+
+load: .venv/dev.installed
+	$(BIN)/pytest --no-skips --quiet tests/load/long_run.py
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check
