@@ -26,6 +26,7 @@ usage: waybill COMMAND [options]
   verify      The audit trail, or an evidence bundle with no database
   scrub       Remove a secret that redaction missed from an audit entry
   grant       Give a role to someone who has signed in once
+  reencrypt   Encrypt the stored tokens again, with the first of TOKEN_KEYS
 
 `waybill COMMAND --help` lists a command's options. Django's own commands work too."""
 

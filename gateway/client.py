@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 from urllib.parse import quote
 
@@ -190,7 +191,8 @@ def _call(
 @cache
 def _http() -> httpx.Client:
     headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "Waybill"}
-    return httpx.Client(headers=headers)
+    # Everyone's calls share it, so a cookie from one must not go out with the next.
+    return httpx.Client(headers=headers, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
 
 
 def _exchange(request: httpx.Request, *, deadline: float) -> Reply:

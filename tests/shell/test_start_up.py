@@ -8,17 +8,10 @@ import sys
 import httpx
 import pytest
 
+from tests.production.shell import COMPLETE
 from tests.support import programs
 from tests.support.demo import clean_environment
 from tests.support.world import WAYBILL, waybill
-
-COMPLETE = {
-    "GATEWAY_URL": "http://127.0.0.1:9",
-    "GATEWAY_ENDPOINTS": "whep_A",
-    "OIDC_ISSUER": "http://127.0.0.1:9",
-    "OIDC_CLIENT_ID": "waybill",
-    "OIDC_CLIENT_SECRET": "secret",
-}
 
 
 def assert_names(result, text):

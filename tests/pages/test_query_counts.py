@@ -1,0 +1,52 @@
+"""A page's queries are few, and do not multiply with what it shows."""
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from deliveries.models import Delivery
+from tests.support import recovery
+from tests.support.world import ENDPOINT, HOUR
+
+QUERIES = {
+    "/": 13,
+    "/deliveries/": 11,
+    "/deliveries/?q=gone": 13,
+    "/deliveries/{delivery}/": 14,
+    "/deliveries/{delivery}/resend/": 18,
+    "/events/{event}/": 14,
+    "/needs-action/": 10,
+    "/endpoints/{endpoint}/": 17,
+    "/endpoints/{endpoint}/recovery/": 27,
+    "/incidents/": 9,
+    "/replays/": 9,
+    "/replays/{replay}/": 22,
+    "/requests/": 10,
+    "/audit/": 15,
+    "/audit/exceptions/": 19,
+    "/reconcile/": 9,
+    "/search/?q=nothing": 18,
+}
+
+
+def test_each_page_makes_its_pinned_number_of_queries_however_much_it_lists(world):
+    counted = []
+    for isolated_failures in (2, 25):
+        for _ in range(isolated_failures):
+            world.sandbox.emit(poison=410)
+            world.advance(HOUR)
+            world.sandbox.emit()
+            world.advance(HOUR)
+        world.sandbox.load_actions(2 * isolated_failures, days=0.001)
+        world.sandbox.load_requests(2 * isolated_failures, days=0.001)
+        world.sync()
+        row, replay = Delivery.objects.filter(status="failed").latest("pk"), recovery.ask(world)
+        ids = {"endpoint": ENDPOINT, "delivery": row.pk, "event": row.event_id, "replay": replay.pk}
+        lead = world.visitor("lead")
+        counted.append({page: queries_of(lead, page.format(**ids)) for page in QUERIES})
+    assert counted == [QUERIES, QUERIES]
+
+
+def queries_of(visitor, url):
+    with CaptureQueriesContext(connection) as queries:
+        assert visitor.get(url).status_code == 200
+    return len(queries)
