@@ -1,6 +1,6 @@
 """What surrounds every page: the navigation, the warnings, and the age of the data."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +16,6 @@ from deliveries.health import Health
 from deliveries.models import Command, Endpoint, Replay
 from deliveries.schedule import RESEND_WINDOW
 from gateway.models import Feed
-
-# A page is redrawn at least every 20 seconds, so this stays under a minute old.
-CURRENT = timedelta(seconds=35)
 
 
 class Frame:
@@ -102,7 +99,6 @@ class Freshness:
         )
         self.is_reliable = self.is_complete and not self.is_stale and not self.has_unread
         self.failure = next((feed.failure for feed in feeds if feed.is_failing), None)
-        self.is_current = self.at is not None and now - self.at < CURRENT
 
 
 def frame_of(request: HttpRequest) -> Frame:

@@ -74,7 +74,7 @@ def waiting(backlog: Backlog) -> str:
 
 def never_sent(damage: Damage) -> str:
     if damage.invisible:
-        return _("About %s got no delivery while it was disabled.") % f"{damage.invisible:,}"
+        return _("About %s events got no delivery while it was disabled.") % f"{damage.invisible:,}"
     return _("A time when it was disabled is not yet accounted for.") if damage.blind_since else ""
 
 

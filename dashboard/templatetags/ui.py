@@ -163,7 +163,7 @@ def search_url(text: str) -> str:
 
 
 register.filter("shell_word", shlex.quote)
-register.filter("moment", times.moment)
+register.filter("spoken", times.spoken)
 register.filter("endpoint_name", Endpoint.name_of)
 register.filter("sentence", audit.sentence)
 register.filter("describe", notices.describe)
