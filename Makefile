@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-header --no-annotate --extra build
 
-.PHONY: demo test faults load lint lock
+.PHONY: demo test faults load bench lint translations screenshots lock
 
 demo: .venv/base.installed
 	@exec $(BIN)/waybill demo $(if $(PORT),--port $(PORT))
@@ -18,15 +18,25 @@ faults: .venv/dev.installed
 load: .venv/dev.installed
 	$(BIN)/pytest --no-skips --quiet tests/load/long_run.py
 
+bench: .venv/bench.installed
+	$(BIN)/python -m tests.benchmarks $(BENCH_ARGS)
+
 lint: .venv/dev.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+translations: .venv/dev.installed
+	$(BIN)/python -m tests.support.catalog
+
+screenshots: .venv/dev.installed
+	$(BIN)/python -m tests.browser.screenshots
+
 lock:
 	$(LOCK) --extra dev -o requirements/dev.txt
 	$(LOCK) -c requirements/dev.txt -o requirements/base.txt
+	$(LOCK) -c requirements/dev.txt --extra dev --extra bench -o requirements/bench.txt
 
 .venv/%.installed: requirements/%.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Waybill needs Python 3.11 or later. Try: make PYTHON=python3.12")'

@@ -1,0 +1,8 @@
+"""The product's settings, with Django's admin beside it as the peer."""
+
+from config.settings import *  # noqa: F403
+from config.settings import INSTALLED_APPS, TEMPLATES
+
+INSTALLED_APPS += ["django.contrib.admin.apps.SimpleAdminConfig"]
+TEMPLATES[0]["OPTIONS"]["context_processors"] += ["django.contrib.auth.context_processors.auth"]
+ROOT_URLCONF = "tests.benchmarks.peers"

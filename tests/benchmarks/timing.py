@@ -1,0 +1,37 @@
+import statistics
+import time
+from dataclasses import dataclass
+
+ROUNDS = 40
+PATIENCE = 4  # seconds that one job may take over all its rounds, once it has had three
+
+
+@dataclass(frozen=True)
+class Timing:
+    median: float
+    p95: float
+
+    def __str__(self):
+        if self.median >= 1:
+            return f"{self.median:.1f} s"
+        return f"{self.median * 1000:.1f} ms (p95 {self.p95 * 1000:.1f})"
+
+
+def side_by_side(*jobs, rounds=ROUNDS, warm=True):
+    """Jobs take turns, so that whatever else the machine is doing falls on all of them."""
+    samples = [[] for _ in jobs]
+    for job in jobs if warm else []:
+        job()
+    for _ in range(rounds):
+        for job, taken in zip(jobs, samples, strict=True):
+            if len(taken) < 3 or sum(taken) < PATIENCE:
+                started = time.perf_counter()
+                job()
+                taken.append(time.perf_counter() - started)
+    return [
+        Timing(statistics.median(each), sorted(each)[int(0.95 * len(each))]) for each in samples
+    ]
+
+
+def ratio(slower, faster):
+    return f"{slower.median / faster.median:.1f}×"
