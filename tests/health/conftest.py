@@ -58,6 +58,8 @@ def mailbox(settings, hook):
     """A real SMTP server, as a second channel."""
     server = Controller(Mailbox(), hostname="127.0.0.1", port=free_port())
     server.start()
-    settings.ALERT_URLS += f" mailto://127.0.0.1:{server.port}?from=waybill@example.com&to=ops@example.com"
+    settings.ALERT_URLS += (
+        f" mailto://127.0.0.1:{server.port}?from=waybill@example.com&to=ops@example.com"
+    )
     yield server.handler
     server.stop()

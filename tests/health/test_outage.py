@@ -153,7 +153,9 @@ def test_a_disable_that_is_long_over_is_not_taken_for_the_present(world, hook):
     assert not Notice.objects.exists()
 
 
-def test_an_endpoint_that_fails_nine_attempts_in_ten_is_degraded_or_down_in_one_incident(world, hook):
+def test_an_endpoint_that_fails_nine_attempts_in_ten_is_degraded_or_down_in_one_incident(
+    world, hook
+):
     begin_outage(world, mode=500, failure_rate=0.9)
     states = set()
     world.run(2 * HOUR, every=2 * MINUTE, until=lambda: states.add(world.health.state))

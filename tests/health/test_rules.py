@@ -24,13 +24,17 @@ def failing(events, since, **facts):
     return health(**outage | {"last_success_at": began - MINUTE} | facts, new_failing_events=events)
 
 
-@pytest.mark.parametrize(("events", "wait"), [(1, 6 * HOUR), (2, HOUR), (3, 2 * MINUTE), (90, 2 * MINUTE)])
+@pytest.mark.parametrize(
+    ("events", "wait"), [(1, 6 * HOUR), (2, HOUR), (3, 2 * MINUTE), (90, 2 * MINUTE)]
+)
 def test_the_fewer_events_fail_the_longer_it_takes_to_be_down(events, wait):
     assert failing(events, wait - SECOND).state == "healthy"
     assert failing(events, wait).state == "down"
 
 
-@pytest.mark.parametrize(("hours", "rung"), [(5.99, 0), (6, 6), (11.99, 6), (12, 12), (24, 24), (70, 24)])
+@pytest.mark.parametrize(
+    ("hours", "rung"), [(5.99, 0), (6, 6), (11.99, 6), (12, 12), (24, 24), (70, 24)]
+)
 def test_the_warning_is_the_rung_reached(hours, rung):
     assert failing(3, hours * HOUR).warning_hours == rung
 
@@ -52,7 +56,10 @@ def test_stale_or_unread_data_is_unknown_whatever_it_says():
 def test_gone_and_disabled_last_until_something_disproves_them():
     assert health(last_gone_at=NOW - SECOND).state == "gone"
     assert health(last_gone_at=NOW - HOUR).state == "healthy"
-    assert failing(60, 25 * HOUR, canceled_at=NOW - HOUR, last_attempt_at=NOW - HOUR).state == "disabled"
+    assert (
+        failing(60, 25 * HOUR, canceled_at=NOW - HOUR, last_attempt_at=NOW - HOUR).state
+        == "disabled"
+    )
     assert failing(60, 25 * HOUR, canceled_at=NOW - HOUR, last_attempt_at=NOW).state == "down"
 
 
@@ -129,5 +136,7 @@ def test_projections_hold_the_true_times_and_inferences_are_near_them(jitters, m
 
 
 def test_a_delivery_that_has_stopped_has_no_future_steps():
-    steps = schedule.steps(created_at=NOW, made=1, observed={1: NOW}, is_retrying=False, next_retry_at=None)
+    steps = schedule.steps(
+        created_at=NOW, made=1, observed={1: NOW}, is_retrying=False, next_retry_at=None
+    )
     assert [step.at for step in steps] == [NOW] + [None] * 10

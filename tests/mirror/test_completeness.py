@@ -93,7 +93,9 @@ def stir(world, chance, settings):
             world.advance(LEASE + timedelta(seconds=1))
         case 7 | 8:
             fault = chance.choice(FAULTS)
-            sandbox.fault(**fault, path="/v1/", skip=chance.randrange(6), times=chance.randint(1, 4))
+            sandbox.fault(
+                **fault, path="/v1/", skip=chance.randrange(6), times=chance.randint(1, 4)
+            )
             with suppress(CommandError):
                 world.sync()
             sandbox.clear_faults()
@@ -110,8 +112,12 @@ def stir(world, chance, settings):
     world.advance(chance.choice([timedelta(seconds=8), 6 * MINUTE, 40 * MINUTE, 7 * HOUR, DAY]))
 
 
-@pytest.mark.parametrize("reading", READINGS, ids=lambda reading: "-".join(map(str, reading.values())))
-def test_the_mirror_equals_the_gateway_through_traffic_and_faults(world, settings, monkeypatch, reading):
+@pytest.mark.parametrize(
+    "reading", READINGS, ids=lambda reading: "-".join(map(str, reading.values()))
+)
+def test_the_mirror_equals_the_gateway_through_traffic_and_faults(
+    world, settings, monkeypatch, reading
+):
     settings.GATEWAY_PAGE_SIZE = 7
     chance = random.Random(str(reading))
     # Backfills pause after every page, so that they interleave with everything else.

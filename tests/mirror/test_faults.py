@@ -1,4 +1,3 @@
-import time
 from datetime import timedelta
 
 import pytest

@@ -29,7 +29,12 @@ def mirrored(world):
 @pytest.mark.usefixtures("mirrored")
 def test_the_list_of_deliveries(world):
     failed, delivered = Delivery.objects.order_by("created_at")
-    assert (failed.pk, failed.status, failed.attempt, failed.cause) == (FAILED, "failed", 11, "timeout")
+    assert (failed.pk, failed.status, failed.attempt, failed.cause) == (
+        FAILED,
+        "failed",
+        11,
+        "timeout",
+    )
     assert failed.last_attempt_at == datetime(2026, 8, 25, 0, 49, 7, 552000, UTC)
     assert (failed.response_status, failed.duration_ms) == (504, 15002)
     assert (delivered.status, delivered.attempt, delivered.error) == ("delivered", 2, "")
@@ -48,12 +53,17 @@ def test_the_reply_to_a_resend(world):
     [command] = world.resend(world.stepped_up("support"), Delivery.objects.get(pk=FAILED))
     world.work()
     command.refresh_from_db()
-    assert (command.state, command.new_delivery_id) == ("accepted", "whd_01K3V2R8T5WYZ7XB1KDMNQH4PS")
+    assert (command.state, command.new_delivery_id) == (
+        "accepted",
+        "whd_01K3V2R8T5WYZ7XB1KDMNQH4PS",
+    )
 
 
 def test_the_error_envelope(world):
     serve(world, "error", "/deliveries", status=401, times=None)
-    with pytest.raises(CommandError, match=r"Signature does not match.*req_01JQA5T8V0X2Z4B6D8F0H2J4L6"):
+    with pytest.raises(
+        CommandError, match=r"Signature does not match.*req_01JQA5T8V0X2Z4B6D8F0H2J4L6"
+    ):
         world.sync("deliveries")
     page = world.visitor("support").read("/deliveries/")
     assert "Signature does not match the canonical string." in page

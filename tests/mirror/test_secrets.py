@@ -95,11 +95,15 @@ def test_planted_secrets_and_our_own_tokens_are_kept_nowhere(world, caplog):
         "logs": caplog.text,
         "pages": "".join(lead.get(url).content.decode() for url in urls),
         "system": world.visitor("admin").read("/system/"),
-        "exports": "".join(world.command("export", n) for n in ("deliveries", "actions", "requests")),
+        "exports": "".join(
+            world.command("export", n) for n in ("deliveries", "actions", "requests")
+        ),
     }
     assert "whd_response_body_excerpt0" in places["database"]
     assert "Refused by the gateway" in places["pages"]
-    found = [(name, trace) for name, text in places.items() for trace in TRACES + tokens if trace in text]
+    found = [
+        (name, trace) for name, text in places.items() for trace in TRACES + tokens if trace in text
+    ]
     assert found == []
 
 

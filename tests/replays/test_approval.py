@@ -65,7 +65,9 @@ def test_a_request_expires_after_24_hours(world, requested):
 
 def test_a_double_tap_and_two_leads_at_once_give_one_approval(world, requested):
     lead, other = world.stepped_up("lead"), world.stepped_up("lead2")
-    results = at_once(*[lambda by=by: approve(by, Replay.objects.get()) for by in (lead, lead, other)])
+    results = at_once(
+        *[lambda by=by: approve(by, Replay.objects.get()) for by in (lead, lead, other)]
+    )
     assert {type(result) for result in results} == {type(None), ValidationError}
     assert Entry.objects.filter(action="replay.approved").count() == 1
     assert recovery.carry_out(world, requested) == "finished"
@@ -94,7 +96,9 @@ def test_only_its_requester_withdraws_a_request(world, requested):
     assert state_of(requested) == "withdrawn"
 
 
-def test_an_event_credited_by_hand_blocks_approval_until_it_is_in_the_inbox(world, losses, requested):
+def test_an_event_credited_by_hand_blocks_approval_until_it_is_in_the_inbox(
+    world, losses, requested
+):
     support = world.person("support")
     events.mark_handled(support, ENDPOINT, losses[1])
     with pytest.raises(ValidationError, match=losses[1]):
@@ -131,5 +135,7 @@ def test_the_card_shows_what_expires_while_it_waits(world):
     world.advance(25 * DAY)
     world.sync("deliveries")
     card = world.visitor("lead").read(recovery.ask(world).get_absolute_url())
-    assert "3 undelivered events expire while this request can wait, the first at 20 Sep 10:00" in card
+    assert (
+        "3 undelivered events expire while this request can wait, the first at 20 Sep 10:00" in card
+    )
     assert "A slice that has been sent can't be recalled" in card

@@ -49,7 +49,9 @@ def test_slices_leave_no_instant_out_and_stay_far_below_the_cap(bursts, peak, in
     start = NOW - 2 * HOUR
     window, gap = Window(start, NOW, only_failed=False), Gap(NOW - HOUR, None)
     tick = planning.TICK
-    known = sorted(start + timedelta(seconds=at) + n * tick for at, size in bursts for n in range(size))
+    known = sorted(
+        start + timedelta(seconds=at) + n * tick for at, size in bursts for n in range(size)
+    )
     slices = planning.slices(window, known, [gap], peak)
 
     windows = [part.window for part in slices]
