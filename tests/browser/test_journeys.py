@@ -69,7 +69,7 @@ def test_a_resend_a_replay_and_the_auditors_view_of_both(demo, open_as):
         "did not move the balance.",
         f"{names['support']} asked for replay:1: Payouts was disabled overnight",
         f"{names['lead']} approved replay:1.",
-        f"did webhook.endpoint.replay to {payouts}.",
+        f"replayed events to {payouts}.",
     ]:
         expect(auditor.locator("#entries")).to_contain_text(sentence)
 
