@@ -47,7 +47,8 @@ def gateway(**switches):
                 sandbox,
                 told
                 | {
-                    "DATABASE_URL": f"postgresql://postgres@127.0.0.1:{connection.settings_dict['PORT']}/mirror",
+                    # dlt wants a password, though this server asks for none.
+                    "DATABASE_URL": f"postgresql://postgres:unused@127.0.0.1:{connection.settings_dict['PORT']}/mirror",
                     "GATEWAY_ENDPOINTS": "whep_A",
                     "GATEWAY_READS_PER_SECOND": "0",
                     "WAYBILL_DATA_DIR": folder,
