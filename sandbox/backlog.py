@@ -41,6 +41,8 @@ def load(
             ledger.apply(notice_of(event), delivered_at)
             endpoint.last_success_at = max(endpoint.last_success_at or 0, delivered_at)
         endpoint.feed.put(delivery)
+    # Sorted now, so that the first reader's page costs no more than any other.
+    endpoint.feed.positions(gateway.switches.order, None, gateway.now)
 
 
 def _deliver(gateway: Gateway, delivery: Delivery) -> Instant:

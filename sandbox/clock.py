@@ -12,6 +12,8 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
+RESOLUTION = timedelta(milliseconds=1)
 
 
 def now() -> Instant:
@@ -23,18 +25,17 @@ def span(seconds: float) -> int:
 
 
 def instant(moment: datetime) -> Instant:
-    return (moment - EPOCH) // timedelta(milliseconds=1)
+    return (moment - EPOCH) // RESOLUTION
 
 
 def moment(at: Instant) -> datetime:
-    return EPOCH + timedelta(milliseconds=at)
+    return EPOCH + at * RESOLUTION
 
 
 def iso(at: Instant | None) -> str | None:
     if at is None:
         return None
-    seconds, milliseconds = divmod(at, SECOND)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
+    return (NAIVE_EPOCH + at * RESOLUTION).isoformat("T", "milliseconds") + "Z"
 
 
 def parse(text: object) -> Instant | None:

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from sandbox import signatures
 from sandbox.clock import span
 from sandbox.gateway import wire
 from sandbox.gateway.deliveries import Delivery, Outcome
 from sandbox.gateway.events import Event
+from sandbox.keys import Keys
 from sandbox.merchant.handler import Mode
 from sandbox.merchant.ledger import Notice
 from sandbox.world import World
@@ -36,14 +35,15 @@ def in_process(world: World, delivery: Delivery) -> Outcome:
 
 
 def prepare_post(
-    world: World, delivery: Delivery, sandbox_url: str, key: Ed25519PrivateKey
+    world: World, delivery: Delivery, sandbox_url: str, keys: Keys
 ) -> Callable[[], Outcome]:
     """The attempt, signed and ready. Send it without the lock, which the handler needs."""
     mode = _mode(world, delivery)
     if mode in NETWORK_FAILURES:
         return lambda: NETWORK_FAILURES[mode]
     body = delivery.event.body()
-    headers = wire.headers(delivery, signatures.sign(key, body, world.gateway.now))
+    signature = signatures.sign(keys, world.gateway.key_id, body, world.gateway.now)
+    headers = wire.headers(delivery, signature)
     return partial(wire.post, f"{sandbox_url}/merchant/{delivery.endpoint_id}", headers, body)
 
 

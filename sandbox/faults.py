@@ -1,4 +1,4 @@
-"""Faults that wait for a matching request. The middleware acts them out."""
+"""Faults that wait for a matching request. `misbehaviour` acts them out."""
 
 from typing import Annotated, Literal, TypeAlias
 

@@ -1,5 +1,6 @@
 """The secrets of one data folder, made on its first start."""
 
+import hmac
 import secrets
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import msgspec
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from sandbox.files import write_whole
 
 
 class Keys(msgspec.Struct, frozen=True):
@@ -16,18 +19,15 @@ class Keys(msgspec.Struct, frozen=True):
     provider_pem: str
     webhook_seed: bytes
 
-    @property
-    def webhook_key(self) -> Ed25519PrivateKey:
-        return Ed25519PrivateKey.from_private_bytes(self.webhook_seed)
+    def webhook_key(self, key_id: str) -> Ed25519PrivateKey:
+        seed = hmac.digest(self.webhook_seed, key_id.encode(), "sha256")
+        return Ed25519PrivateKey.from_private_bytes(seed)
 
 
 def load_keys(folder: Path) -> Keys:
     path = folder / "keys.json"
     if not path.exists():
-        draft = path.with_suffix(".draft")
-        draft.touch(mode=0o600)
-        draft.write_bytes(msgspec.json.encode(_generate()))
-        draft.replace(path)
+        write_whole(path, msgspec.json.encode(_generate()))
     return msgspec.json.decode(path.read_bytes(), type=Keys)
 
 

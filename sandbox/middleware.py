@@ -1,37 +1,15 @@
-import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
-from django.http.response import HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.http import http_date
-from waitress.channel import ClientDisconnected
 
 from sandbox import clock
-from sandbox.faults import Fault
-from sandbox.gateway.calls import Call
-from sandbox.gateway.errors import ApiError
-from sandbox.merchant.error_pages import proxy_page
+from sandbox.misbehaviour import Hangup, View, act_out
 from sandbox.runtime import Runtime
 
-View: TypeAlias = Callable[[HttpRequest], HttpResponse]
 AnyView: TypeAlias = Callable[[HttpRequest], HttpResponseBase]
-
-SHORTEST_DRIP_SECONDS = 0.05
-
-
-def one_at_a_time(get_response: View) -> View:
-    def middleware(request: HttpRequest) -> HttpResponse:
-        with Runtime.current.lock:
-            Runtime.current.before_request()
-            response = get_response(request)
-        # Without a length, waitress ends the connection after each reply.
-        if not response.streaming:
-            response["Content-Length"] = len(response.content)
-        return response
-
-    return middleware
 
 
 def gateway_front(get_response: AnyView) -> AnyView:
@@ -68,84 +46,15 @@ def faults(get_response: View) -> AnyView:
             world = Runtime.current.world
             has_cursor = bool(request.GET.get(world.switches.cursor_param))
             fault = world.faults.spring(str(request.method), request.path, has_cursor)
-        return _act_out(fault, request, get_response) if fault else get_response(request)
+        return act_out(fault, request, get_response) if fault else get_response(request)
 
     return middleware
 
 
-class Hangup(StreamingHttpResponse):
-    """Closes the connection before a byte is sent."""
-
-    def __init__(self) -> None:
-        super().__init__(iter(self._disconnect, None))
-
-    @staticmethod
-    def _disconnect() -> bytes:
-        raise ClientDisconnected
-
-
-def _act_out(fault: Fault, request: HttpRequest, get_response: View) -> HttpResponseBase:
-    match fault.kind:
-        case "status":
-            return _refuse(request, ApiError.for_status(fault.status or 500, fault.retry_after))
-        case "refuse_cursor":
-            return _refuse(request, ApiError("invalid_cursor"))
-        case "html":
-            return HttpResponse(proxy_page(fault.status or 502), status=fault.status or 502)
-        case "raw":
-            body = fault.body.encode(errors="surrogatepass")
-            return HttpResponse(body, fault.content_type, fault.status or 200)
-        case "hang":
-            time.sleep(fault.seconds)
+def one_at_a_time(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        with Runtime.current.lock:
+            Runtime.current.before_request()
             return get_response(request)
-        case "slow_reply":
-            response = get_response(request)
-            time.sleep(fault.seconds)
-            return response
-        case "drip":
-            response = get_response(request)
-            drops = _drip(response.content, fault.seconds)
-            return StreamingHttpResponse(
-                drops, status=response.status_code, headers=response.headers
-            )
-        case "drop":
-            return Hangup()
-        case "drop_reply":
-            get_response(request)
-            return Hangup()
-        case "cursor_loop":
-            return _loop(request, get_response)
 
-
-def _refuse(request: HttpRequest, error: ApiError) -> HttpResponse:
-    with Runtime.current.lock:
-        call = Call.begin(request)
-        if request.path.startswith("/v1/"):
-            return call.refuse(error)
-    return JsonResponse(error.envelope(call.request_id), status=error.status)
-
-
-def _drip(body: bytes, seconds: float) -> Iterator[bytes]:
-    count = max(1, min(len(body), int(seconds / SHORTEST_DRIP_SECONDS)))
-    for place in range(count - 1):
-        yield body[place : place + 1]
-        time.sleep(seconds / count)
-    time.sleep(seconds / count)
-    yield body[count - 1 :]
-
-
-def _loop(request: HttpRequest, get_response: View) -> HttpResponse:
-    """Real pages, whose cursors lead round in a circle."""
-    world = Runtime.current.world
-    name, real_cursors = world.switches.cursor_param, world.faults.loop_cursors
-    given = request.GET.get(name, "")
-    query = request.GET.copy()
-    query[name] = real_cursors.get(given, given)
-    request.GET = query  # type: ignore[assignment]
-    response = get_response(request)
-    if response.status_code != 200:
-        return response
-    page, following = json.loads(response.content), "c2" if given == "c1" else "c1"
-    if given != "c2":
-        real_cursors[following] = page.get("next_cursor") or ""
-    return JsonResponse(page | {"has_more": True, "next_cursor": following})
+    return middleware

@@ -47,7 +47,7 @@ class Runtime(ABC):
         self.world.save(self.folder)
 
     def prepare_post(self, delivery: Delivery) -> Callable[[], Outcome]:
-        return couriers.prepare_post(self.world, delivery, self.url, self.keys.webhook_key)
+        return couriers.prepare_post(self.world, delivery, self.url, self.keys)
 
 
 class BareRuntime(Runtime):

@@ -12,6 +12,7 @@ def django_settings(folder: Path, keys: Keys, url: str) -> dict[str, Any]:
     return {
         "SECRET_KEY": keys.django_secret,
         "ALLOWED_HOSTS": ["127.0.0.1", "localhost"],
+        "APPEND_SLASH": False,
         "ROOT_URLCONF": "sandbox.urls",
         "INSTALLED_APPS": APPS,
         # Making the tables directly spares every first start a long chain of migrations.
@@ -19,6 +20,9 @@ def django_settings(folder: Path, keys: Keys, url: str) -> dict[str, Any]:
         "MIDDLEWARE": [
             "sandbox.middleware.gateway_front",
             "sandbox.middleware.faults",
+            # Refuses a foreign name that was pointed at this machine, and sets the length without
+            # which waitress ends the connection after each reply.
+            "django.middleware.common.CommonMiddleware",
             "sandbox.middleware.one_at_a_time",
             "django.middleware.csrf.CsrfViewMiddleware",
             "django.middleware.clickjacking.XFrameOptionsMiddleware",

@@ -1,27 +1,25 @@
 """The `X-PG-Signature` header: Ed25519 over the time, a full stop and the raw body."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
-
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 
 from sandbox.clock import MINUTE, SECOND, Instant
+from sandbox.keys import Keys
 
-KEY_ID = "whk_2026a"
 TOLERANCE = 5 * MINUTE
 
 
-def sign(key: Ed25519PrivateKey, body: bytes, now: Instant) -> str:
-    seconds = now // SECOND
-    signature = urlsafe_b64encode(key.sign(b"%d.%b" % (seconds, body))).decode().rstrip("=")
-    return f"v1,kid={KEY_ID},t={seconds},s={signature}"
+def sign(keys: Keys, key_id: str, body: bytes, now: Instant) -> str:
+    key, seconds = keys.webhook_key(key_id), now // SECOND
+    signature = urlsafe_base64_encode(key.sign(b"%d.%b" % (seconds, body)))
+    return f"v1,kid={key_id},t={seconds},s={signature}"
 
 
-def is_genuine(key: Ed25519PublicKey, header: str, body: bytes, now: Instant) -> bool:
+def is_genuine(keys: Keys, header: str, body: bytes, now: Instant) -> bool:
     fields = dict(part.split("=", 1) for part in header.split(",") if "=" in part)
     try:
-        seconds = int(fields["t"])
-        key.verify(urlsafe_b64decode(f"{fields['s']}=="), b"%d.%b" % (seconds, body))
+        key, seconds = keys.webhook_key(fields["kid"]).public_key(), int(fields["t"])
+        key.verify(urlsafe_base64_decode(fields["s"]), b"%d.%b" % (seconds, body))
     except (InvalidSignature, KeyError, ValueError):
         return False
     return abs(now - seconds * SECOND) <= TOLERANCE

@@ -37,6 +37,7 @@ class Switches(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     clock_skew: float = 0
     acr: Literal["honoured", "weak"] = "honoured"
     max_age: Literal["honoured", "ignored"] = "honoured"
+    step_up_token: Literal["any", "access_token", "id_token", "paste"] = "any"
 
     def changed(self, changes: dict[str, Any]) -> "Switches":
         return msgspec.convert(msgspec.structs.asdict(self) | changes, Switches)

@@ -10,6 +10,7 @@ from typing import Any
 
 from sandbox.clock import Instant, span
 from sandbox.faults import Faults
+from sandbox.files import write_whole
 from sandbox.gateway.endpoints import Endpoint
 from sandbox.gateway.engine import requeue_in_flight
 from sandbox.gateway.state import Gateway
@@ -63,6 +64,4 @@ class World:
         return span(self.switches.clock_skew)
 
     def save(self, folder: Path) -> None:
-        draft = folder / f"{FILE_NAME}.draft"
-        draft.write_bytes(pickle.dumps(self))
-        draft.replace(folder / FILE_NAME)
+        write_whole(folder / FILE_NAME, pickle.dumps(self))

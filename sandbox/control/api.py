@@ -26,7 +26,6 @@ VERBS = {
 @csrf_exempt
 @require_POST
 def perform(request: HttpRequest, name: str) -> HttpResponse:
-    request.get_host()  # refuses a foreign name that was pointed at this machine
     if request.content_type != "application/json":
         return JsonResponse({"error": "Send application/json."}, status=415)
     if name not in VERBS:

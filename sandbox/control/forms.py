@@ -33,13 +33,9 @@ class BreakForm(forms.Form):
 
 
 def describe(handler: Handler) -> str:
-    if is_working(handler):
+    if handler.is_working:
         return "Works"
     first, *others = handler.modes
     failure = "Mixed errors and timeouts" if others else BREAKAGES.get(first, str(first))
     share = "" if handler.failure_rate == 1 else f" ({handler.failure_rate:.0%} of attempts)"
     return failure + share
-
-
-def is_working(handler: Handler) -> bool:
-    return handler.modes == ("ok",) or not handler.failure_rate

@@ -17,6 +17,7 @@ from sandbox.control import forms, steering
 from sandbox.control.lookups import world
 from sandbox.gateway import paging
 from sandbox.gateway.endpoints import Endpoint
+from sandbox.merchant.handler import Handler
 from sandbox.runtime import Runtime
 
 SHOWN_EMAILS = 20
@@ -88,7 +89,7 @@ def events(request: HttpRequest) -> HttpResponse:
 
 
 def _page(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
-    shared = {"waybill_url": Runtime.current.waybill_url, "now": _moment(world().gateway.now)}
+    shared = {"waybill_url": Runtime.current.waybill_url, "now": clock.moment(world().gateway.now)}
     return render(request, f"sandbox/{name}.html", shared | context)
 
 
@@ -106,29 +107,28 @@ def _endpoint(endpoint_id: str) -> Endpoint:
 def _card(endpoint: Endpoint) -> dict[str, Any]:
     handler = world().handlers[endpoint.id]
     counts = Counter(delivery.status.value for delivery in endpoint.deliveries())
-    is_working = forms.is_working(handler)
     return {
         "endpoint": endpoint,
-        "state": _state(endpoint, is_working=is_working, is_flaky=handler.failure_rate < 1),
+        "state": _state(endpoint, handler),
         "disabled_at": _moment(endpoint.disabled_at),
         "last_success_at": _moment(endpoint.last_success_at),
         "counts": {status: f"{count:,}" for status, count in counts.most_common()},
         "behaviour": forms.describe(handler),
-        "is_working": is_working,
+        "is_working": handler.is_working,
         "deduplicates": handler.ledger.deduplicates,
         "balance": _baht(handler.ledger.balance),
         "form": forms.BreakForm(auto_id=f"{endpoint.id}-%s", label_suffix=""),
     }
 
 
-def _state(endpoint: Endpoint, *, is_working: bool, is_flaky: bool) -> str:
+def _state(endpoint: Endpoint, handler: Handler) -> str:
     if not endpoint.is_enabled:
-        return "disabled"
+        return "deleted" if endpoint.is_deleted else "disabled"
     if endpoint.is_gone:
         return "gone"
-    if is_working:
+    if handler.is_working:
         return "mended" if endpoint.outage else "healthy"
-    return "flaky" if is_flaky else "down"
+    return "flaky" if handler.failure_rate < 1 else "down"
 
 
 def _moment(at: clock.Instant | None) -> datetime | None:

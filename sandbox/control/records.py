@@ -1,5 +1,6 @@
 """Verbs that write records directly: many at once, or one of any shape."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sandbox import backlog, clock
@@ -14,7 +15,8 @@ from sandbox.control.lookups import (
 )
 from sandbox.demo import office
 from sandbox.gateway.feeds import RawRow
-from sandbox.gateway.logs import read_path
+from sandbox.gateway.shapes import read_path
+from sandbox.gateway.state import Gateway
 from sandbox.runtime import DEFAULT_ENDPOINT
 
 
@@ -29,15 +31,11 @@ def load(
 
 
 def load_actions(count: Count, days: Quantity = 30) -> None:
-    gateway = world().gateway
-    for at in backlog.spread(count, days * clock.DAY, gateway.now):
-        office.staff_action(gateway, at)
+    _fill(office.staff_action, count, days)
 
 
 def load_requests(count: Count, days: Quantity = 30) -> None:
-    gateway = world().gateway
-    for at in backlog.spread(count, days * clock.DAY, gateway.now):
-        office.merchant_request(gateway, at)
+    _fill(office.merchant_request, count, days)
 
 
 def put(feed: str, record: Any, publish_at: Moment | None = None) -> None:
@@ -66,3 +64,9 @@ def remove(feed: str, id: str) -> None:  # noqa: A002
     if find_feed(feed).get(id) is None:
         raise ControlError(f"{feed} has no row {id!r}.")
     find_feed(feed).remove(id)
+
+
+def _fill(write: Callable[[Gateway, clock.Instant], object], count: int, days: float) -> None:
+    gateway = world().gateway
+    for at in backlog.spread(count, days * clock.DAY, gateway.now):
+        write(gateway, at)

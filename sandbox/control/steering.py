@@ -16,7 +16,7 @@ from sandbox.control.lookups import (
     world,
 )
 from sandbox.faults import Fault, Faults
-from sandbox.gateway import commands, outages
+from sandbox.gateway import outages, replays
 from sandbox.gateway.events import SETTLED
 from sandbox.gateway.logs import Caller
 from sandbox.gateway.traffic import Traffic
@@ -80,11 +80,19 @@ def disable(endpoint: str = DEFAULT_ENDPOINT) -> None:
     outages.disable(world().gateway, find_endpoint(endpoint), _administrator())
 
 
+def delete(endpoint: str = DEFAULT_ENDPOINT) -> None:
+    outages.delete(world().gateway, find_endpoint(endpoint), _administrator())
+
+
 def enable(endpoint: str = DEFAULT_ENDPOINT, resend_failed: bool = False) -> None:
     gateway, target = world().gateway, find_endpoint(endpoint)
     outages.enable(gateway, target, _administrator())
-    if resend_failed:
-        commands.resend_recent_failures(gateway, _administrator(), target)
+    if resend_failed and target.is_enabled:
+        replays.resend_recent_failures(gateway, _administrator(), target)
+
+
+def rotate_key(key_id: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9_]+\Z")]) -> None:
+    world().gateway.key_id = key_id
 
 
 def behave(**switches: Any) -> None:

@@ -7,11 +7,10 @@ from typing import TypeAlias
 from sandbox import couriers
 from sandbox.clock import DAY, HOUR, MINUTE, Instant
 from sandbox.demo import office
-from sandbox.gateway import commands, engine
+from sandbox.gateway import engine, resends
 from sandbox.gateway.events import REVERSED, SETTLED
 from sandbox.gateway.logs import log_request
 from sandbox.gateway.state import Gateway
-from sandbox.gateway.traffic import draw_type
 from sandbox.merchant.handler import Mode
 from sandbox.world import World
 
@@ -84,7 +83,7 @@ def catch_up(world: World, now: Instant) -> None:
 
 def do_business(gateway: Gateway) -> None:
     """One event, and the calls and clicks that go with it."""
-    gateway.emit(draw_type(gateway, TYPES))
+    gateway.emit(gateway.draw(TYPES))
     office.merchant_request(gateway, gateway.now)
     if gateway.chance.random() < ACTIONS_PER_EVENT:
         actor, action, target_id = office.staff_action(gateway, gateway.now)
@@ -132,6 +131,6 @@ def _recover(world: World, event_id: str) -> None:
     del world.handlers[WALLET].poisoned[event_id]
     [failed] = wallet.deliveries_by_event()[event_id]
     actor = office.caller(gateway, gateway.chance.choice(office.STAFF), gateway.now)
-    reply = commands.resend(gateway, actor, wallet, failed.id)
+    reply = resends.resend(gateway, actor, wallet, failed.id)
     path = f"/v1/bo/webhooks/{WALLET}/deliveries/{failed.id}/resend"
     log_request(gateway, str(actor.request_id), "POST", path, 200, request=None, response=reply)

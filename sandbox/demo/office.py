@@ -6,20 +6,21 @@ from sandbox.clock import MINUTE, Instant, iso
 from sandbox.gateway.errors import ApiError
 from sandbox.gateway.events import qr_payload
 from sandbox.gateway.logs import Caller, log_action, log_request
-from sandbox.gateway.state import Gateway
+from sandbox.gateway.state import OBJECT_PREFIXES, Gateway
 from sandbox.provider.people import PEOPLE, Person
 
 STAFF = [person for person in PEOPLE if {"support", "lead"} & set(person.roles)]
 REASONS = ("ชื่อบัญชีไม่ตรงกับผู้ขอถอน", "ลูกค้าขอยกเลิก", "ยอดเกินวงเงินต่อวัน")
-# Each action's share, and the prefix of its target's id.
 ACTIONS = {
-    "withdrawal.approved": (12, "wd"),
-    "withdrawal.rejected": (2, "wd"),
-    "deposit.timeout_extended": (3, "dep"),
-    "claim.opened": (2, "clm"),
-    "review.case_updated": (2, "dep"),
-    "settings.updated": (1, "set"),
+    "withdrawal.approved": 12,
+    "withdrawal.rejected": 2,
+    "deposit.timeout_extended": 3,
+    "claim.opened": 2,
+    "review.case_updated": 2,
+    "settings.updated": 1,
 }
+TARGET_PREFIXES = OBJECT_PREFIXES | {"claim": "clm", "review": "dep", "settings": "set"}
+QR_LIFE = 4 * MINUTE
 REFUSED_SHARE = 0.06
 REFUSALS = ("invalid_parameter", "token_invalid", "rate_limited", "internal_error")
 
@@ -30,24 +31,21 @@ def caller(gateway: Gateway, person: Person, at: Instant) -> Caller:
 
 def staff_action(gateway: Gateway, at: Instant) -> tuple[Caller, str, str]:
     """Log one action, and return who did what to which object."""
-    chance = gateway.chance
-    [action] = chance.choices(list(ACTIONS), [share for share, _ in ACTIONS.values()])
-    actor, target_id = (
-        caller(gateway, chance.choice(STAFF), at),
-        gateway.new_id(ACTIONS[action][1], at),
-    )
+    action = gateway.draw(ACTIONS)
+    actor = caller(gateway, gateway.chance.choice(STAFF), at)
+    target_id = gateway.new_id(TARGET_PREFIXES[action.partition(".")[0]], at)
     log_action(gateway, actor, action, target_id, at=at, **_particulars(gateway, action))
     return actor, action, target_id
 
 
 def merchant_request(gateway: Gateway, at: Instant) -> None:
     chance, request_id = gateway.chance, gateway.new_id("req", at)
-    amount = chance.randrange(2, 400) * 2500
+    amount = gateway.draw_amount()
     request: dict[str, Any] = {"amount": amount, "currency": "THB"}
     if chance.random() < 0.8:
         path, status = "/v1/pay/deposits", 201
         created = {"id": gateway.new_id("dep", at), "qr_payload": qr_payload(amount)}
-        response = request | created | {"expires_at": iso(at + 15 * MINUTE)}
+        response = request | created | {"expires_at": iso(at + QR_LIFE)}
     else:
         path, status = "/v1/pay/withdrawals", 201
         request["destination"] = {"bank": "ธนาคารตัวอย่าง", "account_number": "1234567890"}
@@ -64,7 +62,7 @@ def _particulars(gateway: Gateway, action: str) -> dict[str, Any]:
     chance = gateway.chance
     match action:
         case "withdrawal.approved":
-            return {"details": {"amount": chance.randrange(2, 400) * 2500, "currency": "THB"}}
+            return {"details": {"amount": gateway.draw_amount(), "currency": "THB"}}
         case "withdrawal.rejected":
             return {"details": {"reason": chance.choice(REASONS)}}
         case "deposit.timeout_extended":

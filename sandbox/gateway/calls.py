@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+import msgspec
+from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
 from sandbox.gateway.errors import ApiError
@@ -59,7 +60,7 @@ class Call:
                 response=body,
             )
         headers = {"X-Request-Id": request_id} if place == "header" else {}
-        return JsonResponse(body, status=status, headers=headers)
+        return HttpResponse(_encode(body), "application/json", status, headers=headers)
 
     def refuse(self, error: ApiError) -> HttpResponse:
         return self.answer(error.envelope(self.request_id), error.status)
@@ -83,3 +84,11 @@ def route(
         return serve
 
     return decorate
+
+
+def _encode(body: dict[str, Any]) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:
+        # Some records are meant to hold a lone surrogate, which only the slow encoder escapes.
+        return json.dumps(body).encode()

@@ -1,163 +1,37 @@
-"""Resending one delivery, and replaying many."""
+"""What a resend and a replay have in common."""
 
-from functools import partial
-from math import ceil
-from typing import Annotated, Any
+import re
+from typing import Any
 
-import msgspec
-
-from sandbox.clock import HOUR, MINUTE, SECOND, Instant, iso, parse
-from sandbox.gateway.deliveries import Delivery, Status
+from sandbox.clock import DAY, iso
 from sandbox.gateway.endpoints import Endpoint
 from sandbox.gateway.errors import ApiError
-from sandbox.gateway.events import RETENTION, Event
-from sandbox.gateway.logs import Caller, log_action
-from sandbox.gateway.state import Gateway
-from sandbox.switches import Switches
+from sandbox.gateway.events import Event
+from sandbox.gateway.logs import Caller
+from sandbox.gateway.state import Gateway, StoredReply
 
-RESENDS_PER_MINUTE = 10
-REPLAY_CAP = 10_000
-RELEASES_PER_SECOND = 50
-RECENT_FAILURE_HOURS = 72
+KEY = re.compile(r"[A-Za-z0-9-]{1,39}")
+KEY_LIFE = 7 * DAY
 
 
-class ReplayRequest(msgspec.Struct, forbid_unknown_fields=True):
-    created_after: str
-    created_before: str
-    event_types: Annotated[list[str], msgspec.Meta(min_length=1)] | msgspec.UnsetType = (
-        msgspec.UNSET
-    )
-    only_failed: bool = False
+def earlier_reply(gateway: Gateway, key: str, fingerprint: str) -> StoredReply | None:
+    """Only a command that was carried out is remembered, so a refused one may keep its key."""
+    if not KEY.fullmatch(key):
+        raise ApiError("idempotency_key_invalid")
+    reply = gateway.replies.get(key)
+    if reply is None or gateway.now >= reply.at + KEY_LIFE:
+        return None
+    if reply.fingerprint != fingerprint:
+        raise ApiError("idempotency_key_reused")
+    return reply
 
 
-def resend(
-    gateway: Gateway, caller: Caller, endpoint: Endpoint, delivery_id: str
-) -> dict[str, Any]:
-    original = endpoint.feed.get(delivery_id)
-    if not isinstance(original, Delivery):
-        raise ApiError("not_found")
-    _require_enabled(endpoint)
-    if not original.event.is_kept(gateway.now):
-        raise ApiError("event_expired")
-    if gateway.switches.resendable == "failed" and original.status is not Status.FAILED:
-        raise ApiError("delivery_not_failed")
-    _spend_quota(endpoint, gateway.now)
-    delivery = gateway.enqueue(endpoint, original.event, is_resend=True)
-    details = {"endpoint_id": endpoint.id, "new_delivery_id": delivery.id}
-    log_action(gateway, caller, "webhook.delivery.resend", original.id, details=details)
-    _note(gateway, caller, "resend", endpoint, [original.event], delivery_id=original.id)
-    return {
-        "delivery_id": delivery.id,
-        "event_id": delivery.event.id,
-        "status": delivery.status,
-        "attempt": 1,
-        "resend": True,
-        "created_at": iso(delivery.created_at),
-    }
-
-
-def replay(gateway: Gateway, caller: Caller, endpoint: Endpoint, body: Any) -> dict[str, Any]:
-    try:
-        asked = msgspec.convert(body, ReplayRequest)
-    except msgspec.ValidationError as error:
-        raise ApiError("invalid_request", reason=str(error)) from None
-    if gateway.switches.event_types_required and not asked.event_types:
-        raise ApiError("invalid_parameter", parameter="event_types")
-    window = _window(gateway, asked)
-    _require_enabled(endpoint)
-    events = _capped(_select(gateway, endpoint, asked, window), gateway.switches)
-    _release(gateway, endpoint, events)
-    log_action(gateway, caller, "webhook.endpoint.replay", endpoint.id, details=body)
-    _note(gateway, caller, "replay", endpoint, events, body=body)
-    return {"id": gateway.new_id("whr"), "object": "webhook_replay", "status": "accepted"}
-
-
-def resend_recent_failures(gateway: Gateway, caller: Caller, endpoint: Endpoint) -> None:
-    """The button offered on re-enabling. It knows only of events that had a delivery."""
-    since = gateway.now - RECENT_FAILURE_HOURS * HOUR
-    events = [
-        deliveries[0].event
-        for deliveries in endpoint.deliveries_by_event().values()
-        if all(each.status in (Status.FAILED, Status.CANCELED) for each in deliveries)
-        and any((each.last_attempt_at or each.created_at) >= since for each in deliveries)
-        and deliveries[0].event.is_kept(gateway.now)
-    ]
-    _release(gateway, endpoint, events)
-    details = {"failed_within_hours": RECENT_FAILURE_HOURS}
-    log_action(gateway, caller, "webhook.endpoint.replay", endpoint.id, details=details)
-
-
-def _require_enabled(endpoint: Endpoint) -> None:
+def require_enabled(endpoint: Endpoint) -> None:
     if not endpoint.is_enabled:
-        raise ApiError("endpoint_disabled")
+        raise ApiError("not_found" if endpoint.is_deleted else "endpoint_disabled")
 
 
-def _spend_quota(endpoint: Endpoint, now: Instant) -> None:
-    recent = endpoint.recent_resends
-    while recent and recent[0] <= now - MINUTE:
-        recent.popleft()
-    if len(recent) >= RESENDS_PER_MINUTE:
-        wait = ceil((recent[0] + MINUTE - now) / SECOND)
-        raise ApiError("rate_limited", retry_after=wait, quota="webhook_resend")
-    recent.append(now)
-
-
-def _window(gateway: Gateway, asked: ReplayRequest) -> range:
-    after, before = parse(asked.created_after), parse(asked.created_before)
-    if after is None:
-        raise ApiError("invalid_parameter", parameter="created_after")
-    if before is None or before < after:
-        raise ApiError("invalid_parameter", parameter="created_before")
-    if after < gateway.now - RETENTION and gateway.switches.old_window == "refuse":
-        raise ApiError("window_too_old")
-    is_inclusive = gateway.switches.bounds == "inclusive"
-    return range(after, before + 1) if is_inclusive else range(after + 1, before)
-
-
-def _select(
-    gateway: Gateway, endpoint: Endpoint, asked: ReplayRequest, window: range
-) -> list[Event]:
-    deliveries = endpoint.deliveries_by_event()
-    events = [
-        event
-        for event in gateway.events
-        if event.created_at in window
-        and event.is_kept(gateway.now)
-        # The news that an endpoint was disabled is only ever for the others.
-        and event.object_id != endpoint.id
-        and (not asked.event_types or event.type in asked.event_types)
-        and _is_covered(deliveries[event.id], asked.only_failed, gateway.switches)
-    ]
-    return sorted(events, key=lambda event: event.created_at)
-
-
-def _is_covered(deliveries: list[Delivery], only_failed: bool, switches: Switches) -> bool:
-    statuses = {delivery.status for delivery in deliveries}
-    if not only_failed:
-        return bool(statuses) or switches.replay_reaches_undelivered
-    if switches.only_failed_covers == "failed":
-        return Status.FAILED in statuses
-    return bool(statuses) and Status.DELIVERED not in statuses
-
-
-def _capped(events: list[Event], switches: Switches) -> list[Event]:
-    if len(events) > REPLAY_CAP and switches.over_cap == "refuse":
-        raise ApiError("too_many_events")
-    return events[-REPLAY_CAP:] if switches.over_cap == "truncate_oldest" else events[:REPLAY_CAP]
-
-
-def _release(gateway: Gateway, endpoint: Endpoint, events: list[Event]) -> None:
-    for place, event in enumerate(events):
-        due = gateway.now + place * SECOND // RELEASES_PER_SECOND
-        gateway.agenda.add(due, partial(_release_one, gateway, endpoint, event))
-
-
-def _release_one(gateway: Gateway, endpoint: Endpoint, event: Event) -> None:
-    if endpoint.is_enabled:
-        gateway.enqueue(endpoint, event, is_resend=True)
-
-
-def _note(
+def note(
     gateway: Gateway,
     caller: Caller,
     kind: str,
@@ -167,6 +41,7 @@ def _note(
     body: Any = None,
     delivery_id: str | None = None,
 ) -> None:
+    """For tests to read. It is no part of the API."""
     gateway.commands.append(
         {
             "kind": kind,

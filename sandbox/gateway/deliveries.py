@@ -54,6 +54,11 @@ class Delivery:
 
     def record(self, switches: Switches) -> dict[str, Any]:
         shows_next = self.status is Status.PENDING and switches.attempt_means == "next"
+        created_at = iso(self.created_at)
+        # Formatting times is most of a page's cost, and most rows hold the same one twice.
+        attempted_at = (
+            created_at if self.last_attempt_at == self.created_at else iso(self.last_attempt_at)
+        )
         return {
             "id": self.id,
             "object": "webhook_delivery",
@@ -63,8 +68,8 @@ class Delivery:
             "status": self.status,
             "attempt": self.next_attempt if shows_next else max(self.attempts_made, 1),
             "resend": self.is_resend,
-            "created_at": iso(self.created_at),
-            "last_attempt_at": iso(self.last_attempt_at),
+            "created_at": created_at,
+            "last_attempt_at": attempted_at,
             "next_retry_at": iso(self.next_retry_at),
             "response_status": self.outcome.status,
             "response_body_excerpt": self.outcome.excerpt,

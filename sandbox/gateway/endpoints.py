@@ -1,5 +1,6 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sandbox.clock import Instant
 from sandbox.gateway.deliveries import Delivery
@@ -15,6 +16,14 @@ class Outage:
     warnings: list[int] = field(default_factory=list)
 
 
+class Tally(NamedTuple):
+    """The attempts of one day, which begins with the first of them."""
+
+    since: Instant = 0
+    successes: int = 0
+    failures: int = 0
+
+
 @dataclass(eq=False)
 class Endpoint:
     id: str
@@ -23,7 +32,9 @@ class Endpoint:
     disabled_at: Instant | None = None
     last_success_at: Instant | None = None
     is_gone: bool = False
+    is_deleted: bool = False
     outage: Outage | None = None
+    tally: Tally = Tally()  # noqa: RUF009
     feed: Feed = field(default_factory=Feed)
     recent_resends: deque[Instant] = field(default_factory=deque)
 

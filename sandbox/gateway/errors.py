@@ -1,5 +1,7 @@
 """Every refusal that the API can give, and the envelope that carries it."""
 
+import tomllib
+from pathlib import Path
 from typing import Any
 
 TYPES = {
@@ -9,50 +11,11 @@ TYPES = {
     429: "rate_limit_error",
 }
 
+_TABLE = tomllib.loads(Path(__file__).with_name("refusals.toml").read_text(encoding="utf-8"))
 REFUSALS = {
-    "invalid_request": (400, "The request is not valid.", "คำขอไม่ถูกต้อง"),
-    "invalid_parameter": (400, "A parameter is not valid.", "พารามิเตอร์ไม่ถูกต้อง"),
-    "invalid_cursor": (400, "The cursor is unknown or has expired.", "cursor ไม่ถูกต้องหรือหมดอายุแล้ว"),
-    "idempotency_key_invalid": (
-        400,
-        "Send an Idempotency-Key of up to 39 letters, digits and hyphens.",
-        "ต้องส่ง Idempotency-Key เป็นตัวอักษร ตัวเลข หรือขีดกลาง ไม่เกิน 39 ตัว",
-    ),
-    "token_invalid": (
-        401,
-        "The credentials are unknown or have expired.",
-        "โทเค็นไม่ถูกต้องหรือหมดอายุแล้ว",
-    ),
-    "forbidden": (403, "You may not do this.", "คุณไม่มีสิทธิ์ทำรายการนี้"),
-    "step_up_required": (403, "This action needs a fresh step-up.", "ต้องยืนยันตัวตนอีกครั้งก่อนทำรายการนี้"),
-    "not_found": (404, "Nothing was found at this address.", "ไม่พบรายการ"),
-    "method_not_allowed": (405, "This route takes another method.", "เส้นทางนี้ไม่รองรับเมธอดที่ใช้"),
-    "conflict": (409, "The request conflicts with the present state.", "คำขอขัดกับสถานะปัจจุบัน"),
-    "endpoint_disabled": (409, "The endpoint is disabled.", "endpoint นี้ถูกปิดใช้งานอยู่"),
-    "delivery_not_failed": (
-        409,
-        "Only a failed delivery can be resent.",
-        "ส่งซ้ำได้เฉพาะรายการที่ล้มเหลว",
-    ),
-    "idempotency_key_reused": (
-        409,
-        "This Idempotency-Key was used for a different request.",
-        "Idempotency-Key นี้ถูกใช้กับคำขออื่นไปแล้ว",
-    ),
-    "unprocessable": (422, "The request can't be carried out.", "ไม่สามารถทำตามคำขอได้"),
-    "event_expired": (422, "The event is over 30 days old.", "event นี้มีอายุเกิน 30 วันแล้ว"),
-    "window_too_old": (422, "The window starts over 30 days ago.", "ช่วงเวลาเริ่มต้นเก่ากว่า 30 วัน"),
-    "too_many_events": (
-        422,
-        "The window holds over 10,000 events.",
-        "ช่วงเวลานี้มีมากกว่า 10,000 event",
-    ),
-    "rate_limited": (
-        429,
-        "Too many requests. Wait, then try again.",
-        "มีคำขอมากเกินไป กรุณารอแล้วลองใหม่",
-    ),
-    "internal_error": (500, "The gateway could not answer.", "ระบบขัดข้องชั่วคราว"),
+    code: (int(status), english, thai)
+    for status, messages in _TABLE.items()
+    for code, (english, thai) in messages.items()
 }
 
 

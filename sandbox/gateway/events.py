@@ -8,6 +8,8 @@ from sandbox.clock import DAY, Instant, iso
 SETTLED = "deposit.settled"
 REVERSED = "deposit.reversed"
 ENDPOINT_DISABLED = "webhook.endpoint.disabled"
+# Those that no one can unsubscribe from. The gateway's page hints at reversals, and names none.
+MANDATORY_TYPES = (REVERSED,)
 RETENTION = 30 * DAY
 
 

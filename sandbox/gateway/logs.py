@@ -1,14 +1,12 @@
 """The action log and the request log."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from sandbox.clock import Instant, iso
+from sandbox.gateway.shapes import reshape
 from sandbox.gateway.state import Gateway
 from sandbox.switches import Switches
-
-MISSING = object()
 
 
 class Caller(NamedTuple):
@@ -35,7 +33,7 @@ class LogRow:
 
     def record(self, switches: Switches) -> dict[str, Any]:
         moves = getattr(switches, self.shape_switch)
-        return _reshape(self.content, moves) if moves else self.content
+        return reshape(self.content, moves) if moves else self.content
 
 
 def log_action(
@@ -57,10 +55,7 @@ def log_action(
         "request_id": caller.request_id,
         "details": {},
     }
-    row = LogRow(
-        row_id, at or gateway.now, at or gateway.publish_at, content | more, "action_fields"
-    )
-    gateway.actions.put(row)
+    gateway.actions.put(_row(gateway, row_id, at, content | more, "action_fields"))
 
 
 def log_request(
@@ -84,41 +79,11 @@ def log_request(
         "request": request,
         "response": response,
     }
-    row = LogRow(request_id, at or gateway.now, at or gateway.publish_at, content, "request_fields")
-    gateway.requests.put(row)
+    gateway.requests.put(_row(gateway, request_id, at, content, "request_fields"))
 
 
-def read_path(record: Any, path: str) -> Any:
-    for key in path.split("."):
-        record = record.get(key) if isinstance(record, dict) else None
-    return record
-
-
-def _reshape(content: dict[str, Any], moves: dict[str, str]) -> dict[str, Any]:
-    record = deepcopy(content)
-    # All are taken out before any is put back, so that two fields can trade places.
-    values = {new: _take(record, old.split(".")) for old, new in moves.items()}
-    for path, value in values.items():
-        if value is not MISSING:
-            _place(record, path.split("."), value)
-    return record
-
-
-def _take(record: Any, keys: list[str]) -> Any:
-    key, *rest = keys
-    if not isinstance(record, dict) or key not in record:
-        return MISSING
-    if not rest:
-        return record.pop(key)
-    value = _take(record[key], rest)
-    if record[key] == {}:
-        del record[key]
-    return value
-
-
-def _place(record: dict[str, Any], keys: list[str], value: Any) -> None:
-    for key in keys[:-1]:
-        if not isinstance(record.get(key), dict):
-            record[key] = {}
-        record = record[key]
-    record[keys[-1]] = value
+def _row(
+    gateway: Gateway, row_id: str, at: Instant | None, content: dict[str, Any], shape_switch: str
+) -> LogRow:
+    """A row that is dated in the past is history, and shows at once."""
+    return LogRow(row_id, at or gateway.now, at or gateway.publish_at, content, shape_switch)

@@ -1,23 +1,24 @@
-"""The ladder of warnings, and disabling and re-enabling an endpoint."""
+"""The ladder of warnings, and disabling, re-enabling and deleting an endpoint."""
 
 from functools import partial
 
-from sandbox.clock import HOUR, Instant
+from sandbox.clock import DAY, HOUR, Instant
 from sandbox.gateway import schedule
 from sandbox.gateway.deliveries import Delivery, Status
-from sandbox.gateway.endpoints import Endpoint, Outage
+from sandbox.gateway.endpoints import Endpoint, Outage, Tally
 from sandbox.gateway.events import ENDPOINT_DISABLED
 from sandbox.gateway.logs import SYSTEM, Caller, log_action
-from sandbox.gateway.state import Email, Gateway
+from sandbox.gateway.state import CONTACT, Gateway
 
-CONTACT = "tech@merchant.example.com"
 PROVIDER = "operations@provider.example.com"
 WARNINGS = {6: [CONTACT], 12: [CONTACT, PROVIDER]}
 DISABLE_AFTER_HOURS = 24
 DISABLE_AFTER_DELIVERIES = 50
+FLAKY_SHARE = 0.8
 
 
 def note_attempt(gateway: Gateway, endpoint: Endpoint, delivery: Delivery) -> None:
+    _keep_tally(gateway, endpoint, is_success=delivery.outcome.is_success)
     if delivery.outcome.is_success:
         endpoint.last_success_at, endpoint.outage, endpoint.is_gone = gateway.now, None, False
         return
@@ -28,22 +29,42 @@ def note_attempt(gateway: Gateway, endpoint: Endpoint, delivery: Delivery) -> No
 
 
 def disable(gateway: Gateway, endpoint: Endpoint, caller: Caller) -> None:
-    if not endpoint.is_enabled:
-        return
-    endpoint.disabled_at = gateway.now
-    for delivery in endpoint.deliveries():
-        if delivery.status is Status.PENDING:
-            delivery.close(Status.CANCELED)
-            endpoint.feed.put(delivery)
-    log_action(gateway, caller, ENDPOINT_DISABLED, endpoint.id)
+    if endpoint.is_enabled:
+        _stop(gateway, endpoint)
+        log_action(gateway, caller, ENDPOINT_DISABLED, endpoint.id)
+
+
+def delete(gateway: Gateway, endpoint: Endpoint, caller: Caller) -> None:
+    if not endpoint.is_deleted:
+        _stop(gateway, endpoint)
+        endpoint.is_deleted = True
+        log_action(gateway, caller, "webhook.endpoint.deleted", endpoint.id)
 
 
 def enable(gateway: Gateway, endpoint: Endpoint, caller: Caller) -> None:
-    if endpoint.is_enabled:
+    if endpoint.is_enabled or endpoint.is_deleted:
         return
     endpoint.enabled_at, endpoint.disabled_at = gateway.now, None
     endpoint.outage, endpoint.is_gone = None, False
     log_action(gateway, caller, "webhook.endpoint.enabled", endpoint.id)
+
+
+def _stop(gateway: Gateway, endpoint: Endpoint) -> None:
+    endpoint.disabled_at = endpoint.disabled_at or gateway.now
+    for delivery in endpoint.deliveries():
+        if delivery.status is Status.PENDING:
+            delivery.close(Status.CANCELED)
+            endpoint.feed.put(delivery)
+
+
+def _keep_tally(gateway: Gateway, endpoint: Endpoint, *, is_success: bool) -> None:
+    """Each success restarts the ladder, so an endpoint that mostly fails is warned from here."""
+    since, successes, failures = endpoint.tally
+    if gateway.now >= since + DAY:
+        if successes and (share := failures / (successes + failures)) >= FLAKY_SHARE:
+            gateway.mail(f"{endpoint.name} failed {share:.0%} of a day's attempts")
+        since, successes, failures = gateway.now, 0, 0
+    endpoint.tally = Tally(since, successes + is_success, failures + (not is_success))
 
 
 def _begin_outage(gateway: Gateway, endpoint: Endpoint) -> Outage:
@@ -58,8 +79,7 @@ def _begin_outage(gateway: Gateway, endpoint: Endpoint) -> Outage:
 def _warn(gateway: Gateway, endpoint: Endpoint, outage: Outage, hours: int) -> None:
     if endpoint.outage is outage and endpoint.is_enabled:
         outage.warnings.append(hours)
-        subject = f"{endpoint.name} has been failing for {hours} hours"
-        gateway.emails += [Email(gateway.now, to, subject) for to in WARNINGS[hours]]
+        gateway.mail(f"{endpoint.name} has been failing for {hours} hours", WARNINGS[hours])
 
 
 def _deadline(endpoint: Endpoint) -> Instant:
@@ -74,7 +94,6 @@ def _disable_if_due(gateway: Gateway, endpoint: Endpoint) -> None:
         return
     outage.warnings.append(DISABLE_AFTER_HOURS)
     disable(gateway, endpoint, SYSTEM)
-    subject = f"{endpoint.name} was disabled after {DISABLE_AFTER_HOURS} hours with no success"
-    gateway.emails.append(Email(gateway.now, CONTACT, subject))
+    gateway.mail(f"{endpoint.name} was disabled after {DISABLE_AFTER_HOURS} hours with no success")
     if gateway.enabled_endpoints():
         gateway.emit(ENDPOINT_DISABLED, about=endpoint.id)

@@ -1,11 +1,11 @@
 """Pages of a feed, and the cursors between them."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from bisect import bisect_right
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 
 from sandbox.clock import Instant, span
 from sandbox.gateway.errors import ApiError
@@ -44,7 +44,7 @@ def page(
 
 
 def envelope(records: list[Any], following: Cursor | None, key: str = "data") -> dict[str, Any]:
-    text = following and urlsafe_b64encode(msgspec.msgpack.encode(following)).decode().rstrip("=")
+    text = following and urlsafe_base64_encode(msgspec.msgpack.encode(following))
     return {key: records, "has_more": following is not None, "next_cursor": text}
 
 
@@ -68,7 +68,7 @@ def read_cursor(gateway: Gateway, query: Mapping[str, Any], order: str) -> Curso
     if not text:
         return None
     try:
-        cursor = msgspec.msgpack.decode(urlsafe_b64decode(f"{text}=="), type=Cursor)
+        cursor = msgspec.msgpack.decode(urlsafe_base64_decode(text), type=Cursor)
     except (ValueError, msgspec.DecodeError):
         raise ApiError("invalid_cursor") from None
     life = gateway.switches.cursor_ttl

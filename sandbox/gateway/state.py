@@ -1,5 +1,6 @@
 """What the gateway knows, and how events and deliveries come into being."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple
@@ -8,11 +9,12 @@ from sandbox.clock import Instant, span
 from sandbox.gateway.agenda import Agenda
 from sandbox.gateway.deliveries import Delivery
 from sandbox.gateway.endpoints import Endpoint
-from sandbox.gateway.events import ENDPOINT_DISABLED, REVERSED, SETTLED, Event
+from sandbox.gateway.events import ENDPOINT_DISABLED, MANDATORY_TYPES, REVERSED, SETTLED, Event
 from sandbox.gateway.feeds import Feed
 from sandbox.ids import new_id
 from sandbox.switches import Switches
 
+CONTACT = "tech@merchant.example.com"
 OBJECT_PREFIXES = {"deposit": "dep", "withdrawal": "wd"}
 
 
@@ -45,6 +47,7 @@ class Gateway:
     emails: list[Email] = field(default_factory=list)
     commands: list[dict[str, Any]] = field(default_factory=list)
     replies: dict[str, StoredReply] = field(default_factory=dict)
+    key_id: str = "whk_2026a"
 
     @property
     def publish_at(self) -> Instant:
@@ -54,13 +57,26 @@ class Gateway:
     def new_id(self, prefix: str, at: Instant | None = None) -> str:
         return new_id(prefix, at or self.now, self.chance)
 
+    def draw(self, weights: Mapping[str, float]) -> str:
+        return self.chance.choices(list(weights), list(weights.values()))[0]
+
+    def draw_amount(self) -> int:
+        """From 50 to 9,975 baht, in satang."""
+        return self.chance.randrange(2, 400) * 2500
+
     def enabled_endpoints(self) -> list[Endpoint]:
         return [endpoint for endpoint in self.endpoints.values() if endpoint.is_enabled]
 
+    def mail(self, subject: str, recipients: Iterable[str] = (CONTACT,)) -> None:
+        self.emails += [Email(self.now, to, subject) for to in recipients]
+
     def emit(self, event_type: str, about: str = "") -> Event:
         event = self.new_event(event_type, self.now, about)
-        for endpoint in self.enabled_endpoints():
+        listening = self.enabled_endpoints()
+        for endpoint in listening:
             self.enqueue(endpoint, event)
+        if not listening and event_type in MANDATORY_TYPES:
+            self.mail(f"No endpoint could be sent {event_type} {event.id}")
         return event
 
     def new_event(self, event_type: str, first_sent_at: Instant, about: str = "") -> Event:
@@ -72,7 +88,7 @@ class Gateway:
             subject = (about, len(self.events) + 1, 0)
         else:
             prefix = OBJECT_PREFIXES.get(event_type.partition(".")[0], "obj")
-            subject = (self.new_id(prefix, at), 1, self.chance.randrange(2, 400) * 2500)
+            subject = (self.new_id(prefix, at), 1, self.draw_amount())
         event = Event(self.new_id("evt", at), event_type, len(self.events) + 1, at, *subject)
         self.events.append(event)
         if event_type == SETTLED:

@@ -22,10 +22,6 @@ class Traffic:
 
     def _emit(self) -> None:
         if not self.is_stopped:
-            self.gateway.emit(draw_type(self.gateway, self.types))
+            self.gateway.emit(self.gateway.draw(self.types))
             self.emitted += 1
             self.plan_next()
-
-
-def draw_type(gateway: Gateway, weights: dict[str, float]) -> str:
-    return gateway.chance.choices(list(weights), list(weights.values()))[0]

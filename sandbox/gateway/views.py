@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.csrf import csrf_exempt
 
-from sandbox.gateway import commands, idempotency, paging
+from sandbox.gateway import commands, paging, replays, resends
 from sandbox.gateway.calls import Call, route
 from sandbox.gateway.deliveries import Status
 from sandbox.gateway.endpoints import Endpoint
@@ -23,11 +23,8 @@ from sandbox.runtime import Runtime
 @route("GET")
 def deliveries(call: Call, endpoint_id: str) -> HttpResponse:
     _operator(call)
-    feed, query, switches = (
-        _endpoint(call, endpoint_id).feed,
-        call.request.GET,
-        call.gateway.switches,
-    )
+    feed = _endpoint(call, endpoint_id).feed
+    query, switches = call.request.GET, call.gateway.switches
     status = (query.get("status") or None) if switches.status_filter == "honoured" else None
     if status and status not in list(Status):
         raise ApiError("invalid_parameter", parameter="status")
@@ -47,7 +44,7 @@ def request_log(call: Call) -> HttpResponse:
 @route("POST")
 def resend(call: Call, endpoint_id: str, delivery_id: str) -> HttpResponse:
     def carry_out(caller: Caller) -> dict[str, Any]:
-        return commands.resend(call.gateway, caller, _endpoint(call, endpoint_id), delivery_id)
+        return resends.resend(call.gateway, caller, _endpoint(call, endpoint_id), delivery_id)
 
     return _command(call, carry_out, status=200)
 
@@ -55,7 +52,7 @@ def resend(call: Call, endpoint_id: str, delivery_id: str) -> HttpResponse:
 @route("POST")
 def replay(call: Call, endpoint_id: str) -> HttpResponse:
     def carry_out(caller: Caller) -> dict[str, Any]:
-        return commands.replay(call.gateway, caller, _endpoint(call, endpoint_id), call.body)
+        return replays.replay(call.gateway, caller, _endpoint(call, endpoint_id), call.body)
 
     return _command(call, carry_out, status=202)
 
@@ -110,7 +107,7 @@ def _command(
         raise ApiError("step_up_required")
     key = headers.get("Idempotency-Key", "")
     fingerprint = json.dumps([call.request.path, call.body], sort_keys=True)
-    reply = idempotency.earlier_reply(call.gateway, key, fingerprint)
+    reply = commands.earlier_reply(call.gateway, key, fingerprint)
     if reply is None:
         body = carry_out(Caller(person.subject, person.email, call.request_id, key))
         reply = StoredReply(call.gateway.now, fingerprint, call.request_id, status, body)

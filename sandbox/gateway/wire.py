@@ -1,9 +1,9 @@
 """One attempt, over real HTTP."""
 
 import time
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException
-from urllib.parse import urlsplit
+from functools import cache
+
+import httpx
 
 from sandbox.clock import span
 from sandbox.gateway.deliveries import Delivery, Outcome
@@ -47,23 +47,27 @@ def excerpt(body: bytes) -> str:
 
 
 def _exchange(url: str, headers: dict[str, str], body: bytes, deadline: float) -> Outcome:
-    address = urlsplit(url)
-    with closing(HTTPConnection(address.netloc, timeout=CONNECT_SECONDS)) as connection:
-        try:
-            connection.connect()
-        except TimeoutError:
-            return Outcome(error="connect_timeout")
-        except OSError:
-            return Outcome(error="connection_refused")
-        try:
-            socket = connection.sock
-            socket.settimeout(FIRST_BYTE_SECONDS)
-            connection.request("POST", address.path, body, headers)
-            response = connection.getresponse()
-            if not response.isclosed():
-                socket.settimeout(max(deadline - time.monotonic(), 0.001))
-            return Outcome(response.status, excerpt(response.read(KEPT_BYTES)))
-        except TimeoutError:
-            return timed_out()
-        except (HTTPException, OSError):
-            return Outcome(error="connection_reset")
+    kept = b""
+    try:
+        with _http().stream("POST", url, content=body, headers=headers) as response:
+            for chunk in response.iter_raw():
+                # httpx times each read by itself, so a trickle would never time out.
+                if time.monotonic() > deadline:
+                    return timed_out()
+                if len(kept := kept + chunk) >= KEPT_BYTES:
+                    break
+    except httpx.ConnectTimeout:
+        return Outcome(error="connect_timeout")
+    except httpx.ConnectError:
+        return Outcome(error="connection_refused")
+    except httpx.TimeoutException:
+        return timed_out()
+    except httpx.TransportError:
+        return Outcome(error="connection_reset")
+    return Outcome(response.status_code, excerpt(kept))
+
+
+@cache
+def _http() -> httpx.Client:
+    timeout = httpx.Timeout(FIRST_BYTE_SECONDS, connect=CONNECT_SECONDS)
+    return httpx.Client(timeout=timeout, trust_env=False)

@@ -30,6 +30,10 @@ class Handler:
     poisoned: dict[str, Mode] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
 
+    @property
+    def is_working(self) -> bool:
+        return self.modes == ("ok",) or not self.failure_rate
+
     def behave(self, *modes: Mode, failure_rate: float = 1.0, body: str | None = None) -> None:
         self.modes, self.failure_rate, self.body = modes, failure_rate, body
 

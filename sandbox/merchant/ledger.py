@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sandbox.clock import Instant, iso
-
-CREDIT = "deposit.settled"
-DEBIT = "deposit.reversed"
+from sandbox.gateway.events import REVERSED, SETTLED
 
 
 class Notice(NamedTuple):
@@ -58,7 +56,7 @@ class Ledger:
             return
         self.inbox.setdefault(notice.event_id, (notice.sequence, now, notice.reference))
         self.processed[notice.event_id] += 1
-        if notice.type in (CREDIT, DEBIT):
+        if notice.type in (SETTLED, REVERSED):
             amount = self._movement(notice)
             self.entries.append(Entry(notice.event_id, notice.type, amount, now))
             if amount > 0:
@@ -81,9 +79,9 @@ class Ledger:
 
         Both are then entered at zero, so the balance is right whichever arrives first.
         """
-        amount = notice.amount if notice.type == CREDIT else -notice.amount
+        amount = notice.amount if notice.type == SETTLED else -notice.amount
         if not self.deduplicates:
             return amount
         is_outdated = notice.version <= self._version(notice)
-        is_early = notice.type == DEBIT and notice.object_id not in self.credited
+        is_early = notice.type == REVERSED and notice.object_id not in self.credited
         return 0 if is_outdated or is_early else amount

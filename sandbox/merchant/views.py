@@ -19,8 +19,8 @@ def webhook(request: HttpRequest, endpoint_id: str) -> HttpResponseBase:
     handler, now = world.handlers.get(endpoint_id), world.gateway.now
     if handler is None:
         raise Http404
-    key = Runtime.current.keys.webhook_key.public_key()
-    if not signatures.is_genuine(key, headers.get("X-PG-Signature", ""), request.body, now):
+    signature = headers.get("X-PG-Signature", "")
+    if not signatures.is_genuine(Runtime.current.keys, signature, request.body, now):
         return HttpResponse("bad signature", status=401)
     lowered = {name.lower(): value for name, value in headers.items()}
     world.webhooks.append({"headers": lowered, "body": request.body.decode()})
@@ -29,8 +29,13 @@ def webhook(request: HttpRequest, endpoint_id: str) -> HttpResponseBase:
     answer = handler.receive(notice, handler.mode_for(notice.event_id, delivery_id, attempt), now)
     if answer.is_late:
         return StreamingHttpResponse(_too_late(answer.body))
-    redirect = {"Location": f"{request.path}/moved"} if 300 <= answer.status < 400 else {}
-    return HttpResponse(answer.body, status=answer.status, headers=redirect)
+    response = HttpResponse(answer.body, status=answer.status)
+    # The gateway must heed neither.
+    if 300 <= answer.status < 400:
+        response["Location"] = f"{request.path}/moved"
+    elif answer.status == 429:
+        response["Retry-After"] = 3600
+    return response
 
 
 def _too_late(body: bytes) -> Iterator[bytes]:

@@ -2,12 +2,16 @@
 
 import json
 import secrets
-from base64 import urlsafe_b64encode
+from datetime import datetime
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from django.db.models.signals import post_delete, post_save
+from django.dispatch import receiver
 from django.utils import timezone
+from django.utils.http import urlsafe_base64_encode
 from oauth2_provider.models import AccessToken, RefreshToken
 from oauth2_provider.views import TokenView
 
@@ -21,11 +25,10 @@ SCOPES = ["openid", "email", "profile", OFFLINE]
 
 
 def holder(access_token: str) -> Person | None:
-    live = AccessToken.objects.filter(
-        token_checksum=_checksum(access_token), expires__gt=timezone.now()
-    )
-    keys = live.values_list("user__username", flat=True)
-    return next((Runtime.current.world.directory.people[key] for key in keys), None)
+    match _stored(access_token):
+        case (person_key, expires) if timezone.now() < expires:
+            return Runtime.current.world.directory.people.get(person_key)
+    return None
 
 
 def step_up(token: str, person: Person) -> SignIn | None:
@@ -50,7 +53,7 @@ def issue(sign_in: SignIn) -> dict[str, Any]:
     """The whole code flow, with no browser."""
     server, runtime = TokenView.get_oauthlib_core().server, Runtime.current
     verifier = secrets.token_urlsafe(48)
-    challenge = urlsafe_b64encode(sha256(verifier.encode()).digest()).decode().rstrip("=")
+    challenge = urlsafe_base64_encode(sha256(verifier.encode()).digest())
     ours = {
         "client_id": client.CLIENT_ID,
         "redirect_uri": client.application().redirect_uris.split()[0],
@@ -92,6 +95,18 @@ def end_session(session_id: str) -> None:
     held = RefreshToken.objects.filter(token_checksum__in=map(_checksum, granted))
     for refresh_token in held.exclude(access_token__scope__contains=OFFLINE):
         refresh_token.revoke()
+
+
+@lru_cache
+def _stored(access_token: str) -> tuple[str, datetime] | None:
+    """Remembered, since the query costs more than the rest of a page."""
+    found = AccessToken.objects.filter(token_checksum=_checksum(access_token))
+    return next(iter(found.values_list("user__username", "expires")), None)
+
+
+@receiver([post_save, post_delete], sender=AccessToken)
+def _forget_stored(**_: Any) -> None:
+    _stored.cache_clear()
 
 
 def _checksum(token: str) -> str:

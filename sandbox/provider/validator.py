@@ -49,7 +49,9 @@ class Validator(OAuth2Validator):  # type: ignore[misc]
         if request.grant_type == "refresh_token":
             world.directory.refreshes += 1
         elif sign_in.is_step_up:
-            proofs = [token[name] for name in ("access_token", "id_token") if name in token]
+            wanted = world.switches.step_up_token
+            kinds = ("access_token", "id_token") if wanted == "any" else (wanted,)
+            proofs = [token[kind] for kind in kinds if kind in token]
             world.directory.step_ups |= dict.fromkeys(proofs, sign_in)
 
     def revoke_token(self, token: str, *args: Any, **kwargs: Any) -> None:

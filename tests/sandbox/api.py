@@ -77,6 +77,10 @@ class Api:
         return self.sandbox.commands()[-1]["events"]
 
 
+def control(http: httpx.Client, verb: str, **arguments: Any) -> None:
+    http.post(f"/control/{verb}", json=arguments).raise_for_status()
+
+
 def refusal(response: httpx.Response) -> tuple[int, str]:
     return response.status_code, response.json()["error"]["code"]
 

@@ -52,9 +52,9 @@ def test_another_site_can_work_neither_the_page_nor_the_api(sandbox, http):
     assert http.post("/endpoints/whep_A/", data={"action": "disable"}).status_code == 403
     as_text = http.post("/control/disable", content="{}", headers={"Content-Type": "text/plain"})
     assert as_text.status_code == 415
-    assert (
-        http.post("/control/disable", json={}, headers={"Host": "example.com"}).status_code == 400
-    )
+    foreign = {"Host": "example.com"}
+    assert http.post("/control/disable", json={}, headers=foreign).status_code == 400
+    assert http.get("/events.json", headers=foreign).status_code == 400
     assert sandbox.endpoint()["enabled"]
     assert list(http.cookies) == []
     assert list(http.get("/").cookies) == ["sandbox_csrf"]

@@ -8,6 +8,7 @@ from tests.sandbox.api import (
     DELIVERIES,
     HOUR,
     MINUTE,
+    REPLAY,
     REQUESTS,
     SECOND,
     START,
@@ -106,6 +107,19 @@ def test_the_error_envelope(api):
     assert refusal(api.post(DELIVERIES)) == (405, "method_not_allowed")
 
 
+@pytest.mark.parametrize(
+    ("method", "path"),
+    [
+        *[("GET", path) for path in (DELIVERIES, ACTIONS, REQUESTS)],
+        *[("POST", path) for path in (f"{DELIVERIES}/any/resend", REPLAY)],
+    ],
+)
+def test_the_back_office_takes_no_secret_key(sandbox, http, method, path):
+    headers = {"Authorization": f"Bearer {sandbox.info()['secret_key']}"}
+    response = http.request(method, path, headers=headers)
+    assert (response.status_code, response.json()["error"]["type"]) == (401, "authentication_error")
+
+
 @pytest.mark.parametrize("place", ["header", "body", "none"])
 def test_where_the_request_id_is(sandbox, api, place):
     sandbox.behave(request_id_in=place)
@@ -191,3 +205,23 @@ def test_the_logs_can_be_loaded(sandbox, api):
     sandbox.load_requests(70)
     assert api.walk(ACTIONS) == sandbox.actions()[::-1]
     assert (len(sandbox.actions()), len(api.walk(REQUESTS))) == (60, 70)
+
+
+def test_the_action_log_has_each_kind_of_action_and_three_facts_of_a_review(sandbox):
+    sandbox.load_actions(300)
+    actions = sandbox.actions()
+    assert set(column(actions, "action")) >= {
+        *("withdrawal.approved", "withdrawal.rejected", "deposit.timeout_extended"),
+        *("claim.opened", "settings.updated"),
+    }
+    assert {tuple(action["review"]) for action in actions if "review" in action} == {
+        ("escalated", "four_eyes_required", "estimated_resolution_bucket")
+    }
+
+
+def test_the_request_log_holds_what_a_merchant_must_not_keep(sandbox):
+    sandbox.load_requests(50)
+    created = [row for row in sandbox.requests() if row["status"] == 201]
+    deposit = next(row for row in created if "qr_payload" in row["response"])
+    assert at(deposit["response"], "expires_at") - at(deposit) == 4 * MINUTE
+    assert any("account_number" in row["request"].get("destination", ()) for row in created)

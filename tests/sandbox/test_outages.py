@@ -1,6 +1,10 @@
 from collections import Counter
 
-from tests.sandbox.api import DAY, HOUR, MILLISECOND, MINUTE, START, column, refusal
+import pytest
+
+from tests.sandbox.api import DAY, HOUR, MILLISECOND, MINUTE, START, column, control, refusal
+
+CONTACT, PROVIDER = "tech@merchant.example.com", "operations@provider.example.com"
 
 
 def break_under_traffic(sandbox, per_minute=1):
@@ -8,16 +12,20 @@ def break_under_traffic(sandbox, per_minute=1):
     sandbox.traffic(per_minute)
 
 
-def test_warnings_come_6_and_12_hours_after_the_first_failure(sandbox):
+def test_warnings_come_6_and_12_hours_after_the_first_failure(sandbox, http):
     break_under_traffic(sandbox)
     sandbox.advance(6 * HOUR)
     assert sandbox.endpoint()["warnings"] == []
+    assert "The gateway warns" not in http.get("/").text
     sandbox.advance(MINUTE)
     assert sandbox.endpoint()["warnings"] == [6]
+    assert "failing for over 6 hours" in http.get("/").text
     sandbox.advance(6 * HOUR)
     assert sandbox.endpoint()["warnings"] == [6, 12]
     hours = [(email["at"] - START - MINUTE) / HOUR for email in sandbox.emails()]
     assert hours == [6, 12, 12]
+    assert column(sandbox.emails(), "to") == [CONTACT, CONTACT, PROVIDER]
+    assert set(column(sandbox.deliveries(), "status")) == {"pending"}
 
 
 def test_a_34_hour_outage_leaves_1440_canceled_and_600_with_no_delivery(sandbox):
@@ -31,6 +39,7 @@ def test_a_34_hour_outage_leaves_1440_canceled_and_600_with_no_delivery(sandbox)
     assert sandbox.endpoint()["disabled_at"] == START + DAY
     assert sandbox.endpoint()["warnings"] == [6, 12, 24]
     assert column(sandbox.actions(), "action") == ["webhook.endpoint.disabled"]
+    assert (sandbox.emails()[-1]["at"], sandbox.emails()[-1]["to"]) == (START + DAY, CONTACT)
 
 
 def test_the_24_hours_run_from_the_last_success(sandbox):
@@ -92,3 +101,45 @@ def test_the_72_hour_button_misses_older_failures_and_events_with_no_delivery(sa
     sandbox.enable(resend_failed=True)
     sandbox.advance(DAY)
     assert list(sandbox.ledger()["processed"]) == failed + canceled
+
+
+@pytest.mark.parametrize(("failure_rate", "warnings"), [(0.9, 2), (0.5, 0)])
+def test_an_endpoint_that_mostly_fails_survives_and_is_warned_daily(
+    sandbox, failure_rate, warnings
+):
+    sandbox.handler(mode=502, failure_rate=failure_rate)
+    sandbox.traffic(0.5)
+    sandbox.advance(2 * DAY + HOUR)
+    assert sandbox.endpoint()["enabled"]
+    assert column(sandbox.emails(), "to") == [CONTACT] * warnings
+
+
+def test_an_endpoint_that_answers_410_is_disabled_with_nothing_to_cancel(sandbox):
+    sandbox.emit(50, poison=410)
+    sandbox.advance(DAY)
+    assert not sandbox.endpoint()["enabled"]
+    assert set(column(sandbox.deliveries(), "status")) == {"failed"}
+
+
+def test_a_reversal_is_emailed_once_no_endpoint_is_left(sandbox):
+    sandbox.reset(START, endpoints=["whep_A", "whep_B"])
+    sandbox.disable("whep_A")
+    sandbox.emit(type="deposit.reversed")
+    sandbox.disable("whep_B")
+    sandbox.emit()
+    [reversal] = sandbox.emit(type="deposit.reversed")
+    [email] = sandbox.emails()
+    assert email["to"] == CONTACT
+    assert reversal in email["subject"]
+
+
+def test_deleting_an_endpoint_cancels_its_queue_for_good(sandbox, http, api, delivered):
+    sandbox.emit(poison=500)
+    control(http, "delete")
+    sandbox.enable(resend_failed=True)
+    sandbox.emit()
+    sandbox.advance(HOUR)
+    assert column(api.walk(), "status") == ["canceled", "delivered"]
+    assert refusal(api.resend(delivered)) == refusal(api.replay()) == (404, "not_found")
+    assert column(sandbox.actions(), "action") == ["webhook.endpoint.deleted"]
+    assert "Re-enable" not in http.get("/").text

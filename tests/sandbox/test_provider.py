@@ -178,6 +178,20 @@ def test_tokens_can_be_revoked_singly_or_by_person(sandbox, browser, api, delive
     assert api.resend(delivered, step_up=other["id_token"]).status_code == 403
 
 
+@pytest.mark.parametrize("how", ["revoked", "refreshed", "family", "person"])
+def test_the_gateway_refuses_a_token_that_it_took_a_moment_ago(sandbox, browser, api, how):
+    first = sandbox.tokens("admin")
+    tokens = browser.refresh(first).json()
+    assert api.get(bearer=tokens["access_token"]).is_success
+    {
+        "revoked": lambda: browser.call("revocation", token=tokens["access_token"]),
+        "refreshed": lambda: browser.refresh(tokens),
+        "family": lambda: browser.refresh(first),
+        "person": lambda: sandbox.revoke("admin"),
+    }[how]()
+    assert api.get(bearer=tokens["access_token"]).status_code == 401
+
+
 def test_signing_out_spares_offline_access(browser, http):
     online = browser.sign_in("admin")
     offline = browser.redeem(

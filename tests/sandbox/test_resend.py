@@ -72,6 +72,23 @@ def test_the_quota_is_ten_in_any_minute_and_spares_replays(sandbox, api, deliver
     assert api.resend(delivered).status_code == 429
 
 
+def test_a_replay_spends_no_quota_and_each_endpoint_has_its_own(sandbox, api):
+    sandbox.reset(START, endpoints=["whep_A", "whep_B"])
+    sandbox.emit()
+    [ours], [theirs] = sandbox.deliveries(), sandbox.deliveries("whep_B")
+    assert all(api.replay().is_success for _ in range(11))
+    assert [api.resend(ours).status_code for _ in range(11)] == [200] * 10 + [429]
+    assert api.post(f"/v1/bo/webhooks/whep_B/deliveries/{theirs['id']}/resend").is_success
+
+
+def test_a_resend_gets_eleven_attempts_of_its_own(sandbox, api):
+    sandbox.emit(poison=500)
+    sandbox.advance(5 * DAY)
+    api.resend(sandbox.deliveries()[0])
+    sandbox.advance(5 * DAY)
+    assert [(row["status"], row["attempt"]) for row in sandbox.deliveries()] == [("failed", 11)] * 2
+
+
 @pytest.mark.parametrize("key", ["", "k" * 40, "under_score"])
 def test_a_well_formed_idempotency_key_is_required(api, delivered, key):
     assert refusal(api.resend(delivered, key=key)) == (400, "idempotency_key_invalid")

@@ -70,6 +70,19 @@ def test_the_excerpt_is_the_first_8_kb_of_whatever_was_said(sandbox):
         assert sandbox.deliveries()[-1]["response_body_excerpt"] == body[:8192]
 
 
+def test_what_a_handler_says_decides_nothing(sandbox):
+    for mode, body in ((200, '{"error": "failed"}'), (500, "ok")):
+        sandbox.handler(mode=mode, body=body)
+        sandbox.emit()
+    assert column(sandbox.deliveries(), "status") == ["delivered", "pending"]
+
+
+@pytest.mark.parametrize(("mode", "seconds"), [("connect_timeout", 5), ("timeout", 15)])
+def test_an_acted_timeout_takes_its_whole_limit(sandbox, mode, seconds):
+    sandbox.emit(poison=mode)
+    assert sandbox.deliveries()[0]["duration_ms"] // 1000 == seconds
+
+
 def test_a_failure_rate_applies_to_that_share_of_attempts(sandbox):
     sandbox.handler(mode=502, failure_rate=0.3)
     sandbox.emit(1000)
