@@ -30,6 +30,10 @@ def of_mirror() -> QuerySet[Credential]:
     return Credential.objects.filter(kind=Credential.Kind.MIRROR)
 
 
+def is_mirror_connected() -> bool:
+    return of_mirror().filter(lapsed_at=None).exists()
+
+
 @transaction.atomic
 def keep(person: Person, kind: Credential.Kind, tokens: Tokens) -> None:
     # A new row, so that a refresh of the old grant that is under way can't write over this one.
@@ -80,13 +84,13 @@ def current(holder: QuerySet[Credential], refused: str | None = None) -> Credent
     while time.monotonic() < deadline:
         credential, now = holder.first(), timezone.now()
         if credential is None or credential.lapsed_at or not credential.access_token:
-            raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+            raise GrantRefusedError
         if credential.access_token != refused and now < credential.expires_at - RENEW_EARLY:
             return credential
         if not credential.refresh_token:
             if now < credential.expires_at:
                 return credential
-            raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+            raise GrantRefusedError
         provider.configuration()  # if that takes a request, it is not on the lease's time
         unchanged = Credential.objects.filter(
             Q(refreshing_until=None) | Q(refreshing_until__lt=now),
@@ -96,7 +100,7 @@ def current(holder: QuerySet[Credential], refused: str | None = None) -> Credent
         if unchanged.update(refreshing_until=timezone.now() + REFRESH_LEASE):
             return _renew(credential)
         time.sleep(0.05)
-    raise ProviderUnavailableError(_("The sign-in provider could not be reached."))
+    raise ProviderUnavailableError
 
 
 def _renew(credential: Credential) -> Credential:

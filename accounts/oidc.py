@@ -15,7 +15,7 @@ from mozilla_django_oidc.views import OIDCAuthenticationRequestView
 
 from accounts import credentials, provider, step_up
 from accounts.models import Person
-from accounts.provider import SignInError
+from accounts.provider import GrantRefusedError, SignInError
 from accounts.roles import Ability
 
 SCOPES = ["openid", "email", "profile"]
@@ -98,7 +98,7 @@ def finish(request: HttpRequest, flow: Flow) -> None:
         tokens, claims = _redeem(request, flow)
         auth.login(request, auth.authenticate(request, tokens=tokens, claims=claims))
     elif person is None:
-        raise SignInError(_("This sign-in is no longer valid. Sign in again."))
+        raise GrantRefusedError
     elif flow.purpose is Purpose.STEP_UP:
         try:
             tokens, claims = _redeem(request, flow)

@@ -61,7 +61,8 @@ def set_active(actor: Actor, person: Person, *, is_active: bool) -> None:
     if Person.objects.filter(pk=person.pk).exclude(is_active=is_active).update(is_active=is_active):
         if not is_active:
             _end_sign_ins(person)
-            person.credentials.all().delete()
+            if credentials.of_mirror().filter(person=person).exists():
+                disconnect_mirror(actor)
         action = "person.reactivated" if is_active else "person.deactivated"
         acted.send(Person, actor=actor, action=action, person=person)
 
@@ -115,7 +116,7 @@ def _renewed_claims(person: Person, before: Credential) -> Claims:
     claims = provider.verify(after.id_token) if is_new else {}
     # OpenID Connect Core 12.2: a refresh need give no ID token, and must not change its subject.
     if claims.get("sub") != person.subject:
-        raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+        raise GrantRefusedError
     return claims
 
 

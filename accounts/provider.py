@@ -36,11 +36,15 @@ class SignInError(Exception):
 
 
 class ProviderUnavailableError(SignInError):
-    pass
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message or _("The sign-in provider could not be reached."))
 
 
 class GrantRefusedError(SignInError):
     """The provider no longer accepts a code or a token."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message or _("This sign-in is no longer valid. Sign in again."))
 
 
 @dataclass(frozen=True)
@@ -179,12 +183,12 @@ def _request(method: str, url: str, **parts: Any) -> dict[str, Any]:
     try:
         status, data = transport.fetch(method, url, **parts)
     except transport.NoReplyError:
-        raise ProviderUnavailableError(_("The sign-in provider could not be reached.")) from None
+        raise ProviderUnavailableError from None
     if 200 <= status < 300 and data:
         return data
     is_token_refused = status == 401 and "headers" in parts
     if data.get("error") == "invalid_grant" or is_token_refused:
-        raise GrantRefusedError(_("This sign-in is no longer valid. Sign in again."))
+        raise GrantRefusedError
     if data.get("error") == "invalid_client":
         raise ProviderUnavailableError(
             _("The provider refused OIDC_CLIENT_ID or OIDC_CLIENT_SECRET.")

@@ -22,7 +22,7 @@ class StepUpRequiredError(Exception):
 
 
 def current(person: Person) -> Credential | None:
-    credential = _in_date(person).first()
+    credential = _in_date().filter(person=person).first()
     return credential if credential and credential.access_token else None
 
 
@@ -32,8 +32,7 @@ def require(person: Person) -> None:
 
 
 def holders() -> QuerySet[Credential]:
-    in_date = Credential.objects.filter(kind=Credential.Kind.STEP_UP, expires_at__gt=timezone.now())
-    return in_date.exclude(access_token="")
+    return _in_date().exclude(access_token="")
 
 
 def discard(credential: Credential) -> None:
@@ -41,7 +40,7 @@ def discard(credential: Credential) -> None:
 
 
 def awaits_paste(person: Person) -> bool:
-    return _in_date(person).filter(access_token="").exists()
+    return _awaiting_paste(person).exists()
 
 
 def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime) -> None:
@@ -54,7 +53,8 @@ def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime
     if settings.STEP_UP_TOKEN_SOURCE == "access_token":
         token, expires_at = tokens.access_token, min(expires_at, tokens.expires_at)
     elif settings.STEP_UP_TOKEN_SOURCE == "id_token":
-        token, expires_at = tokens.id_token, min(expires_at, _time(claims["exp"]))
+        token = tokens.id_token
+        expires_at = min(expires_at, datetime.fromtimestamp(claims["exp"], UTC))
     if not credentials.is_renewable(credentials.of_person(person)):
         # A command also needs an ordinary token, and a session here can outlast the provider's.
         credentials.keep(person, Credential.Kind.SIGN_IN, tokens)
@@ -68,7 +68,7 @@ def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime
 @transaction.atomic
 def paste(person: Person, token: str) -> None:
     """For a gateway that issues its own step-up tokens. Ours must have passed first."""
-    if not _in_date(person).filter(access_token="").update(access_token=token):
+    if not _awaiting_paste(person).update(access_token=token):
         raise StepUpRequiredError
     stepped_up.send(Person, person=person)
 
@@ -92,9 +92,9 @@ def _refusal(person: Person, claims: Claims, asked_at: datetime) -> tuple[str, s
     return None
 
 
-def _in_date(person: Person) -> QuerySet[Credential]:
-    return person.credentials.filter(kind=Credential.Kind.STEP_UP, expires_at__gt=timezone.now())
+def _in_date() -> QuerySet[Credential]:
+    return Credential.objects.filter(kind=Credential.Kind.STEP_UP, expires_at__gt=timezone.now())
 
 
-def _time(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def _awaiting_paste(person: Person) -> QuerySet[Credential]:
+    return _in_date().filter(person=person, access_token="")

@@ -36,7 +36,7 @@ def of_period(start: datetime | None, end: datetime | None, now: datetime) -> Co
         last_complete_walk=feed.walked_at,
         last_read=feed.fresh_at,
         blind_spells=spells,
-        unreadable_records=feed.set_aside.count(),
+        unreadable_records=feed.set_aside.count() if feed.set_aside_at else 0,
     )
 
 

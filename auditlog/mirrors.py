@@ -9,6 +9,7 @@ from django.conf import settings
 
 from auditlog import chain, checkpoints, coverage, reviews, sightings, trail
 from auditlog.models import Entry, Request, Source
+from gateway import bulk
 from gateway.client import ACTIONS_PATH, REQUESTS_PATH
 from gateway.mirror import Mirror, Stored
 from gateway.models import Feed
@@ -39,7 +40,7 @@ class ActionMirror(LogMirror):
         return super().read(reviews.published_only(raw))
 
     def store(self, records: Sequence[LogRecord], feed: Feed) -> Stored:
-        known = Entry.objects.filter(gateway_id__in=[record.id for record in records])
+        known = Entry.objects.filter(bulk.Among("gateway_id", (record.id for record in records)))
         latest = {entry.gateway_id: entry for entry in known.defer("body").order_by("number")}
         entries = [news for record in records if (news := _news(record, latest.get(record.id)))]
         trail.append(entries)
@@ -66,8 +67,8 @@ class RequestMirror(LogMirror):
         self.fields = settings.GATEWAY_REQUEST_FIELDS
 
     def store(self, records: Sequence[LogRecord], feed: Feed) -> Stored:
-        ids = [record.id for record in records]
-        mirrored = Request.objects.filter(source=Source.GATEWAY, request_id__in=ids)
+        same_id = bulk.Among("request_id", (record.id for record in records))
+        mirrored = Request.objects.filter(same_id, source=Source.GATEWAY)
         known = {request.request_id: request for request in mirrored}
         new, altered = [], []
         for request in map(_request, records):
@@ -76,7 +77,7 @@ class RequestMirror(LogMirror):
             elif _differ(old, request, REQUEST_COLUMNS):
                 request.pk = old.pk
                 altered.append(request)
-        Request.objects.bulk_create(new)
+        bulk.insert(Request, new)
         Request.objects.bulk_update(altered, REQUEST_COLUMNS)
         return Stored({request.request_id for request in new + altered})
 

@@ -35,10 +35,7 @@ class EntryQuerySet(models.QuerySet["Entry"]):
 
     def current(self) -> "EntryQuerySet":
         """Without the entries that were read again, unchanged, under corrected field settings."""
-        rereads = Entry.objects.exclude(gateway_id="").filter(
-            revises=models.OuterRef("pk"), digest=models.OuterRef("digest"), is_reread=True
-        )
-        return self.exclude(models.Exists(rereads))
+        return self.exclude(_IS_READ_AGAIN)
 
 
 class Entry(models.Model):
@@ -100,6 +97,13 @@ class Entry(models.Model):
         return chain.Link(*(getattr(self, column) for column in chain.COLUMNS))
 
 
+_IS_READ_AGAIN = models.Exists(
+    Entry.objects.exclude(gateway_id="").filter(
+        revises=models.OuterRef("pk"), digest=models.OuterRef("digest"), is_reread=True
+    )
+)
+
+
 class Head(models.Model):
     """The single row whose lock puts appends in a line."""
 
@@ -125,6 +129,7 @@ class Verification(models.Model):
 
     asked_by = models.CharField()
     started_at = models.DateTimeField()
+    is_waiting = models.BooleanField(default=False, help_text="For a worker to take it.")
     finished_at = models.DateTimeField(null=True)
     report = models.JSONField(null=True)
 
@@ -191,6 +196,11 @@ class Request(models.Model):
         indexes = [
             models.Index(fields=["request_id"], name="request_id"),
             models.Index(fields=["is_routine", "created_at", "id"], name="request_time"),
+            models.Index(
+                fields=["is_routine", "created_at", "id"],
+                condition=models.Q(source="waybill"),
+                name="request_ours",
+            ),
             models.Index(fields=["status", "created_at", "id"], name="request_status"),
             models.Index(fields=["error_code", "created_at", "id"], name="request_error"),
         ]

@@ -8,6 +8,7 @@ from accounts.models import Person, System
 from accounts.signals import acted
 from auditlog import trail
 from auditlog.models import Request, Source
+from gateway import bulk
 from gateway.client import Call, called
 from gateway.schemas import canonical
 
@@ -26,14 +27,18 @@ def record_account_action(
 
 
 @receiver(called)
-def keep_call(*, call: Call, **kwargs: Any) -> None:
+def keep_calls(*, calls: list[Call], **kwargs: Any) -> None:
+    bulk.insert(Request, [_request(call) for call in calls])
+
+
+def _request(call: Call) -> Request:
     body = {
         "duration_ms": call.duration_ms,
         "sent": call.sent,
         "received": call.received,
         "failure": call.failure and call.failure.as_json(),
     }
-    Request.objects.create(
+    return Request(
         source=Source.WAYBILL,
         request_id=call.request_id,
         created_at=call.at,
@@ -41,6 +46,6 @@ def keep_call(*, call: Call, **kwargs: Any) -> None:
         path=call.path,
         status=call.status,
         error_code=call.failure.code if call.failure else "",
-        is_routine=call.method == "GET" and not call.failure,
+        is_routine=call.is_routine,
         body=canonical({name: value for name, value in body.items() if value}),
     )

@@ -11,6 +11,7 @@ from django.db.models import F, Min
 from accounts.models import SYSTEM
 from auditlog import trail
 from auditlog.models import RETURNED, VANISHED, Entry, Sighting, Watch
+from gateway.bulk import Among
 from gateway.models import Feed
 
 BATCH = 500
@@ -20,7 +21,7 @@ def note(versions: Sequence[Entry], feed: Feed) -> bool:
     """Takes the latest version of each record on a page. Whether any had vanished before."""
     # Outside a walk nothing is ticked off, or a record could vanish unseen before the next.
     walk = Watch.get().walks_ended + bool(feed.walk_started_at)
-    known = Sighting.objects.filter(pk__in=[entry.gateway_id for entry in versions])
+    known = Sighting.objects.filter(Among("pk", (entry.gateway_id for entry in versions)))
     states = {pk: rest for pk, *rest in known.values_list("pk", "entry", "is_missing")}
     news = [each for each in versions if states.get(each.gateway_id) != [each.number, False]]
     returned = [each for each in news if states.get(each.gateway_id, [0, False])[1]]

@@ -10,6 +10,7 @@ from accounts.models import Person, System
 from auditlog import chain
 from auditlog.faults import BrokenTrailError, Fault, Kind
 from auditlog.models import Entry, EntryQuerySet, Head, Source
+from gateway import bulk
 from gateway.redaction import redact, redact_text
 from gateway.schemas import canonical
 
@@ -52,7 +53,7 @@ def append(entries: Sequence[Entry]) -> None:
             entry.digest = chain.digest(entry.body)
             entry.hash = chain.extend(entry.previous, entry.link.leaf)
             head.number, head.hash = entry.number, entry.hash
-        Entry.objects.bulk_create(entries)
+        bulk.insert(Entry, entries)
         head.save()
 
 

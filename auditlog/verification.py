@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import msgspec
 from django.db import connection
@@ -11,6 +10,7 @@ from auditlog import chain, checkpoints, trail, triggers
 from auditlog.faults import BrokenTrailError, Fault, Kind
 from auditlog.models import Entry, Head
 from auditlog.signing import Checkpoint, PublicKeys
+from gateway.batching import batched
 
 BATCH = 500
 
@@ -91,7 +91,7 @@ class Comparison:
 
 def _compare(kept: Iterator[Checkpoint], keys: PublicKeys) -> Comparison:
     found = Comparison()
-    while batch := list(islice(kept, BATCH)):
+    for batch in batched(kept, BATCH):
         entries = Entry.objects.filter(number__in={each.number for each in batch})
         hashes = dict(entries.values_list("number", "hash"))
         for each in batch:

@@ -1,9 +1,24 @@
+from typing import Any
+
 from django.apps import AppConfig
+from django.db import connection
+
+from deliveries.waking import woken
 
 
 class WaybillConfig(AppConfig):
     name = "config"
 
     def ready(self) -> None:
-        # Importing `celery` makes ours the app through which every process publishes tasks.
-        from config import celery, checks  # noqa: F401
+        from config import checks  # noqa: F401
+
+        if connection.vendor == "postgresql":
+            from config import postgres  # noqa: F401
+        woken.connect(_publish)
+
+
+def _publish(*, task: str, args: tuple[int, ...], **kwargs: Any) -> None:
+    # Celery and Redis take a quarter of a second to import, and shell commands need neither.
+    from config.publishing import publish
+
+    publish(task, args)

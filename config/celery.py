@@ -1,18 +1,17 @@
 """Celery only wakes workers. What is to be done, and when, lives in database rows."""
 
 import ssl
+from datetime import UTC, datetime
 from typing import Any
 
 from celery import Celery, signals
-from kombu.transport import redis
 
+from config import celery_fixes
 from config.startup import load_settings, require_settings
 
 settings = load_settings()
 
-# A worker that loses Redis would try to hand back its unstarted tasks over the closed connection,
-# and die of that. No task is worth keeping: beat finds its row again.
-redis.Channel.do_restore = False
+celery_fixes.apply()
 
 app = Celery("waybill")
 app.conf.update(
@@ -59,6 +58,9 @@ app.conf.update(
         }.items()
     },
 )
+# Due at once, or a Waybill that has just started would report its own queues as silent.
+heartbeats = app.conf.beat_schedule["dashboard.tasks.start_heartbeats"]
+heartbeats["last_run_at"] = datetime.fromtimestamp(0, UTC)
 app.autodiscover_tasks()
 app.set_default()
 

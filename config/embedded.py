@@ -9,16 +9,12 @@ from contextlib import contextmanager
 from celery.beat import Service
 from celery.worker import state as worker_state
 from django.conf import settings
-from django.core.wsgi import get_wsgi_application
-from waitress.server import create_server
 
 from config.celery import app
+from config.web_server import web_server
 from deliveries import feeds
-from deliveries.reconcile import limits
 from gateway.paging import stopping
 
-# A little more than the page accepts, so that a near miss is told why in the page's own words.
-LARGEST_BODY = limits.MOST_BYTES + 16 * limits.MEGABYTE
 # A feed occupies one thread at most, so these are always free for commands and chores.
 SPARE_WORKER_THREADS = 6
 
@@ -26,17 +22,7 @@ SPARE_WORKER_THREADS = 6
 def serve(listener: socket.socket, announce: Callable[[], None]) -> None:
     """Until Ctrl-C or SIGTERM."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    server = create_server(
-        get_wsgi_application(),
-        sockets=[listener],
-        threads=settings.WEB_THREADS,
-        # Past `inbuf_overflow` a body goes to the disk, and an inbox export must never be there.
-        inbuf_overflow=LARGEST_BODY,
-        max_request_body_size=LARGEST_BODY,
-        ident="Waybill",
-        # A proxy's X-Forwarded-Proto must reach Django, which heeds it only behind https.
-        clear_untrusted_proxy_headers=False,
-    )
+    server = web_server(listener)
     with _background_work():
         announce()
         server.run()

@@ -143,9 +143,9 @@ def folder(name: str, default: Path) -> Path:
 
 def require_on_many_machines(*names: str) -> None:
     if missing := [name for name in names if not text(name)]:
+        hint = " Make a key with `openssl rand -base64 48`." if {*missing} & {*KEY_SETTINGS} else ""
         raise ImproperlyConfigured(
-            f"With REDIS_URL set, every machine needs the same {', '.join(missing)}. "
-            "Make a key with `openssl rand -base64 48`."
+            f"With REDIS_URL set, every machine needs the same {', '.join(missing)}.{hint}"
         )
 
 

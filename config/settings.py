@@ -22,7 +22,7 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 DATA_DIR = env.folder("WAYBILL_DATA_DIR", platformdirs.user_data_path("waybill"))
 REDIS_URL = env.redis_url("REDIS_URL")
 if REDIS_URL:
-    env.require_on_many_machines(*env.KEY_SETTINGS, "AUDIT_CHECKPOINT_DIR")
+    env.require_on_many_machines("DATABASE_URL", *env.KEY_SETTINGS, "AUDIT_CHECKPOINT_DIR")
 DATABASES = {"default": env.database("DATABASE_URL", DATA_DIR / "waybill.sqlite3")}
 TASK_QUEUES = ["commands", "mirror", "chores"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -40,6 +40,7 @@ GATEWAY_URL = env.url("GATEWAY_URL").rstrip("/")
 GATEWAY_ENDPOINTS = env.pairs("GATEWAY_ENDPOINTS")
 GATEWAY_BACKOFFICE_URL = env.url("GATEWAY_BACKOFFICE_URL")
 GATEWAY_CURSOR_PARAM = env.text("GATEWAY_CURSOR_PARAM", "cursor")
+GATEWAY_ATTEMPT_MEANS = env.choice("GATEWAY_ATTEMPT_MEANS", ["last", "next"], "last")
 GATEWAY_PAGE_SIZE = env.number("GATEWAY_PAGE_SIZE", 50, least=1, most=1000)
 GATEWAY_READS_PER_SECOND = env.number("GATEWAY_READS_PER_SECOND", 10, least=0, most=10_000)
 GATEWAY_TIMEOUT: float = env.number("GATEWAY_TIMEOUT", 15, least=1, most=20)
@@ -57,9 +58,8 @@ OIDC_CLIENT_SECRET = env.text("OIDC_CLIENT_SECRET")
 OIDC_ROLES_CLAIM = env.text("OIDC_ROLES_CLAIM")
 OIDC_EXTRA_SCOPES = env.items("OIDC_EXTRA_SCOPES")
 OIDC_EXTRA_AUDIENCES = env.items("OIDC_EXTRA_AUDIENCES")
-STEP_UP_TOKEN_SOURCE = env.choice(
-    "STEP_UP_TOKEN_SOURCE", ["access_token", "id_token", "paste"], "access_token"
-)
+STEP_UP_TOKEN_SOURCES = ["access_token", "id_token", "paste"]
+STEP_UP_TOKEN_SOURCE = env.choice("STEP_UP_TOKEN_SOURCE", STEP_UP_TOKEN_SOURCES, "access_token")
 STEP_UP_ACR = env.text("STEP_UP_ACR")
 
 AUTH_USER_MODEL = "accounts.Person"

@@ -35,6 +35,7 @@ class PersonRequest(HttpRequest):
 
     user: Person
     htmx: HtmxDetails
+    LANGUAGE_CODE: str
 
 
 def allow(who: Ability | Anyone) -> Callable[[View], View]:
@@ -68,7 +69,8 @@ class AccessMiddleware:
         if not request.user.is_authenticated:
             return _to_sign_in(request)
         if request.user.language:
-            translation.activate(request.user.language)
+            request.LANGUAGE_CODE = request.user.language
+            translation.activate(request.LANGUAGE_CODE)
         try:
             people.reread_roles(request.user)
         except GrantRefusedError:

@@ -25,13 +25,18 @@ class Item:
 
 def checklist(endpoint: Endpoint, now: datetime) -> list[Item]:
     unseen = ("unknown", _("Waybill can't see this."))
+    confirmed = _confirmed_by_a_lead(endpoint)
     return [
         Item(_("The handler logs the event id, delivery id and attempt of every webhook"), *unseen),
-        Item(_("Its inbox refuses a second copy of an event, for 35 days"), *_retention(endpoint)),
+        Item(_("Its inbox refuses a second copy of an event, for 35 days"), *confirmed),
+        Item(_("Its version guard skips an event that is out of date"), *confirmed),
         Item(
             _("Every call's request id is kept"),
             "good",
-            _("Waybill keeps those of its own calls, and mirrors the gateway's request log."),
+            _(
+                "Waybill keeps those of its commands and failed calls, and mirrors the "
+                "gateway's request log."
+            ),
         ),
         Item(_("No QR payload or whole account number is logged"), *_leaks(endpoint)),
         Item(_("Someone is alerted when over 1% of attempts fail"), *_alerting()),
@@ -41,8 +46,11 @@ def checklist(endpoint: Endpoint, now: datetime) -> list[Item]:
     ]
 
 
-def _retention(endpoint: Endpoint) -> tuple[str, str]:
-    replay = endpoint.replays.exclude(approved_at=None).order_by("-approved_at").first()
+def _confirmed_by_a_lead(endpoint: Endpoint) -> tuple[str, str]:
+    approved = endpoint.replays.filter(approved_at__isnull=False)
+    replay = (
+        approved.only("endpoint", "approved_by", "approved_at").order_by("-approved_at").first()
+    )
     if replay is None or replay.approved_at is None:
         return "unknown", _("A lead confirms this when approving a replay. None has yet.")
     facts = {"person": replay.approved_by, "day": times.day(replay.approved_at)}
@@ -66,8 +74,9 @@ def _alerting() -> tuple[str, str]:
 
 def _signatures(endpoint: Endpoint) -> tuple[str, str]:
     look, text = _alerting()
-    if last := endpoint.failures.filter(cause=Cause.SIGNATURE).order_by("-at").first():
-        text += " " + _("The last likely rejection was %s.") % times.moment(last.at)
+    rejections = endpoint.failures.filter(cause=Cause.SIGNATURE).values_list("at", flat=True)
+    if last := rejections.order_by("-at").first():
+        text += " " + _("The last likely rejection was %s.") % times.moment(last)
     return look, text
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from dashboard.forms.filters import DeliveryFilter
+from dashboard.paging import Page
 from deliveries.models import Delivery, Status, Tally
 from deliveries.models.mirror import UNDELIVERED
 
@@ -23,7 +24,7 @@ class Count:
         return f"{self.number:,}{'+' if self.is_capped else ''}"
 
 
-def by_status(form: DeliveryFilter) -> dict[str, Count]:
+def by_status(form: DeliveryFilter, page: Page[Delivery]) -> dict[str, Count]:
     """With the total under "". Exact from the tallies; under other filters, counted to a limit."""
     if not form.is_valid():
         return {}
@@ -33,6 +34,11 @@ def by_status(form: DeliveryFilter) -> dict[str, Count]:
         for status, number in tallies.values_list("status", "deliveries"):
             totals[status] += number
         counts = {status: Count(totals[status]) for status in Status.values}
+    elif page.is_whole and "status" not in form.chosen:
+        totals = Counter(row.status for row in page.rows)
+        counts = {status: Count(totals[status]) for status in Status.values}
+    elif "q" in form.chosen:
+        return {}  # counting would be the whole search again, twice
     else:
         rows = form.select(Delivery.objects.all(), ignoring="status")
         counts = _count(rows, [Status.DELIVERED]) | _count(rows, UNDELIVERED)

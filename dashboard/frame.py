@@ -5,17 +5,34 @@ from functools import cached_property
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Subquery
 from django.http import HttpRequest
 from django.utils import timezone
 
 from accounts.models import Person
 from accounts.roles import Ability
+from auditlog.models import Head
+from dashboard.compiled import compiled
 from dashboard.models import Heartbeat
 from deliveries import feeds
 from deliveries.health import Health
 from deliveries.models import Command, Endpoint, Replay
 from deliveries.schedule import RESEND_WINDOW
 from gateway.models import Feed
+
+_endpoints = compiled(Endpoint.objects.all())
+_feeds = compiled(
+    Feed.objects.annotate(last_entry=Subquery(Head.objects.values("number"))).only(
+        "revision", "fresh_at", "pass_time", "complete_since", "set_aside_at", "is_failing"
+    )
+)
+_waiting_replays = compiled(
+    Replay.objects.filter(state__in=[Replay.State.REQUESTED, Replay.State.PAUSED]).only("pk")
+)
+_sender_heartbeats = compiled(Heartbeat.objects.filter(queue="commands"))
+_parked_resends = compiled(
+    Command.objects.resends().filter(state=Command.State.PARKED).only("actor").order_by("pk")
+)
 
 
 class Frame:
@@ -41,22 +58,34 @@ class Frame:
     def layout(self) -> str:
         return "layouts/part.html" if getattr(self.request, "htmx", None) else "layouts/page.html"
 
+    @property
+    def section(self) -> str:
+        """The first part of the page's address."""
+        return self.request.path.split("/")[1]
+
     @cached_property
     def endpoints(self) -> list[tuple[Endpoint, Health]]:
-        return [(each, each.health(self.now)) for each in Endpoint.objects.configured()]
+        return [(each, each.health(self.now)) for each in Endpoint.configured_among(_endpoints())]
 
-    @property
+    @cached_property
     def outages(self) -> list[tuple[Endpoint, Health]]:
         if Ability.SEE_HEALTH not in self.can:
             return []
         return [(endpoint, health) for endpoint, health in self.endpoints if health.is_outage]
 
     @cached_property
-    def feeds(self) -> list[Feed]:
-        return feeds.states()
+    def _saved_feeds(self) -> list[Any]:
+        return _feeds()
+
+    @property
+    def revision(self) -> str:
+        """Whatever a person does is in the audit trail, and whatever the gateway does in a feed."""
+        news = sum(feed.revision + (feed.last_entry or 0) for feed in self._saved_feeds)
+        return f"{news}-{sum(feed.is_failing for feed in self._saved_feeds)}"
 
     def freshness(self, prefix: str) -> "Freshness":
-        return Freshness([feed for feed in self.feeds if feed.key.startswith(prefix)], self.now)
+        every = feeds.states(self._saved_feeds)
+        return Freshness([feed for feed in every if feed.key.startswith(prefix)], self.now)
 
     @cached_property
     def deliveries(self) -> "Freshness":
@@ -72,19 +101,18 @@ class Frame:
 
     @cached_property
     def replays_waiting(self) -> int:
-        return Replay.objects.filter(
-            state__in=[Replay.State.REQUESTED, Replay.State.PAUSED]
-        ).count()
+        return len(_waiting_replays())
 
     @cached_property
     def sending_stopped_at(self) -> datetime | None:
-        return Heartbeat.sending_stopped_at(self.now)
+        late = self.now - Heartbeat.SENDING_STOPPED_AFTER
+        return next((beat.at for beat in _sender_heartbeats() if beat.at < late), None)
 
     @cached_property
     def parked(self) -> list[Command]:
         if self.person is None or Ability.SEND not in self.can:
             return []
-        return list(self.person.commands.resends().filter(state=Command.State.PARKED))
+        return [each for each in _parked_resends() if each.actor_id == self.person.pk]
 
 
 class Freshness:

@@ -24,11 +24,6 @@ class Heartbeat(models.Model):
         heard = cls.objects.filter(at__gte=now - cls.SILENT_AFTER).values_list("queue", flat=True)
         return [queue for queue in settings.TASK_QUEUES if queue not in heard]
 
-    @classmethod
-    def sending_stopped_at(cls, now: datetime) -> datetime | None:
-        late = cls.objects.filter(queue="commands", at__lt=now - cls.SENDING_STOPPED_AFTER)
-        return late.values_list("at", flat=True).first()
-
 
 class Alert(models.Model):
     """The outbox: one notice, on its way to one channel."""

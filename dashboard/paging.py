@@ -19,6 +19,7 @@ class Page(Generic[M]):
     rows: list[M]
     before: str | None  # the cursor of the page above this one
     after: str | None
+    is_whole: bool  # whether the list has no other rows
 
 
 def page_of(rows: QuerySet[M], query: QueryDict, field: str, *, ascending: bool = False) -> Page[M]:
@@ -37,7 +38,7 @@ def page_of(rows: QuerySet[M], query: QueryDict, field: str, *, ascending: bool 
     found = list(rows.order_by(sign + field, f"{sign}pk")[: PAGE_SIZE + 1])
     has_more, found = len(found) > PAGE_SIZE, found[:PAGE_SIZE]
     if not found:
-        return Page([], None, None)
+        return Page([], None, None, is_whole=not cursor)
     if is_back:
         found.reverse()
     has_above, has_below = (has_more, True) if is_back else (bool(cursor), has_more)
@@ -45,6 +46,7 @@ def page_of(rows: QuerySet[M], query: QueryDict, field: str, *, ascending: bool 
         found,
         before=cursor_of(found[0], field) if has_above else None,
         after=cursor_of(found[-1], field) if has_below else None,
+        is_whole=not (has_above or has_below),
     )
 
 

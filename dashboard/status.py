@@ -11,8 +11,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from accounts import credentials
+from dashboard.alerts import outbox
 from dashboard.audit import checks
-from dashboard.models import Alert, Heartbeat
+from dashboard.models import Heartbeat
 from deliveries import feeds
 from deliveries.health import State
 from deliveries.models import Command, Endpoint
@@ -96,10 +97,10 @@ class Metrics(Collector):
             queues.add_metric([queue], queue in silent)
         yield queues
 
-        commands, alerts = Command.objects.unanswered(), Alert.objects.filter(sent_at=None)
+        commands, alerts = Command.objects.unanswered(), outbox.unsent()
         asked_at = commands.order_by("pk").values_list("created_at", flat=True).first() or now
         raised_at = alerts.order_by("pk").values_list("notice__at", flat=True).first() or now
-        is_connected = credentials.of_mirror().filter(lapsed_at=None).exists()
+        is_connected = credentials.is_mirror_connected()
         for name, description, value in [
             ("commands_unanswered", "Commands with no answer", commands.count()),
             ("commands_oldest_seconds", "The age of the oldest", (now - asked_at).total_seconds()),

@@ -2,7 +2,6 @@ from celery import shared_task
 from django.conf import settings
 from django.utils import timezone
 
-from auditlog.models import Verification
 from dashboard.alerts import outbox
 from dashboard.audit import checks
 from dashboard.models import Heartbeat
@@ -36,9 +35,3 @@ def guard_trail() -> None:
     """Rows say when a checkpoint or a check is due, because beat forgets at each restart."""
     checks.sign_if_due()
     checks.verify_if_due()
-
-
-@shared_task
-def verify_trail(pk: int) -> None:
-    if check := Verification.objects.filter(pk=pk, finished_at=None).first():
-        checks.run(check)

@@ -1,7 +1,7 @@
 """Times and spans as people say them, in the site's time zone and the reader's language."""
 
-from datetime import datetime, timedelta
-from functools import cache, lru_cache
+from datetime import date, datetime, timedelta
+from functools import lru_cache
 
 from django.utils import timezone
 from django.utils.dates import MONTHS_3
@@ -13,11 +13,8 @@ YEAR_SHOWN_AFTER = timedelta(days=180)
 
 
 def day(time: datetime, *, with_year: bool = False) -> str:
-    local, language = _local(time), get_language()
-    text = f"{local.day} {_month(local.month, language)}"
-    if with_year or abs(timezone.now() - time) > YEAR_SHOWN_AFTER:
-        text += f" {local.year + (BUDDHIST_ERA if language == 'th' else 0)}"
-    return text
+    is_far = abs(timezone.now() - time) > YEAR_SHOWN_AFTER
+    return _day(_local(time).date(), with_year or is_far, get_language())
 
 
 def moment(time: datetime, *, seconds: bool = False, with_year: bool = False) -> str:
@@ -64,9 +61,10 @@ def _age(seconds: int, is_past: bool, language: str) -> str:
     return (_("%s ago") if is_past else _("in %s")) % span(timedelta(seconds=seconds))
 
 
-@cache
-def _month(number: int, language: str) -> str:
-    return str(MONTHS_3[number]).capitalize()
+@lru_cache(maxsize=4096)
+def _day(local: date, with_year: bool, language: str) -> str:
+    year = f" {local.year + (BUDDHIST_ERA if language == 'th' else 0)}" if with_year else ""
+    return f"{local.day} {str(MONTHS_3[local.month]).capitalize()}{year}"
 
 
 def _local(time: datetime) -> datetime:

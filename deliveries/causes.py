@@ -5,8 +5,6 @@ import re
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-SUCCESS_CODES = (200, 201, 202, 204)
-
 
 class Cause(models.TextChoices):
     REDIRECT = "redirect", _("Redirect")
@@ -35,8 +33,8 @@ FIXES = {
     Cause.TLS: _("Renew the certificate, and check its host name and intermediate chain."),
     Cause.DNS: _("The host name does not resolve. Check its DNS records and the domain's renewal."),
     Cause.CONNECTION: _(
-        "Nothing accepted the connection. Check that the server is up and that the firewall lets "
-        "the gateway in."
+        "The connection was refused or broke. Check that the server is up and that the firewall "
+        "lets the gateway in."
     ),
     Cause.SIGNATURE: _(
         "The handler seems to refuse the signature. Check that it has the gateway's current key, "
@@ -65,9 +63,15 @@ _ERROR_WORDS = {
     Cause.CONNECTION: re.compile("conn|refused|reset|unreachable", re.IGNORECASE),
     Cause.TIMEOUT: re.compile("time_?d?_?out", re.IGNORECASE),
 }
+_NEVER_MADE = re.compile("refused|unreachable|connect_?time", re.IGNORECASE)
 _SIGNATURE_WORDS = re.compile("signature|ลายเซ็น", re.IGNORECASE)
 _BY_STATUS = {401: Cause.SIGNATURE, 403: Cause.SIGNATURE, 410: Cause.GONE, 429: Cause.THROTTLED}
 _BY_CLASS = {2: Cause.UNCOUNTED, 3: Cause.REDIRECT, 4: Cause.CLIENT_ERROR, 5: Cause.SERVER_ERROR}
+
+
+def may_have_run(cause: str, error: str) -> bool:
+    """Whether the request may have reached the handler, whose answer was then lost."""
+    return cause == Cause.TIMEOUT or (cause == Cause.CONNECTION and not _NEVER_MADE.search(error))
 
 
 def cause_of(*, error: str, status: int | None, excerpt: str) -> Cause:

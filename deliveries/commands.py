@@ -18,6 +18,8 @@ from gateway.errors import Failure
 
 State = Command.State
 
+WITHDRAWN = Failure(code="withdrawn", message=gettext_noop("It was withdrawn before sending."))
+
 EXPIRES_AFTER = timedelta(hours=1)
 # The gateway remembers a key for 7 days. After that, a retry could act a second time.
 KEY_LIFE = timedelta(days=6)
@@ -68,8 +70,7 @@ def withdraw(person: Person, command: Command) -> None:
         raise PermissionDenied(_("Only its sender or a lead can withdraw a resend."))
     if command.state not in (State.QUEUED, State.PARKED) or command.in_doubt:
         raise ValidationError(_("It is too late: this may already have reached the gateway."))
-    failure = Failure(code="withdrawn", message=gettext_noop("It was withdrawn before sending."))
-    give_up(command, State.WITHDRAWN, failure, person)
+    give_up(command, State.WITHDRAWN, WITHDRAWN, person)
 
 
 @transaction.atomic

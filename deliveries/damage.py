@@ -73,7 +73,7 @@ def kept(endpoint: Endpoint) -> Damage:
 def take_stock(endpoint: Endpoint, now: datetime) -> Damage:
     """Counts afresh, and keeps the result."""
     since = endpoint.health(now).down_since or now - CAUSES_LOOKBACK
-    gaps = blind.open_gaps(endpoint, now)
+    gaps = blind.Periods(endpoint, now).open
     damage = Damage(
         backlog=backlog(endpoint, now),
         causes=_causes(endpoint, since),
@@ -126,7 +126,7 @@ def _retries(endpoint: Endpoint) -> Retries:
     counts: Counter[int] = Counter()
     retries, ends = [], []
     for attempt, rows, tried, last_at, soonest, latest in groups:
-        made = min(attempts_made(attempt, last_at), schedule.ATTEMPTS - 1)
+        made = min(attempts_made(Status.PENDING, attempt, last_at), schedule.ATTEMPTS - 1)
         counts[made] += tried
         counts[0] += rows - tried
         if soonest:

@@ -24,9 +24,10 @@ from deliveries.models import Command
 from deliveries.models.commands import CommandQuerySet
 from deliveries.replays import gates
 from deliveries.tokens import token_of
-from gateway.client import Client, Reply
+from gateway.client import Client
 from gateway.errors import Failure, GatewayError
 from gateway.models import Feed
+from gateway.transport import Reply
 
 State = Command.State
 

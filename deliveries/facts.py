@@ -10,6 +10,7 @@ from deliveries.causes import Cause
 from deliveries.health import Facts
 from deliveries.models import Endpoint, Status
 from deliveries.models.mirror import attempts_made
+from deliveries.replays import disables
 from gateway.models import Feed
 
 
@@ -29,7 +30,9 @@ def gather(endpoint: Endpoint, feed: Feed, now: datetime) -> Facts:
         last_success_at=last_success_at,
         last_attempt_at=max(filter(None, last_attempts.values()), default=None),
         last_gone_at=gone.values_list("at", flat=True).first(),
-        canceled_at=_last_cancel(endpoint),
+        disabled_at=max(
+            filter(None, [_last_cancel(endpoint), _logged_disable(endpoint)]), default=None
+        ),
         newest_undelivered=[made_at for made_at, cause in newest[: health.NEWEST] if cause],
         strained_at=endpoint.facts.strained_at,
         **_since_success(endpoint, last_success_at),
@@ -50,7 +53,13 @@ def _last_cancel(endpoint: Endpoint) -> datetime | None:
     after = endpoint.deliveries.bound("canceled_after", latest=True)
     if after is None:
         return None
-    return endpoint.deliveries.filter(canceled_by__gte=after).bound("canceled_by", latest=False)
+    return endpoint.deliveries.filter(canceled_before__gte=after).bound(
+        "canceled_before", latest=False
+    )
+
+
+def _logged_disable(endpoint: Endpoint) -> datetime | None:
+    return next((gap.start for gap in disables.in_the_action_log(endpoint) if not gap.end), None)
 
 
 def _since_success(endpoint: Endpoint, last_success_at: datetime | None) -> dict[str, Any]:
@@ -80,7 +89,7 @@ def _recent(endpoint: Endpoint, now: datetime) -> dict[str, Any]:
     for event_id, status, attempt, last_at in troubled.values_list(
         "event_id", "status", "attempt", "last_attempt_at"
     ):
-        made = min(attempts_made(attempt, last_at), schedule.ATTEMPTS)
+        made = min(attempts_made(status, attempt, last_at), schedule.ATTEMPTS)
         failed = made - 1 if status == Status.DELIVERED else made
         while failed and last_at and last_at - schedule.wait_between(failed, made) >= since:
             failures += 1

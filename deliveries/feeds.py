@@ -1,6 +1,6 @@
 """All the feeds that Waybill mirrors, and running a pass over one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 
@@ -23,11 +23,10 @@ def mirrors() -> dict[str, Mirror[Any]]:
     return {mirror.key: mirror for mirror in every}
 
 
-def states() -> list[Feed]:
+def states(saved: Iterable[Feed] | None = None) -> list[Feed]:
     """One for each feed, whether or not it has been read yet."""
-    keys = list(mirrors())
-    saved = Feed.objects.in_bulk(keys)
-    return [saved.get(key) or Feed(key=key) for key in keys]
+    by_key = {feed.key: feed for feed in (Feed.objects.all() if saved is None else saved)}
+    return [by_key.get(key) or Feed(key=key) for key in mirrors()]
 
 
 def due(now: datetime) -> list[str]:

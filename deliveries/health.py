@@ -46,7 +46,7 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     last_success_at: datetime | None = None
     last_attempt_at: datetime | None = None
     last_gone_at: datetime | None = None
-    canceled_at: datetime | None = None
+    disabled_at: datetime | None = None
 
     # Since the last success:
     first_failure_at: datetime | None = None
@@ -122,7 +122,7 @@ def _state(facts: Facts, now: datetime) -> State:
 def _outage(facts: Facts, now: datetime) -> State | None:
     if facts.last_gone_at and not _is_after(facts.last_success_at, facts.last_gone_at):
         return State.GONE
-    if facts.canceled_at and not _is_after(facts.last_attempt_at, facts.canceled_at):
+    if facts.disabled_at and not _is_after(facts.last_attempt_at, facts.disabled_at):
         return State.DISABLED
     if facts.first_new_failure_at:
         patience = DOWN_AFTER[min(facts.new_failing_events, max(DOWN_AFTER))]

@@ -50,13 +50,13 @@ def has_backlog(incident: Incident, now: datetime) -> bool:
         since__lte=ended_at, delivery__last_attempt_at__gte=incident.began_at
     )
     canceled = incident.endpoint.waiting.backlog(now).filter(
-        since__lte=ended_at, delivery__canceled_by__gte=incident.began_at
+        since__lte=ended_at, delivery__canceled_before__gte=incident.began_at
     )
     if waiting.exists() or canceled.exists():
         return True
     return any(
         gap.start <= ended_at and (gap.end or now) >= incident.began_at
-        for gap in blind.open_gaps(incident.endpoint, now)
+        for gap in blind.Periods(incident.endpoint, now).open
     )
 
 
@@ -74,7 +74,7 @@ def _beginning(
 ) -> datetime:
     facts = endpoint.facts
     if health.is_outage:
-        began_at = health.down_since or facts.canceled_at or now
+        began_at = health.down_since or facts.disabled_at or now
     else:
         recent = endpoint.failures.filter(at__gte=now - rules.RECENT).order_by("at")
         times = [*recent.values_list("at", flat=True)[:1], *facts.newest_undelivered, now]

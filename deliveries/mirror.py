@@ -6,11 +6,12 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from msgspec.structs import asdict, astuple
+from msgspec.structs import astuple
 
 from deliveries import rollups, schedule, waiting
 from deliveries.causes import cause_of
 from deliveries.models import Delivery, Endpoint, FailedAttempt, Status
+from gateway import bulk
 from gateway.client import deliveries_path
 from gateway.mirror import Mirror, Stored
 from gateway.models import Feed
@@ -18,7 +19,7 @@ from gateway.order import Order, Position
 from gateway.schemas import DeliveryRecord, read_delivery
 
 GATEWAY_FIELDS = [field for field in DeliveryRecord.__struct_fields__ if field != "id"]
-OUR_FIELDS = ["cause", "canceled_after", "canceled_by", "is_unlisted"]
+OUR_FIELDS = ["cause", "canceled_after", "canceled_before", "is_unlisted"]
 ANSWER_FIELDS = ["cause", "response_status", "response_body_excerpt", "duration_ms", "error"]
 NEVER = datetime.min.replace(tzinfo=UTC)
 
@@ -29,21 +30,20 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
 
     def __init__(self, endpoint_id: str) -> None:
         self.endpoint_id = endpoint_id
-        self.key = Endpoint(pk=endpoint_id).feed_key
+        self.key = Endpoint.feed_key_of(endpoint_id)
         self.path = deliveries_path(endpoint_id)
 
     def read(self, raw: Any) -> DeliveryRecord:
         return read_delivery(raw)
 
     def store(self, records: Sequence[DeliveryRecord], feed: Feed) -> Stored:
-        stored = Delivery.objects.filter(
-            pk__in=[record.id for record in records], is_unlisted=False
-        )
-        same = set(stored.values_list("id", *GATEWAY_FIELDS))
-        different = [record for record in records if astuple(record) not in same]
-        known = Delivery.objects.in_bulk([record.id for record in different])
+        stored = Delivery.objects.filter(bulk.Among("pk", (record.id for record in records)))
+        values = {row[0]: row for row in stored.values_list("id", *GATEWAY_FIELDS, "is_unlisted")}
+        different = [each for each in records if values.get(each.id) != (*astuple(each), False)]
+        known = Delivery.objects.in_bulk([each.id for each in different if each.id in values])
+        now = timezone.now()
         changes = [
-            (old, self._build(record, old, feed))
+            (old, self._build(record, old, feed, now))
             for record in different
             if not (old := known.get(record.id)) or _progress(record) >= _progress(old)
         ]
@@ -51,8 +51,9 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
             return Stored(set())
         rows = [new for _, new in changes]
         Endpoint.objects.get_or_create(pk=self.endpoint_id)
+        bulk.insert(Delivery, [new for old, new in changes if not old])
         Delivery.objects.bulk_create(
-            rows,
+            [new for old, new in changes if old],
             update_conflicts=True,
             unique_fields=["id"],
             update_fields=GATEWAY_FIELDS + OUR_FIELDS,
@@ -84,19 +85,19 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
             endpoint=self.endpoint_id, status=Status.PENDING, is_unlisted=False
         )
 
-    def _build(self, record: DeliveryRecord, old: Delivery | None, feed: Feed) -> Delivery:
-        now = timezone.now()
-        row = Delivery(
-            endpoint_id=self.endpoint_id,
-            first_seen_at=old.first_seen_at if old else now,
-            **asdict(record),
-        )
+    def _build(
+        self, record: DeliveryRecord, old: Delivery | None, feed: Feed, now: datetime
+    ) -> Delivery:
+        # In the order of the model's fields. By name, this takes three times as long.
+        ours = ("", old.first_seen_at if old else now, None, None, False)
+        values: Any = (record.id, self.endpoint_id, *astuple(record)[1:], *ours)
+        row = Delivery(*values)
         if row.last_attempt_at and row.status != Status.DELIVERED:
             row.cause = cause_of(
                 error=row.error, status=row.response_status, excerpt=row.response_body_excerpt
             )
         if row.status == Status.CANCELED:
-            row.canceled_after, row.canceled_by = _date_cancel(row, old, feed, now)
+            row.canceled_after, row.canceled_before = _date_cancel(row, old, feed, now)
         return row
 
 
@@ -108,8 +109,8 @@ def _progress(row: DeliveryRecord | Delivery) -> tuple[datetime, bool]:
 def _date_cancel(
     row: Delivery, old: Delivery | None, feed: Feed, now: datetime
 ) -> tuple[datetime, datetime]:
-    if old and old.canceled_after and old.canceled_by:
-        return old.canceled_after, old.canceled_by
+    if old and old.canceled_after and old.canceled_before:
+        return old.canceled_after, old.canceled_before
     last_at = row.last_attempt_at or row.created_at
     by = max(last_at, min(now, schedule.next_due_at_latest(row.attempts_made, last_at)))
     # Had it been canceled before the last finished pass began, that pass would have seen so.

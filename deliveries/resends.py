@@ -14,7 +14,7 @@ from accounts import step_up
 from accounts.models import Person
 from accounts.roles import Ability
 from deliveries import commands
-from deliveries.causes import Cause
+from deliveries.causes import may_have_run
 from deliveries.models import Command, Delivery, DuplicateTest, Endpoint, HandledMark, Status
 from deliveries.schedule import RESEND_WINDOW
 from gateway.redaction import redact_text
@@ -104,11 +104,12 @@ def check_not_handled(endpoint_id: str, event_id: str) -> None:
 
 
 def warnings(delivery: Delivery) -> list[str]:
-    rows = Delivery.objects.filter(event_id=delivery.event_id).values_list("endpoint", "status")
-    statuses = {status for endpoint_id, status in rows if endpoint_id == delivery.endpoint_id}
+    rows = Delivery.objects.of_event(delivery.event_id, delivery.endpoint_id)
+    statuses = {row.status for row in rows}
     just_sent = Command.objects.filter(
         endpoint=delivery.endpoint_id, event_id=delivery.event_id, state=Command.State.ACCEPTED
     )
+    failures = delivery.endpoint.failures.filter(delivery__event_id=delivery.event_id)
     found = []
     if Status.DELIVERED in statuses:
         found.append(
@@ -117,10 +118,8 @@ def warnings(delivery: Delivery) -> list[str]:
                 "duplicates, a resend credits it twice."
             )
         )
-    elif delivery.endpoint.failures.filter(
-        delivery__event_id=delivery.event_id, cause=Cause.TIMEOUT
-    ).exists():
-        found.append(_("An attempt timed out, so the handler may already have processed it."))
+    elif any(may_have_run(*failure) for failure in failures.values_list("cause", "error")):
+        found.append(_("An attempt got no answer, so the handler may already have processed it."))
     tests = DuplicateTest.objects.filter(command__endpoint=delivery.endpoint_id)
     last_test = tests.exclude(attested_at=None).order_by("attested_at", "pk").last()
     if last_test and last_test.balance_moved:

@@ -4,21 +4,19 @@ An event's deliveries go together or not at all. A failed original that outlived
 resend would look like an event that still needs one.
 """
 
-from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import TypeVar
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from auditlog.mirrors import RequestMirror
 from auditlog.models import Request, Source
+from deliveries import rollups
 from deliveries.models import Command, Delivery, Endpoint, Note, ReplayEvent, Status
 from deliveries.replays import blind
-from deliveries.rollups import hour_of
 from gateway.models import Feed
 from gateway.order import Order, Row
 from gateway.paging import stopping
@@ -27,7 +25,6 @@ from gateway.schemas import DeliveryRecord
 BATCH = 500
 # SQLite has one writer, and those who wait for it only look again now and then.
 SECONDS_BETWEEN_BATCHES = 0.1
-HOURLY_COUNTS = ["events", "succeeded", "failed", "timed", "total_ms"]
 
 R = TypeVar("R", bound=Row)
 
@@ -58,7 +55,7 @@ def sift(feed: Feed, rows: list[R]) -> list[R]:
     kept = {
         event_id
         for endpoint_id, event_id in known.values_list("endpoint", "event_id")
-        if Endpoint(pk=endpoint_id).feed_key == feed.key
+        if Endpoint.feed_key_of(endpoint_id) == feed.key
     }
     return [row for row in rows if row.id not in events or events[row.id] in kept]
 
@@ -89,7 +86,7 @@ def _prunable(endpoint: Endpoint, before: datetime) -> QuerySet[Delivery]:
     still_matters = (
         Q(created_at__gte=before)
         | Q(last_attempt_at__gte=before)
-        | Q(canceled_by__gte=before)
+        | Q(canceled_before__gte=before)
         | Q(status=Status.PENDING, is_unlisted=False)
     )
     old = endpoint.deliveries.filter(created_at__lt=before)
@@ -97,6 +94,7 @@ def _prunable(endpoint: Endpoint, before: datetime) -> QuerySet[Delivery]:
     last_original = old.originals().order_by("-created_at").values_list("event_id", flat=True)
     return old.exclude(event_id__in=list(last_original[:1])).filter(
         ~Exists(Delivery.objects.filter(same_event, still_matters, endpoint=OuterRef("endpoint"))),
+        ~Exists(endpoint.waiting.filter(same_event)),  # all that is left of an uncredited customer
         ~Exists(Command.objects.filter(same_event)),
         ~Exists(endpoint.marks.filter(same_event)),
         ~Exists(Note.objects.filter(same_event)),
@@ -108,35 +106,8 @@ def _delete_events(endpoint: Endpoint, event_ids: set[str]) -> None:
     # Given the endpoint too, SQLite would walk that index instead of the events'.
     found = Delivery.objects.filter(event_id__in=event_ids).prefetch_related("failures")
     rows = [row for row in found if row.endpoint_id == endpoint.pk]
-    for (event_type, status), count in Counter((r.event_type, r.status) for r in rows).items():
-        tally = endpoint.tallies.filter(event_type=event_type, status=status)
-        tally.update(deliveries=F("deliveries") - count)
-    _take_from_hours(endpoint, rows)
+    rollups.remove(endpoint, rows)
     Delivery.objects.filter(pk__in=[row.pk for row in rows]).delete()
-
-
-def _take_from_hours(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
-    """Undoes what the rollups added, so that a longer setting can mirror the rows again."""
-    counts: Counter[tuple[datetime, str]] = Counter()
-    for row in rows:
-        failures = list(row.failures.all())
-        attempts = [("failed", failure.at, failure.duration_ms) for failure in failures]
-        if row.status == Status.DELIVERED and row.last_attempt_at:
-            attempts.append(("succeeded", row.last_attempt_at, row.duration_ms))
-        if row.attempts_made > 1 and all(failure.number != 1 for failure in failures):
-            attempts.append(("failed", row.created_at, None))
-        counts[hour_of(row.created_at), "events"] += not row.resend
-        for outcome, at, duration_ms in attempts:
-            counts[hour_of(at), outcome] += 1
-            counts[hour_of(at), "timed"] += duration_ms is not None
-            counts[hour_of(at), "total_ms"] += duration_ms or 0
-    for hour in endpoint.hours.filter(start__in={start for start, _ in counts}):
-        for name in HOURLY_COUNTS:
-            setattr(hour, name, max(getattr(hour, name) - counts[hour.start, name], 0))
-        if hour.events or hour.succeeded or hour.failed:
-            hour.save(update_fields=HOURLY_COUNTS)
-        else:
-            hour.delete()
 
 
 def _prune_requests(before: datetime) -> None:

@@ -1,10 +1,12 @@
 """Counts that are kept in step with the mirror, in the transaction that changes it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from deliveries.models import Delivery, Hour, Status, Tally
+from django.db.models import F
+
+from deliveries.models import Delivery, Endpoint, Hour, Status, Tally
 
 Changes = Sequence[tuple[Delivery | None, Delivery]]
 
@@ -13,6 +15,14 @@ def apply(endpoint_id: str, changes: Changes) -> None:
     """Each change is a row as it was, if it was, and as it is. An endpoint has one writer."""
     _apply_to_tallies(endpoint_id, changes)
     _apply_to_hours(endpoint_id, changes)
+
+
+def remove(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
+    """Undoes all that `apply` added for the rows, so that they can be mirrored again."""
+    for (event_type, status), count in Counter((r.event_type, r.status) for r in rows).items():
+        tally = endpoint.tallies.filter(event_type=event_type, status=status)
+        tally.update(deliveries=F("deliveries") - count)
+    _take_from_hours(endpoint, rows)
 
 
 def hour_of(time: datetime) -> datetime:
@@ -37,33 +47,41 @@ def _apply_to_tallies(endpoint_id: str, changes: Changes) -> None:
 
 
 def _apply_to_hours(endpoint_id: str, changes: Changes) -> None:
-    rows = [row for change in changes for row in change if row]
-    starts = {hour_of(at) for row in rows for at in (row.created_at, row.last_attempt_at) if at}
-    hours = {start: Hour(endpoint_id=endpoint_id, start=start) for start in starts}
-    for hour in Hour.objects.filter(endpoint=endpoint_id, start__in=starts):
-        hour.pk = None  # so that the upsert below meets only the constraint that it names
-        hours[hour.start] = hour
+    gains: dict[int, Hour] = defaultdict(Hour)
     for old, new in changes:
         if old is None:
-            hours[hour_of(new.created_at)].events += not new.resend
+            gains[_number(new.created_at)].events += not new.resend
         elif old.last_attempt_at == new.last_attempt_at:
-            _count_attempt(hours, old, -1)
-        _count_attempt(hours, new, +1)
+            _count_attempt(gains, old, -1)
+        _count_attempt(gains, new, +1)
         # A first attempt that we did not see still failed, and the delivery's own time dates it.
         if new.attempts_made > 1 and not (old and old.attempts_made):
-            hours[hour_of(new.created_at)].failed += 1
+            gains[_number(new.created_at)].failed += 1
+    hours = {datetime.fromtimestamp(number * 3600, UTC): hour for number, hour in gains.items()}
+    for saved in Hour.objects.filter(endpoint=endpoint_id, start__in=hours):
+        hour = hours[saved.start]
+        hour.slowest_ms = max(hour.slowest_ms, saved.slowest_ms)
+        for name in Hour.SUMS:
+            setattr(hour, name, getattr(hour, name) + getattr(saved, name))
+    for start, hour in hours.items():
+        hour.endpoint_id, hour.start = endpoint_id, start
     Hour.objects.bulk_create(
         hours.values(),
         update_conflicts=True,
         unique_fields=["endpoint", "start"],
-        update_fields=["events", "succeeded", "failed", "timed", "total_ms", "slowest_ms"],
+        update_fields=[*Hour.SUMS, "slowest_ms"],
     )
 
 
-def _count_attempt(hours: dict[datetime, Hour], row: Delivery, sign: int) -> None:
+def _number(time: datetime) -> int:
+    """Of its hour, which is quicker to work out and to hash than `hour_of`."""
+    return int(time.timestamp()) // 3600
+
+
+def _count_attempt(gains: dict[int, Hour], row: Delivery, sign: int) -> None:
     if row.last_attempt_at is None:
         return
-    hour = hours[hour_of(row.last_attempt_at)]
+    hour = gains[_number(row.last_attempt_at)]
     if row.status == Status.DELIVERED:
         hour.succeeded += sign
     else:
@@ -72,3 +90,26 @@ def _count_attempt(hours: dict[datetime, Hour], row: Delivery, sign: int) -> Non
         hour.timed += sign
         hour.total_ms += sign * row.duration_ms
         hour.slowest_ms = max(hour.slowest_ms, row.duration_ms)
+
+
+def _take_from_hours(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
+    counts: Counter[tuple[datetime, str]] = Counter()
+    for row in rows:
+        failures = list(row.failures.all())
+        attempts = [("failed", failure.at, failure.duration_ms) for failure in failures]
+        if row.status == Status.DELIVERED and row.last_attempt_at:
+            attempts.append(("succeeded", row.last_attempt_at, row.duration_ms))
+        if row.attempts_made > 1 and all(failure.number != 1 for failure in failures):
+            attempts.append(("failed", row.created_at, None))
+        counts[hour_of(row.created_at), "events"] += not row.resend
+        for outcome, at, duration_ms in attempts:
+            counts[hour_of(at), outcome] += 1
+            counts[hour_of(at), "timed"] += duration_ms is not None
+            counts[hour_of(at), "total_ms"] += duration_ms or 0
+    for hour in endpoint.hours.filter(start__in={start for start, _ in counts}):
+        for name in Hour.SUMS:
+            setattr(hour, name, max(getattr(hour, name) - counts[hour.start, name], 0))
+        if hour.events or hour.succeeded or hour.failed:
+            hour.save(update_fields=Hour.SUMS)
+        else:
+            hour.delete()

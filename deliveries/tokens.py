@@ -1,23 +1,21 @@
 """Token sources for the gateway's client, which knows nothing of people."""
 
+from functools import partial
+
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils.translation import gettext_noop
 
 from accounts import credentials
-from accounts.models import Person
+from accounts.models import Credential, Person
 from accounts.provider import GrantRefusedError, SignInError
 from gateway.client import TokenSource
 from gateway.errors import Failure, NotSentError
 
 
 def mirror_token(refused: str | None) -> str:
-    try:
-        return credentials.access_token(credentials.of_mirror(), refused)
-    except GrantRefusedError:
-        message = gettext_noop("The mirror is not connected. An admin must connect it.")
-        raise NotSentError(Failure(code="not_connected", message=message)) from None
-    except SignInError as error:
-        raise _provider_trouble(error) from None
+    message = gettext_noop("The mirror is not connected. An admin must connect it.")
+    return _token(credentials.of_mirror(), Failure(code="not_connected", message=message), refused)
 
 
 def shell_token(refused: str | None) -> str:
@@ -25,20 +23,16 @@ def shell_token(refused: str | None) -> str:
 
 
 def token_of(person: Person) -> TokenSource:
-    def source(refused: str | None) -> str:
-        try:
-            return credentials.access_token(credentials.of_person(person), refused)
-        except GrantRefusedError:
-            message = gettext_noop("The sender's sign-in has ended.")
-            raise NotSentError(Failure(code="signed_out", message=message)) from None
-        except SignInError as error:
-            raise _provider_trouble(error) from None
-
-    return source
+    ended = Failure(code="signed_out", message=gettext_noop("The sender's sign-in has ended."))
+    return partial(_token, credentials.of_person(person), ended)
 
 
-def _provider_trouble(error: SignInError) -> NotSentError:
-    message = gettext_noop("The token could not be renewed.")
-    return NotSentError(
-        Failure(code="no_token", message=message, detail=str(error)), retryable=True
-    )
+def _token(holder: QuerySet[Credential], if_ended: Failure, refused: str | None) -> str:
+    try:
+        return credentials.access_token(holder.all(), refused)
+    except GrantRefusedError:
+        raise NotSentError(if_ended) from None
+    except SignInError as error:
+        message = gettext_noop("The token could not be renewed.")
+        failure = Failure(code="no_token", message=message, detail=str(error))
+        raise NotSentError(failure, retryable=True) from None

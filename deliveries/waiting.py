@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from deliveries.models import Delivery, Status, WaitingEvent
+from gateway.bulk import Among
 
 
 def apply(endpoint_id: str, changed: Sequence[Delivery]) -> None:
     delivered = {row.event_id for row in changed if row.status == Status.DELIVERED}
     if delivered:
-        WaitingEvent.objects.filter(endpoint=endpoint_id, event_id__in=delivered).delete()
+        WaitingEvent.objects.filter(Among("event_id", delivered), endpoint=endpoint_id).delete()
 
     by_event: dict[str, list[Delivery]] = defaultdict(list)
     in_question = {row.event_id for row in changed} - delivered
@@ -28,9 +29,14 @@ def apply(endpoint_id: str, changed: Sequence[Delivery]) -> None:
     )
 
 
+def live_delivery(rows: Sequence[Delivery]) -> Delivery:
+    """Of an undelivered event's rows, one that is retrying, or else the latest."""
+    return max(rows, key=lambda row: (row.status == Status.PENDING, row.created_at, row.resend))
+
+
 def _summarise(rows: list[Delivery]) -> WaitingEvent:
     first = min(rows, key=lambda row: (row.resend, row.created_at))
-    live = max(rows, key=lambda row: (row.status == Status.PENDING, row.created_at, row.resend))
+    live = live_delivery(rows)
     return WaitingEvent(
         endpoint_id=first.endpoint_id,
         event_id=first.event_id,

@@ -62,8 +62,12 @@ def watch_all(feeds: Sequence[Feed]) -> None:
 
 def _watch_mirror(feeds: Sequence[Feed]) -> None:
     now = timezone.now()
-    last = Notice.objects.filter(kind__in=[Kind.BLIND, Kind.SIGHTED]).order_by("-pk").first()
-    was_blind = last is not None and last.kind == Kind.BLIND
+    last = (
+        Notice.objects.filter(kind__in=[Kind.MIRROR_STALE, Kind.MIRROR_FRESH])
+        .order_by("-pk")
+        .first()
+    )
+    was_stale = last is not None and last.kind == Kind.MIRROR_STALE
     # A feed that has never been fresh is blind only if it can't be read; else it is backfilling.
     unseen = [
         feed
@@ -73,13 +77,13 @@ def _watch_mirror(feeds: Sequence[Feed]) -> None:
         and now - (feed.watched_since or now) > feed.stale_after
     ]
     # A log that has long been unreadable must not hide it when the deliveries become so.
-    told = set(last.data["feeds"]) if last and was_blind else set()
+    told = set(last.data["feeds"]) if last and was_stale else set()
     if news := [feed for feed in unseen if feed.key not in told]:
         since = min(feed.fresh_at or feed.watched_since or now for feed in news)
         keys = sorted(told | {feed.key for feed in news})
-        notices.give(Kind.BLIND, last and last.pk, feeds=keys, since=since)
-    elif last and was_blind and not unseen:
-        notices.give(Kind.SIGHTED, last.pk)
+        notices.give(Kind.MIRROR_STALE, last and last.pk, feeds=keys, since=since)
+    elif last and was_stale and not unseen:
+        notices.give(Kind.MIRROR_FRESH, last.pk)
     elif last and told - (still := {feed.key for feed in unseen}):
         Notice.objects.filter(pk=last.pk).update(data=last.data | {"feeds": sorted(still)})
 

@@ -2,12 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from email.utils import parsedate_to_datetime
-from functools import cache
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 from urllib.parse import quote
 
@@ -19,14 +17,14 @@ from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from gateway import pacing, parsing
-from gateway.errors import Failure, GatewayError, NoReplyError, NotSentError, RefusedError
-from gateway.redaction import redact, redact_secrets, redact_text
-from gateway.schemas import ENVELOPE_FIELDS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, dig
+from gateway.errors import Failure, GatewayError, NoReplyError, RefusedError
+from gateway.redaction import redact, redact_text
+from gateway.schemas import ENVELOPE_FIELDS, MAX_LABEL_LENGTH, dig
+from gateway.transport import Reply, exchange
 
 ACTIONS_PATH = "/v1/bo/reports/action-logs"
 REQUESTS_PATH = "/v1/bo/logs"
 
-MAX_REPLY_BYTES = 16 * 1024 * 1024
 READ_TRIES = 3
 LONGEST_READ_WAIT = 5
 LONGEST_RETRY_AFTER = 3600
@@ -34,7 +32,7 @@ LONGEST_RETRY_AFTER = 3600
 # Given the token that the gateway has just refused, or None, returns a token to use.
 TokenSource = Callable[[str | None], str]
 
-# Sent with `call`, after every request.
+# Sent with `calls`, once they have been made.
 called = Signal()
 
 
@@ -51,30 +49,7 @@ class Call:
     sent: dict[str, Any]
     received: Any
     failure: Failure | None
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: httpx.Headers
-    data: Any  # None unless the body is JSON
-
-    @property
-    def request_id(self) -> str:
-        found = dig(self.data, "request_id") or dig(self.data, "error.request_id")
-        return _id(found or self.headers.get("X-Request-Id"))
-
-    @property
-    def delivery_id(self) -> str:
-        return _id(dig(self.data, "delivery_id"))
-
-    @property
-    def sent_at(self) -> datetime | None:
-        """By the gateway's clock."""
-        try:
-            return parsedate_to_datetime(self.headers.get("Date", ""))
-        except ValueError:
-            return None
+    is_routine: bool  # a read that went well
 
 
 @dataclass(frozen=True)
@@ -100,6 +75,17 @@ class Client:
     def __init__(self, token_source: TokenSource) -> None:
         self._token_source = token_source
         self._token: str | None = None
+        self._batch: list[Call] | None = None
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """Reports calls together, since keeping each one alone costs as much as making it."""
+        self._batch = []
+        try:
+            yield
+        finally:
+            calls, self._batch = self._batch, None
+            called.send(Client, calls=calls)
 
     def page(
         self,
@@ -131,103 +117,60 @@ class Client:
     def _request(self, method: str, path: str, **parts: Any) -> Reply:
         self._token = self._token or self._token_source(None)
         try:
-            return _call(method, path, self._token, **parts)
+            return self._call(method, path, **parts)
         except RefusedError as error:
             if error.status != 401:
                 raise
             refused, self._token = self._token, self._token_source(self._token)
             if self._token == refused:
                 raise
-        return _call(method, path, self._token, **parts)
+        return self._call(method, path, **parts)
 
-
-def _call(
-    method: str,
-    path: str,
-    token: str,
-    *,
-    query: Mapping[str, Any] | None = None,
-    body: dict[str, Any] | None = None,
-    headers: Mapping[str, str] | None = None,
-) -> Reply:
-    is_read = method == "GET"
-    if is_read:
-        pacing.wait_for_turn()
-    request = _http().build_request(
-        method,
-        settings.GATEWAY_URL + path,
-        params=query,
-        json=body,
-        headers={"Authorization": f"Bearer {token}", **(headers or {})},
-        timeout=settings.GATEWAY_TIMEOUT,
-    )
-    at, started = timezone.now(), time.monotonic()
-    reply = failure = None
-    try:
-        reply = _exchange(request, deadline=started + settings.GATEWAY_TIMEOUT)
-        if not httpx.codes.is_success(reply.status):
-            raise _refusal(reply)
-        return reply
-    except GatewayError as error:
-        failure = error.failure
-        raise
-    finally:
-        sent = {"query": query, "body": body, "key": request.headers.get("Idempotency-Key")}
-        is_routine = is_read and not failure
-        call = Call(
-            at=at,
-            method=method,
-            path=path,
-            duration_ms=round((time.monotonic() - started) * 1000),
-            status=reply.status if reply else None,
-            request_id=reply.request_id if reply else "",
-            sent={} if is_routine else redact({name: v for name, v in sent.items() if v}),
-            received=redact(reply.data) if reply and not is_routine else None,
-            failure=failure,
-        )
-        called.send(Client, call=call)
-
-
-@cache
-def _http() -> httpx.Client:
-    headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "Waybill"}
-    # Everyone's calls share it, so a cookie from one must not go out with the next.
-    return httpx.Client(headers=headers, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
-
-
-def _exchange(request: httpx.Request, *, deadline: float) -> Reply:
-    # httpx's errors are cut off with `from None`: they hold the request, and so its tokens.
-    try:
-        response = _http().send(request, stream=True)
+    def _call(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        body: dict[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        is_read = method == "GET"
+        if is_read:
+            pacing.wait_for_turn()
+        headers = {"Authorization": f"Bearer {self._token}", **(headers or {})}
+        at, started = timezone.now(), time.monotonic()
+        reply = failure = None
         try:
-            content = _read_body(response, deadline)
+            reply = exchange(method, path, params=query, json=body, headers=headers)
+            if not httpx.codes.is_success(reply.status):
+                raise _refusal(reply)
+            return reply
+        except GatewayError as error:
+            failure = error.failure
+            raise
         finally:
-            response.close()
-    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
-        message = gettext_noop("The gateway could not be reached.")
-        failure = Failure(code="unreachable", message=message, detail=redact_text(str(error)))
-        raise NotSentError(failure, retryable=True) from None
-    except httpx.TimeoutException:
-        message = gettext_noop("The gateway did not answer in time.")
-        raise NoReplyError(Failure(code="timeout", message=message), retryable=True) from None
-    except httpx.HTTPError:
-        message = gettext_noop("The connection broke before the gateway had answered.")
-        raise NoReplyError(Failure(code="dropped", message=message), retryable=True) from None
-    return Reply(response.status_code, response.headers, parsing.json_or_none(content))
+            sent = {"query": query, "body": body, "key": headers.get("Idempotency-Key")}
+            is_routine = is_read and not failure
+            call = Call(
+                at=at,
+                method=method,
+                path=path,
+                duration_ms=round((time.monotonic() - started) * 1000),
+                status=reply.status if reply else None,
+                request_id=reply.request_id if reply else "",
+                sent={} if is_routine else redact({name: v for name, v in sent.items() if v}),
+                received=redact(reply.data) if reply and not is_routine else None,
+                failure=failure,
+                is_routine=is_routine,
+            )
+            self._report(call)
 
-
-def _read_body(response: httpx.Response, deadline: float) -> bytes:
-    content = bytearray()
-    # Raw, because httpx would inflate a small reply to any size before we could measure it.
-    for chunk in response.iter_raw():
-        content += chunk
-        # httpx times each read by itself, so a reply that trickles would never time out.
-        if time.monotonic() > deadline:
-            raise httpx.ReadTimeout("past the deadline")
-        if len(content) > MAX_REPLY_BYTES:
-            raise parsing.too_large()
-    is_packed = response.headers.get("Content-Encoding", "").lower() == "gzip"
-    return parsing.inflate(bytes(content), MAX_REPLY_BYTES) if is_packed else bytes(content)
+    def _report(self, call: Call) -> None:
+        if self._batch is None:
+            called.send(Client, calls=[call])
+        else:
+            self._batch.append(call)
 
 
 def _refusal(reply: Reply) -> RefusedError:
@@ -284,7 +227,3 @@ def _seconds(value: Any) -> float | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return min(seconds, LONGEST_RETRY_AFTER) if math.isfinite(seconds) and seconds > 0 else None
-
-
-def _id(value: Any) -> str:
-    return redact_secrets(str(value or ""))[:MAX_ID_LENGTH]

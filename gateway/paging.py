@@ -7,10 +7,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_noop
@@ -21,6 +21,7 @@ from gateway.errors import Failure, GatewayError, RefusedError, WalkError
 from gateway.mirror import Mirror
 from gateway.models import Bookmark, Feed, SetAside
 from gateway.order import Order, Row, narrow
+from gateway.pipelining import pipelined
 
 LEASE = timedelta(seconds=60)
 MOST_ROWS_AT_ONCE = 900
@@ -41,11 +42,31 @@ class LeaseLostError(WalkError):
     pass
 
 
+class LoopGuard(NamedTuple):
+    """Notices a run of pages that goes in a circle, in constant memory (Brent's method)."""
+
+    pages: int = 0
+    landmark: str = ""
+
+    def step(self, fingerprint: str) -> "LoopGuard":
+        if fingerprint == self.landmark:
+            message = gettext_noop(
+                "The gateway keeps returning the same pages. Check GATEWAY_CURSOR_PARAM."
+            )
+            raise WalkError(Failure(code="cursor_loop", message=message))
+        pages = self.pages + 1
+        return LoopGuard(pages, fingerprint if pages.bit_count() == 1 else self.landmark)
+
+
+START = LoopGuard()
+
+
 @dataclass(frozen=True)
 class ReadPage:
     rows: list[Row]
     unreadable: list[SetAside]
     next_cursor: str | None
+    guard: LoopGuard
 
 
 @dataclass(frozen=True)
@@ -55,26 +76,9 @@ class StoredPage:
     rows: list[Row]
     changed: set[str]
     next_cursor: str | None
+    guard: LoopGuard
     orders: list[str]
     """The orders that fit it."""
-
-
-@dataclass
-class Trail:
-    """Notices a run of pages that goes in a circle, in constant memory (Brent's method)."""
-
-    pages: int = 0
-    landmark: str = ""
-
-    def step(self, fingerprint: str) -> None:
-        if fingerprint == self.landmark:
-            message = gettext_noop(
-                "The gateway keeps returning the same pages. Check GATEWAY_CURSOR_PARAM."
-            )
-            raise WalkError(Failure(code="cursor_loop", message=message))
-        self.pages += 1
-        if self.pages.bit_count() == 1:
-            self.landmark = fingerprint
 
 
 def take_lease(key: str) -> Feed | None:
@@ -116,29 +120,26 @@ class Pager:
         self,
         cursor: str | None,
         *,
-        trail: Trail | None = None,
+        guard: LoopGuard = START,
         progress: Progress = lambda page: {},
+        pause: Callable[[LoopGuard], bool] = lambda guard: False,
         gather_seconds: float = 0,
     ) -> Iterator[StoredPage]:
-        """From the cursor to the end of the list. `progress` gives feed fields to save.
+        """From the cursor to the end of the list, or a pause. `progress` gives fields to save.
 
-        A transaction costs more than a page does, so a long walk gathers pages for a while.
+        A transaction costs more than a page does, so a long walk gathers pages for a while, and
+        goes on reading while they are stored.
         """
-        trail = trail or Trail()
-        while True:
-            deadline = time.monotonic() + gather_seconds
-            run = [self._read(cursor, trail)]
-            try:
-                while (cursor := run[-1].next_cursor) and time.monotonic() < deadline:
-                    if sum(len(page.rows) for page in run) >= MOST_ROWS_AT_ONCE:
-                        break
-                    run.append(self._read(cursor, trail))
-            except GatewayError:
-                self._store(run, progress)
-                raise
-            yield self._store(run, progress)
-            if cursor is None:
-                return
+        runs = self._runs(cursor, guard, pause, gather_seconds)
+        store = partial(self._store, progress=progress)
+        # SQLite has one writer, and the time spent reading is when the others get their turn.
+        is_pipelined = gather_seconds and connection.vendor != "sqlite"
+        try:
+            yield from pipelined(store, runs) if is_pipelined else map(store, runs)
+        except CursorRefusedError:
+            self.feed.bookmarks.all().delete()
+            self.save(cursor_refused_at=timezone.now())
+            raise
 
     def bookmarks_before(self, order: Order, at: datetime) -> list[Bookmark]:
         """The few nearest saved cursors that resume ahead of a place in the list."""
@@ -147,12 +148,37 @@ class Pager:
         ahead = self.feed.bookmarks.filter(**{f"{column}__{lookup}": at})
         return list(ahead.order_by(direction + column)[:3])
 
-    def _read(self, cursor: str | None, trail: Trail) -> ReadPage:
+    def _runs(
+        self,
+        cursor: str | None,
+        guard: LoopGuard,
+        pause: Callable[[LoopGuard], bool],
+        seconds: float,
+    ) -> Iterator[list[ReadPage]]:
+        while True:
+            run: list[ReadPage] = []
+            rows, deadline = 0, time.monotonic() + seconds
+            try:
+                with self.client.batch():
+                    while not run or (
+                        cursor and rows < MOST_ROWS_AT_ONCE and time.monotonic() < deadline
+                    ):
+                        run.append(page := self._read(cursor, guard))
+                        cursor, guard, rows = page.next_cursor, page.guard, rows + len(page.rows)
+            except GatewayError:
+                if run:
+                    yield run
+                raise
+            yield run
+            if cursor is None or pause(guard):
+                return
+
+    def _read(self, cursor: str | None, guard: LoopGuard) -> ReadPage:
         records, next_cursor = self._fetch(cursor)
         rows, unreadable = set_aside.sort_out(records, self.mirror)
         ids = [row.id for row in rows] + [record.digest for record in unreadable]
-        trail.step(hashlib.sha256("\n".join(ids).encode()).hexdigest())
-        return ReadPage(rows, unreadable, next_cursor)
+        fingerprint = hashlib.sha256("\n".join(ids).encode()).hexdigest()
+        return ReadPage(rows, unreadable, next_cursor, guard.step(fingerprint))
 
     @transaction.atomic
     def _store(self, run: list[ReadPage], progress: Progress) -> StoredPage:
@@ -163,7 +189,7 @@ class Pager:
         self._bookmark(run)
         # Only a single page is a snapshot. Between two, rows can come and shift the rest.
         orders = reduce(narrow, [page.rows for page in run], Order.values)
-        result = StoredPage(rows, stored.changed, run[-1].next_cursor, orders)
+        result = StoredPage(rows, stored.changed, run[-1].next_cursor, run[-1].guard, orders)
         self.save(
             orders=[order for order in self.feed.orders if order in orders],
             revision=self.feed.revision + bool(stored.changed),
@@ -183,8 +209,6 @@ class Pager:
         except RefusedError as error:
             if not cursor or error.status not in (400, 404, 410, 422):
                 raise
-            self.feed.bookmarks.all().delete()
-            self.save(cursor_refused_at=timezone.now())
             raise CursorRefusedError(error.failure) from None
         return page.records, page.next_cursor
 

@@ -41,7 +41,8 @@ def json_or_none(content: bytes) -> Any:
         data = json.loads(content.decode(errors="replace"))
     except (ValueError, RecursionError):
         return None
-    return None if _is_too_deep(data) else data
+    may_be_deep = content.count(b"[") + content.count(b"{") >= MOST_LEVELS
+    return None if may_be_deep and _is_too_deep(data) else data
 
 
 def _is_too_deep(data: Any) -> bool:

@@ -7,12 +7,14 @@ costs less than a kept bank account.
 
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 REDACTED = "[redacted]"
 MASK = "•"
 MAX_DEPTH = 32
 LONGEST_KEY_ENDING = 40
+LONGEST_LABEL = 100
 
 _SECRET_KEY = (
     r"qr[_ -]?(?:payload|code|data|string)|signature|authorization|cookie|password|passwd"
@@ -86,6 +88,8 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def redact_secrets(text: str) -> str:
     """For ids, which may be long numbers: all of `redact_text` but the masking of those."""
+    if text.isidentifier():  # as most ids are, and the other patterns all need punctuation
+        return _SECRET_VALUE.sub(REDACTED, text)
     text = _UNSTORABLE.sub("\ufffd", text)
     text = _SECRET_VALUE.sub(REDACTED, _KEYED.sub(_hide_keyed, text))
     return _SPELT_ACCOUNT.sub(lambda match: _keep_last_four(match[0]), text)
@@ -93,7 +97,15 @@ def redact_secrets(text: str) -> str:
 
 def redact_text(text: str) -> str:
     """Text that is safe to keep, and that both databases can store."""
+    return _redact_label(text) if len(text) <= LONGEST_LABEL else _redact_text(text)
+
+
+def _redact_text(text: str) -> str:
     return _NUMBER.sub(_hide_number, redact_secrets(text))
+
+
+# Record after record has the same keys, types and short answers.
+_redact_label = lru_cache(maxsize=512)(_redact_text)
 
 
 def redact(value: Any, *, _key: str = "", _depth: int = 0) -> Any:

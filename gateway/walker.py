@@ -24,10 +24,10 @@ from gateway.order import Order
 from gateway.paging import (
     CursorRefusedError,
     LeaseLostError,
+    LoopGuard,
     Pager,
     Sieve,
     StoredPage,
-    Trail,
     keep_all,
     take_lease,
 )
@@ -122,7 +122,7 @@ class Pass:
         may_pause = not feed.complete_since or feed.order is not None
         deadline = time.monotonic() + BACKFILL_SECONDS
         has_ended = self._walk(
-            pause=lambda: may_pause and time.monotonic() > deadline,
+            pause=lambda guard: may_pause and time.monotonic() > deadline,
             gather_seconds=BACKFILL_SECONDS / 4,
         )
         if has_ended and self.began_walk:
@@ -172,7 +172,7 @@ class Pass:
                 return
             self._begin_walk()
         last_page = feed.walk_pages + SLOW_WALK_PAGES
-        self._walk(pause=lambda: feed.walk_pages >= last_page)
+        self._walk(pause=lambda guard: guard.pages >= last_page)
 
     def _begin_walk(self) -> None:
         self.began_walk = True
@@ -186,45 +186,50 @@ class Pass:
         )
 
     def _walk(
-        self, *, pause: Callable[[], bool], gather_seconds: float = 0, restarts: int = RESTARTS
+        self,
+        *,
+        pause: Callable[[LoopGuard], bool],
+        gather_seconds: float = 0,
+        restarts: int = RESTARTS,
     ) -> bool:
         """Whether the end of the list was reached."""
         feed = self.feed
-        trail = Trail(feed.walk_pages, feed.walk_landmark)
+        has_ended = False
         try:
             for page in self.pager.pages(
                 feed.walk_cursor or None,
-                trail=trail,
-                progress=lambda p: self._progress(p, trail),
+                guard=LoopGuard(feed.walk_pages, feed.walk_landmark),
+                progress=self._progress,
+                pause=pause,
                 gather_seconds=gather_seconds,
             ):
                 self.on_page(feed)
-                if page.next_cursor and pause():
-                    return False
+                has_ended = page.next_cursor is None
         except CursorRefusedError:
             self._begin_walk()
             if not restarts:
                 raise
             # Cursors may not outlive a pause, so this time there is none.
-            return self._walk(pause=lambda: False, restarts=restarts - 1)
+            return self._walk(pause=lambda guard: False, restarts=restarts - 1)
         except WalkError as error:
             if error.failure.code == "cursor_loop":
                 self._begin_walk()
             raise
-        self._end_walk()
-        return True
+        if has_ended:
+            self._end_walk()
+        return has_ended
 
-    def _progress(self, page: StoredPage, trail: Trail) -> dict[str, Any]:
+    def _progress(self, page: StoredPage) -> dict[str, Any]:
         feed = self.feed
         rows = feed.walk_rows + len(page.rows)
         times = [(feed.order or Order.NEWEST).time_of(row) for row in page.rows[-1:]]
         return {
-            # The last page keeps its own cursor: a walk cut off there reads that page again.
+            # The last run keeps the cursor that it began at: a walk cut off there reads it again.
             "walk_cursor": page.next_cursor or feed.walk_cursor,
             "walk_orders": [order for order in feed.walk_orders if order in page.orders],
             "walk_rows": rows,
-            "walk_pages": trail.pages,
-            "walk_landmark": trail.landmark if page.next_cursor else "",
+            "walk_pages": page.guard.pages,
+            "walk_landmark": page.guard.landmark if page.next_cursor else "",
             "rows_seen": max(feed.rows_seen, rows),
             "read_back_to": min(filter(None, [feed.read_back_to, *times]), default=None),
         }

@@ -5,7 +5,6 @@ import io
 import tempfile
 import zipfile
 from collections.abc import Generator, Iterable, Iterator
-from itertools import islice
 from typing import IO, Any
 
 import msgspec
@@ -17,6 +16,7 @@ from auditlog.bundles.manifest import Coverage, File, Manifest
 from auditlog.faults import BrokenTrailError
 from auditlog.models import Entry
 from auditlog.signing import Checkpoint
+from gateway.batching import batched
 
 BATCH = 1000
 CHUNK = 2**18
@@ -73,8 +73,8 @@ class Run:
 
     def entries(self, chain_file: IO[bytes]) -> Iterator[bytes]:
         """Chunks of the entries file. The chain file is written on the way."""
-        marked, encoder = self._marked(), msgspec.json.Encoder()
-        while batch := list(islice(marked, BATCH)):
+        encoder = msgspec.json.Encoder()
+        for batch in batched(self._marked(), BATCH):
             lines = (
                 f"{link.number} {leaf} {manifest.ENCLOSED if is_in else manifest.LEFT_OUT}\n"
                 for link, leaf, is_in in batch

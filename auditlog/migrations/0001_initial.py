@@ -77,6 +77,10 @@ class Migration(migrations.Migration):
                 ),
                 ("asked_by", models.CharField()),
                 ("started_at", models.DateTimeField()),
+                (
+                    "is_waiting",
+                    models.BooleanField(default=False, help_text="For a worker to take it."),
+                ),
                 ("finished_at", models.DateTimeField(null=True)),
                 ("report", models.JSONField(null=True)),
             ],
@@ -188,6 +192,11 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(fields=["request_id"], name="request_id"),
                     models.Index(fields=["is_routine", "created_at", "id"], name="request_time"),
+                    models.Index(
+                        condition=models.Q(("source", "waybill")),
+                        fields=["is_routine", "created_at", "id"],
+                        name="request_ours",
+                    ),
                     models.Index(fields=["status", "created_at", "id"], name="request_status"),
                     models.Index(fields=["error_code", "created_at", "id"], name="request_error"),
                 ],

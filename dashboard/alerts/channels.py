@@ -23,11 +23,11 @@ SEVERITIES = {
         Kind.DISABLE_SOON,
         Kind.DISABLED,
         Kind.GONE,
-        Kind.BLIND,
+        Kind.MIRROR_STALE,
         Kind.CREDENTIAL_LAPSED,
         Kind.TRAIL_BROKEN,
     ),
-    "success": (Kind.ALL_CLEAR, Kind.SIGHTED),
+    "success": (Kind.ALL_CLEAR, Kind.MIRROR_FRESH),
     "info": (Kind.REPLAY_WAITING, Kind.TEST),
 }
 

@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
@@ -39,6 +40,11 @@ def queue_test(person: Person) -> None:
         raise ValidationError(_("No alert channel is set. Add one to ALERT_URLS."))
     notices.give(Notice.Kind.TEST, uuid.uuid4(), by=str(person))
     trail.record(person, "alert.tested")
+
+
+def unsent() -> QuerySet[Alert]:
+    """Without those of a channel that has been taken out of ALERT_URLS."""
+    return Alert.objects.filter(sent_at=None, channel__lt=len(channels.channels()))
 
 
 def due_channels() -> list[int]:

@@ -60,7 +60,8 @@ class Standing:
 def standing() -> Standing:
     now = timezone.now()
     begun = Verification.objects.filter(started_at__lte=now).order_by("pk")
-    last, newest = begun.exclude(finished_at=None).last(), begun.last()
+    newest = begun.last()
+    last = begun.exclude(finished_at=None).last() if newest and not newest.finished_at else newest
     is_running = bool(newest and newest != last and now - newest.started_at < ABANDONED_AFTER)
     return Standing(last, is_running, now)
 
@@ -74,10 +75,15 @@ def verify_soon(person: Person) -> None:
     if trail.last_number() <= MOST_WHILE_WAITING:
         verify_now(person)
     elif not standing().is_running:
-        waking.wake("dashboard.tasks.verify_trail", _begin(person).pk)
+        _begin(person, is_waiting=True)
+        waking.wake("dashboard.tasks.guard_trail")
 
 
 def verify_if_due() -> None:
+    waiting = Verification.objects.filter(is_waiting=True)
+    for check in waiting:
+        if waiting.filter(pk=check.pk).update(is_waiting=False):
+            run(check)
     if standing().is_due:
         verify_now(SYSTEM)
 
@@ -97,15 +103,17 @@ def run(check: Verification) -> Report:
     report = verification.verify()
     with transaction.atomic():
         check.finished_at, check.report = timezone.now(), msgspec.to_builtins(report)
-        check.save()
+        check.save(update_fields=["finished_at", "report"])
         if not report.has_passed:
             _alert(report)
     return report
 
 
-def _begin(actor: Person | System) -> Verification:
+def _begin(actor: Person | System, *, is_waiting: bool = False) -> Verification:
     actor.require(Ability.VERIFY)
-    return Verification.objects.create(asked_by=str(actor), started_at=timezone.now())
+    return Verification.objects.create(
+        asked_by=str(actor), started_at=timezone.now(), is_waiting=is_waiting
+    )
 
 
 def _alert(report: Report) -> None:

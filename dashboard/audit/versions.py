@@ -18,7 +18,7 @@ def flagged(entries: Sequence[Entry]) -> list[tuple[Entry, list[str]]]:
     for entry in entries:
         if entry.source == Source.GATEWAY and entry.revises and not entry.is_reread:
             flags[entry.number][_("Changed version")] = None
-    for later in follow_ups.defer("body").order_by("number"):
+    for later in follow_ups.only("revises", "source", "action", "is_reread").order_by("number"):
         flags[later.revises][_flag(later)] = None
     return [(entry, list(flags[entry.number])) for entry in entries]
 

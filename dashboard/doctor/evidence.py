@@ -53,9 +53,13 @@ def step_up_token() -> Finding:
     if refused is None:
         return passed(f"The gateway accepts {source}.") if taken else _nothing_sent("command")
     if taken is None:
+        sources = settings.STEP_UP_TOKEN_SOURCES
+        other = sources[(sources.index(settings.STEP_UP_TOKEN_SOURCE) + 1) % len(sources)]
         return failed(
             f"The gateway has refused every command: {refused.error_code}, {refused.request_id}.",
-            f"Now {source}. Try access_token, id_token or paste, and check the sender's rights.",
+            "This fails until it accepts one. Check the sender's rights. If they have stepped up "
+            f"with {source}, restart with this, and have them step up again:",
+            f"STEP_UP_TOKEN_SOURCE={other}",
         )
     stepped = Entry.objects.filter(action="step_up.passed", occurred_at__lte=refused.created_at)
     since = stepped.order_by("-occurred_at").values_list("occurred_at", flat=True).first()
@@ -71,9 +75,7 @@ def step_up_token() -> Finding:
 def idempotency_keys() -> Finding:
     if refusal := _refusal(Command.objects.all(), about="idempotency"):
         return failed(f"The gateway refused one: {refusal.failure}", "Ask it for its rules.")
-    if _accepted().exists():
-        return passed("The gateway accepts ours.")
-    return _nothing_sent("command")
+    return _if_accepted(Command.objects.all(), "command", "The gateway accepts ours.")
 
 
 def resendable() -> Finding:
@@ -84,9 +86,8 @@ def resendable() -> Finding:
             f"The gateway resends only failed deliveries: {refusal.failure}",
             "Ask it how to run the duplicate test, which resends a delivered one.",
         )
-    if (resends & _accepted()).exists():
-        return passed("The gateway has resent a delivery that had not failed.")
-    return _nothing_sent("resend of a delivery that had not failed")
+    what = "a delivery that had not failed"
+    return _if_accepted(resends, f"resend of {what}", f"The gateway has resent {what}.")
 
 
 def replay_types() -> Finding:
@@ -98,9 +99,8 @@ def replay_types() -> Finding:
             f"The gateway refuses a replay that names no event_types: {refusal.failure}",
             "Set GATEWAY_EVENT_TYPES to every type that your endpoints subscribe to.",
         )
-    if (untyped & _accepted()).exists():
-        return passed("The gateway accepts a replay that names no event_types.")
-    return _nothing_sent("replay of all types")
+    text = "The gateway accepts a replay that names no event_types."
+    return _if_accepted(untyped, "replay of all types", text)
 
 
 def only_failed() -> Finding:
@@ -111,7 +111,7 @@ def only_failed() -> Finding:
         canceled = rows.originals().filter(
             status=Status.CANCELED,
             created_at__range=(part.after + EVENT_LEAD, part.before),
-            canceled_by__lte=command.created_at,
+            canceled_before__lte=command.created_at,
         )
         if part.replay.event_types:
             canceled = canceled.filter(event_type__in=part.replay.event_types)
@@ -138,6 +138,10 @@ def blind_periods() -> Finding:
     )
 
 
+def _if_accepted(commands: QuerySet[Command], what: str, text: str) -> Finding:
+    return passed(text) if _accepted(commands).exists() else _nothing_sent(what)
+
+
 def _nothing_sent(what: str) -> Finding:
     return unsure(f"Only a POST can tell, and no {what} has been answered.")
 
@@ -147,8 +151,8 @@ def _posts() -> QuerySet[Request]:
     return ours.order_by("-pk")
 
 
-def _accepted() -> QuerySet[Command]:
-    return Command.objects.filter(state=Command.State.ACCEPTED, settled_by=None)
+def _accepted(commands: QuerySet[Command]) -> QuerySet[Command]:
+    return commands.filter(state=Command.State.ACCEPTED, settled_by=None)
 
 
 def _done() -> QuerySet[Slice]:
@@ -157,7 +161,7 @@ def _done() -> QuerySet[Slice]:
 
 def _refusal(commands: QuerySet[Command], *, about: str) -> Command | None:
     """The latest that the gateway refused in such words, unless it has taken one since."""
-    taken = (commands & _accepted()).order_by("pk").last()
+    taken = _accepted(commands).order_by("pk").last()
     refused = commands.filter(state=Command.State.REFUSED, pk__gt=taken.pk if taken else 0)
     for command in refused.order_by("-pk")[:RECENT]:
         call = _posts().filter(request_id=command.request_id).exclude(request_id="").first()

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from accounts.models import Actor
 from accounts.roles import Ability
-from dashboard.doctor import evidence, feeds, installation, lists, samples
+from dashboard.doctor import attempts, evidence, feeds, installation, lists, samples
 from dashboard.doctor.findings import Finding, Result, failed, unsure
 from dashboard.doctor.samples import Reader, Sample
 from deliveries.feeds import mirrors
@@ -19,6 +19,7 @@ from gateway.redaction import redact_text
 
 Line = tuple[str, Finding]
 
+NO_DATABASE = "This needs the database."
 LOG_NAMES = {"actions": "action log", "requests": "request log"}
 
 
@@ -27,7 +28,7 @@ def examine(actor: Actor) -> Iterator[Line]:
     yield _run("settings", installation.required_settings)
     yield (database := _run("database", installation.database))
     has_database = database[1].result is Result.PASS
-    no_database = "" if has_database else "This needs the database."
+    no_database = "" if has_database else NO_DATABASE
 
     yield _run("broker", installation.broker)
     yield _run("beat", lambda: installation.beat(timezone.now()), no_database)
@@ -35,7 +36,7 @@ def examine(actor: Actor) -> Iterator[Line]:
     yield _run("OIDC discovery", installation.discovery)
     yield _run("mirror", lambda: installation.mirror_connection(timezone.now()), no_database)
     with nullcontext() if has_database else samples.without_database():
-        yield from _Visit(no_database).lines()
+        yield from _Visit(has_database=has_database).lines()
     for name, check in {
         "step-up sign-in": evidence.step_up_sign_in,
         "step-up token": evidence.step_up_token,
@@ -53,8 +54,9 @@ def examine(actor: Actor) -> Iterator[Line]:
 class _Visit:
     """The checks that read from the gateway."""
 
-    def __init__(self, no_database: str) -> None:
-        self.no_database = no_database
+    def __init__(self, *, has_database: bool) -> None:
+        self.has_database = has_database
+        self.no_database = "" if has_database else NO_DATABASE
         self.reader = Reader(samples.token_in_hand)
         self.taken: dict[str, Sample] = {}
 
@@ -71,7 +73,6 @@ class _Visit:
 
     def _behaviour(self, read: list[Sample]) -> Iterator[Line]:
         endpoints = [sample for sample in read if not sample.is_log]
-        deliveries = [row for sample in endpoints for row in sample.rows]
         no_list = "" if read else "No list could be read."
         no_endpoint = "" if endpoints else "No endpoint could be read."
         yield (cursor := _run("cursor", partial(lists.cursor, read), no_list))
@@ -88,7 +89,11 @@ class _Visit:
             no_log = "" if log else "The log could not be read."
             yield _run(f"{name} order", partial(lists.order, log), no_log)
         yield _run("status filter", partial(lists.status_filter, endpoints), no_endpoint)
-        yield _run("attempt numbers", partial(feeds.attempt_numbers, deliveries), no_endpoint)
+        yield _run(
+            "attempt numbers",
+            partial(attempts.numbers, endpoints, has_database=self.has_database),
+            no_endpoint,
+        )
         yield _run(
             "late rows",
             partial(lists.late_rows, endpoints, self.reader.skew or timedelta()),
@@ -98,7 +103,7 @@ class _Visit:
         yield _run("request id", partial(feeds.request_id, read), no_list)
 
     def _take_samples(self) -> Finding:
-        if not samples.has_token(has_database=not self.no_database):
+        if not samples.has_token(has_database=self.has_database):
             return unsure("This needs a token.")
         for key, mirror in mirrors().items():
             self.taken[key] = samples.take(mirror, self.reader)
@@ -111,7 +116,7 @@ class _Visit:
     def _token(self) -> Finding:
         if self.taken:
             return feeds.token(list(self.taken.values()))
-        if samples.has_token(has_database=not self.no_database):
+        if samples.has_token(has_database=self.has_database):
             return unsure("There is one, and no gateway to try it on.")
         return failed("There is no token in date to read with.", feeds.GET_A_TOKEN)
 

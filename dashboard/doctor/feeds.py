@@ -1,6 +1,5 @@
 """Whether the gateway answers, takes our token, and gives records that we can read."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -11,19 +10,19 @@ from dashboard.doctor import mapping
 from dashboard.doctor.findings import Finding, failed, passed, unsure
 from dashboard.doctor.samples import Sample
 from deliveries.replays.planning import EDGE_MARGIN
-from deliveries.schedule import DELAYS, JITTER
 from gateway.errors import Failure
-from gateway.schemas import ACTION_FIELDS, REQUEST_FIELDS, DeliveryRecord, dig
+from gateway.schemas import ACTION_FIELDS, REQUEST_FIELDS, dig
 
 NO_ANSWER = ("unreachable", "timeout", "dropped")
 MOST_SKEW = EDGE_MARGIN / 2
-LONGEST_ATTEMPT = timedelta(seconds=15)
 KEYS_SHOWN = 60
 LOG_SETTINGS = {
     "actions": ("GATEWAY_ACTION_FIELDS", ACTION_FIELDS),
     "requests": ("GATEWAY_REQUEST_FIELDS", REQUEST_FIELDS),
 }
-GET_A_TOKEN = "Set BO_OIDC_ACCESS_TOKEN to a fresh one, or connect the mirror and keep it running."
+GET_A_TOKEN = (
+    "Set BO_OIDC_ACCESS_TOKEN to a fresh one. With that unset, a running mirror's is used."
+)
 
 
 def address(samples: Sequence[Sample]) -> Finding:
@@ -83,15 +82,15 @@ def log_fields(sample: Sample) -> Finding:
     if moved:
         return failed(
             f"Not found: {_expected(sample, moved)}. {keys}",
-            f"If these are the right keys, set:\n{name}="
-            + mapping.setting_value(sample.paths, defaults),
+            "If these are the right keys, set:",
+            f"{name}={mapping.setting_value(sample.paths, defaults)}",
         )
     if not sample.records:
         return unsure("The log is empty, so its fields can't be seen.")
     if lost:
         text = f"Not found, and so left blank: {_expected(sample, lost)}. {keys}"
         return _unreadable(sample) or unsure(text, f"If they are among these, set {name}.")
-    return _unreadable(sample) or passed(f"Each field is where it is expected. {keys}")
+    return _unreadable(sample) or passed("Each field is where it is expected.")
 
 
 def clock(skew: timedelta | None) -> Finding:
@@ -116,33 +115,6 @@ def request_id(samples: Sequence[Sample]) -> Finding:
         "A success carries none, so only Waybill's failed calls will have one to quote.",
         "Ask the gateway where it is.",
     )
-
-
-def attempt_numbers(rows: Sequence[DeliveryRecord]) -> Finding:
-    """The wait for a retry shows which attempt the gateway is waiting to make."""
-    votes: Counter[str] = Counter()
-    for row in rows:
-        if row.status == "pending" and row.attempt and row.last_attempt_at and row.next_retry_at:
-            wait = row.next_retry_at - row.last_attempt_at
-            as_last, as_next = _precedes(wait, row.attempt + 1), _precedes(wait, row.attempt)
-            votes["last"] += as_last and not as_next
-            votes["next"] += as_next and not as_last
-            votes["neither"] += not as_last and not as_next
-    if not votes.total():
-        return unsure("No delivery in the sample is between its first and its ninth attempt.")
-    match votes.most_common(1)[0][0]:
-        case "last":
-            return passed("`attempt` is the last one made, and retries keep to the schedule.")
-        case "next":
-            text = "On a pending row `attempt` is the next one, so pages count one too many."
-        case _:
-            text = "Retries do not keep to the documented schedule, so projected times are wrong."
-    return failed(text, "No setting changes this, and no event is lost by it. Ask the gateway.")
-
-
-def _precedes(wait: timedelta, attempt: int) -> bool:
-    delay = DELAYS.get(attempt)
-    return bool(delay and abs(wait - delay) <= delay * JITTER + LONGEST_ATTEMPT)
 
 
 def _unread(failure: Failure) -> Finding:

@@ -15,14 +15,15 @@ class Finding:
     result: Result
     text: str
     advice: str = ""
+    setting: str = ""  # NAME=value, whole and ready for `.env`
 
 
-def passed(text: str, advice: str = "") -> Finding:
-    return Finding(Result.PASS, text, advice)
+def passed(text: str, advice: str = "", setting: str = "") -> Finding:
+    return Finding(Result.PASS, text, advice, setting)
 
 
-def failed(text: str, advice: str) -> Finding:
-    return Finding(Result.FAIL, text, advice)
+def failed(text: str, advice: str, setting: str = "") -> Finding:
+    return Finding(Result.FAIL, text, advice, setting)
 
 
 def unsure(text: str, advice: str = "") -> Finding:

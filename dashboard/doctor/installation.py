@@ -15,8 +15,6 @@ from dashboard.doctor.findings import Finding, failed, passed, unsure
 from dashboard.models import Heartbeat
 
 BROKER_TIMEOUT = 3
-NEVER_STARTED = "Waybill has not yet run against this database."
-START = "Start `waybill serve`, or `celery -A config worker` and `celery -A config beat`."
 CONNECT = "Have an admin connect it on the System page."
 
 
@@ -65,12 +63,15 @@ def broker() -> Finding:
 
 
 def beat(now: datetime) -> Finding:
+    start = (
+        "Start the Procfile's workers and beat." if settings.REDIS_URL else "Run `waybill serve`."
+    )
     last = Heartbeat.objects.order_by("at").last()
     if last is None:
-        return unsure(NEVER_STARTED, START)
+        return unsure("Waybill has not yet run against this database.", start)
     text = f"Its last tick reached a worker {times.age(last.at, now)}."
     if Heartbeat.silent_queues(now) == settings.TASK_QUEUES:
-        return failed(f"{text} Beat has stopped, or the worker of the chores queue has.", START)
+        return failed(f"{text} Beat has stopped, or the worker of the chores queue has.", start)
     return passed(text)
 
 

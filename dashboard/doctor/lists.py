@@ -11,7 +11,6 @@ from dashboard.doctor.samples import Sample
 from deliveries.models import Delivery, Status
 from gateway.catch_up import OVERLAP
 from gateway.client import Page
-from gateway.errors import RefusedError
 from gateway.models import Bookmark, Feed
 from gateway.order import ROWS_TO_TRUST_AN_ORDER, Order, Row, leading, narrow
 from gateway.schemas import dig
@@ -22,7 +21,6 @@ CURSOR_NAMES = (
 )
 SHORT_PAGE = 5
 STEPS = 4
-BAD_PARAMETER = (400, 404, 410, 422)
 SLOWER = "Waybill stays complete, but reads more and is less fresh."
 
 
@@ -45,7 +43,7 @@ def cursor(samples: Sequence[Sample]) -> Finding:
     text = f"The gateway {trouble} `{name}`, so only first pages can be read."
     for other in CURSOR_NAMES:
         if other != name and not _trouble(sample, first, other):
-            return failed(text, f"It follows `{other}`. Set:\nGATEWAY_CURSOR_PARAM={other}")
+            return failed(text, f"It follows `{other}`. Set:", f"GATEWAY_CURSOR_PARAM={other}")
     return failed(text, "Ask the gateway for the parameter's name, and set GATEWAY_CURSOR_PARAM.")
 
 
@@ -59,7 +57,7 @@ def saved_cursors(samples: Sequence[Sample], now: datetime) -> Finding:
             return passed(f"Cursors expire: the mirror had one refused {when}. {SLOWER}")
         return unsure("The mirror has saved none yet.", "Run `waybill sync`, and this again later.")
     sample, age = by_key[saved.feed_id], times.span(now - saved.saved_at)
-    page = _page_unless_refused(sample, settings.GATEWAY_CURSOR_PARAM, saved.cursor)
+    page = sample.page_unless_refused(settings.GATEWAY_CURSOR_PARAM, saved.cursor)
     if page is None:
         return passed(f"Cursors expire: one that is {age} old was refused. {SLOWER}")
     if _resumes_early(saved, sample.readable(page.records)):
@@ -78,7 +76,8 @@ def page_size(samples: Sequence[Sample]) -> Finding:
     if max(full) < asked:
         return passed(
             f"The gateway gives {max(full)} rows when asked for {asked}. No row is missed.",
-            f"To ask for what it gives, set:\nGATEWAY_PAGE_SIZE={max(*full, 1)}",
+            "To ask for what it gives, set:",
+            f"GATEWAY_PAGE_SIZE={max(*full, 1)}",
         )
     return passed(f"The gateway gives {max(full)} rows a page.")
 
@@ -108,7 +107,7 @@ def status_filter(samples: Sequence[Sample]) -> Finding:
         return unsure("There is no delivery to filter.")
     # Asking for another status than the first row's shows whether that row is left out.
     status = Status.PENDING if sample.rows[0].status == Status.FAILED else Status.FAILED
-    page = _page_unless_refused(sample, "status", status.value)
+    page = sample.page_unless_refused("status", status.value)
     if page is None:
         return passed(f"The gateway refuses `status={status}`. Waybill never sends it.")
     if any(dig(record, "status") != status for record in page.records):
@@ -142,17 +141,8 @@ def late_rows(samples: Sequence[Sample], skew: timedelta) -> Finding:
     )
 
 
-def _page_unless_refused(sample: Sample, name: str, value: str | None) -> Page | None:
-    try:
-        return sample.page(**{name: value})
-    except RefusedError as error:
-        if error.status not in BAD_PARAMETER:
-            raise
-        return None
-
-
 def _trouble(sample: Sample, first: Page, name: str) -> str:
-    second = _page_unless_refused(sample, name, first.next_cursor)
+    second = sample.page_unless_refused(name, first.next_cursor)
     if second is None:
         return "refuses"
     return "ignores" if not second.records or sample.ids(first)[0] in sample.ids(second) else ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -11,15 +11,17 @@ from django.conf import settings
 from django.utils import timezone
 
 from accounts import credentials
-from auditlog.receivers import keep_call
+from auditlog.receivers import keep_calls
 from dashboard.doctor import mapping
 from deliveries.mirror import DeliveryMirror
-from gateway.client import Client, Page, Reply, called
-from gateway.errors import Failure, GatewayError, NotSentError
+from gateway.client import Client, Page, called
+from gateway.errors import Failure, GatewayError, NotSentError, RefusedError
 from gateway.mirror import Mirror
 from gateway.schemas import ENVELOPE_FIELDS, UnreadableError, canonical, dig, read_log_record
+from gateway.transport import Reply
 
 PAGES = 3
+BAD_PARAMETER = (400, 404, 410, 422)
 
 
 class Reader(Client):
@@ -38,17 +40,17 @@ class Reader(Client):
 
 def token_in_hand(refused: str | None) -> str:
     """Never renewed here, since that would take a POST."""
-    if token := settings.BO_OIDC_ACCESS_TOKEN or _mirror_token(timezone.now()):
+    if token := settings.BO_OIDC_ACCESS_TOKEN or _mirror_token():
         return token
     raise NotSentError(Failure(code="no_token", message="The mirror's token has run out."))
 
 
 def has_token(*, has_database: bool) -> bool:
-    return bool(settings.BO_OIDC_ACCESS_TOKEN or (has_database and _mirror_token(timezone.now())))
+    return bool(settings.BO_OIDC_ACCESS_TOKEN or (has_database and _mirror_token()))
 
 
-def _mirror_token(now: datetime) -> str:
-    in_date = credentials.of_mirror().filter(lapsed_at=None, expires_at__gt=now)
+def _mirror_token() -> str:
+    in_date = credentials.of_mirror().filter(lapsed_at=None, expires_at__gt=timezone.now())
     return in_date.values_list("access_token", flat=True).first() or ""
 
 
@@ -56,11 +58,11 @@ def _mirror_token(now: datetime) -> str:
 def without_database() -> Iterator[None]:
     """Reads take turns through one table and are noted in another. These do neither."""
     rate, settings.GATEWAY_READS_PER_SECOND = settings.GATEWAY_READS_PER_SECOND, 0
-    called.disconnect(keep_call)
+    called.disconnect(keep_calls)
     try:
         yield
     finally:
-        called.connect(keep_call)
+        called.connect(keep_calls)
         settings.GATEWAY_READS_PER_SECOND = rate
 
 
@@ -96,6 +98,14 @@ class Sample:
 
     def page(self, cursor: str | None = None, /, **params: Any) -> Page:
         return self.reader.page(self.mirror.path, cursor, envelope=self.paths, params=params)
+
+    def page_unless_refused(self, name: str, value: str | None) -> Page | None:
+        try:
+            return self.page(**{name: value})
+        except RefusedError as error:
+            if error.status not in BAD_PARAMETER:
+                raise
+            return None
 
     def readable(self, records: list[Any]) -> list[Any]:
         return [row for row in map(self._read, records) if not isinstance(row, UnreadableError)]

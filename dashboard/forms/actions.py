@@ -82,9 +82,12 @@ class ReplayRequestForm(OnceForm):
 
 class ApprovalForm(PlainForm):
     fingerprint = forms.CharField(widget=forms.HiddenInput)
-    inbox_keeps_35_days = forms.BooleanField(
-        label=_("The handler's inbox keeps event ids for at least 35 days"),
-        error_messages={"required": _("Confirm that the inbox keeps event ids for 35 days.")},
+    handler_is_safe = forms.BooleanField(
+        label=_(
+            "The handler keeps event ids for at least 35 days, and skips an event whose "
+            "version is older than the one it has"
+        ),
+        error_messages={"required": _("Confirm the inbox's 35 days and the version guard.")},
     )
 
 

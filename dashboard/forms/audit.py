@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from auditlog.models import Source
+from auditlog.models import Entry, Source
 from dashboard.forms.filters import Filter, choice, text
 
 
@@ -68,9 +68,11 @@ class AuditFilter(AuditPeriod):
     )
 
     field_order = ["source", "person", "action", "target", "q", "since", "until"]
-    tabs = {"after_entry"}  # for collectors, so the page carries it but does not offer it
+    unoffered = {"after_entry"}  # for collectors
     lookups = {"action": "action__istartswith", "after_entry": "number__gt"}
     searched = ["body", "actor_name", "action", "target", "request_id"]
+    model = Entry
+    free_text = {"q", "person"}
 
     def condition(self, name: str, value: Any) -> Q:
         if name == "person":

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from dashboard.times import BUDDHIST_ERA
 
-_DATE = re.compile(
+DATE = re.compile(
     r"""
     (?: (?P<year_first>\d{4}) [-/. ] (?P<month_second>\d{1,2}) [-/. ] (?P<day_third>\d{1,2})
       | (?P<day>\d{1,2}) (?: [-/. ](?P<month>\d{1,2})[-/. ] | [- ]?(?P<name>[^\d, -]+),?[- ]? )
@@ -35,7 +35,7 @@ class Period:
 
 
 def parse(text: str, zone: tzinfo) -> Period:
-    match = _DATE.fullmatch(" ".join(text.split()))
+    match = DATE.fullmatch(" ".join(text.split()))
     if match is None:
         raise ValidationError(
             _("Type a date with a four-digit year, like 2026-08-21 or 21/08/2569 11:12.")
@@ -46,7 +46,7 @@ def parse(text: str, zone: tzinfo) -> Period:
             zone = datetime.strptime(match["zone"].upper(), "%z").tzinfo or zone
         start = datetime(
             year - BUDDHIST_ERA if year >= 2400 else year,
-            _month(match["name"])
+            month_named(match["name"])
             if match["name"]
             else int(match["month_second"] or match["month"]),
             int(match["day_third"] or match["day"]),
@@ -73,7 +73,8 @@ class PeriodField(forms.CharField):
         return parse(text, timezone.get_default_timezone()) if text else None
 
 
-def _month(name: str) -> int:
+def month_named(name: str) -> int:
+    """0 if no month is."""
     wanted = name.replace(".", "").lower()
     for language in ("en", "th"):
         with translation.override(language):
@@ -83,4 +84,4 @@ def _month(name: str) -> int:
                     spelling.replace(".", "").lower() for spelling in spellings if spelling
                 ):
                     return number
-    raise ValueError(name)
+    return 0

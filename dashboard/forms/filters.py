@@ -1,36 +1,37 @@
 """The lists' filters. Pages and `waybill export` share them, and so select the same rows."""
 
+import re
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from functools import cached_property, lru_cache
+from http import HTTPStatus
+from typing import Any, ClassVar, TypeVar
 
 from django import forms
 from django.conf import settings
 from django.db.models import Model, Q, QuerySet
-from django.forms.utils import ErrorList, flatatt
+from django.forms.utils import flatatt
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
+from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
-from auditlog.models import Source
+from auditlog.models import Request, Source
 from dashboard.forms.base import PlainForm
 from dashboard.forms.dates import Period, PeriodField
-from deliveries.causes import SUCCESS_CODES, Cause
-from deliveries.models import Endpoint, Status, Tally
-from deliveries.models.mirror import UNDELIVERED
+from deliveries.causes import Cause
+from deliveries.models import Delivery, Endpoint, Status, Tally
 
 M = TypeVar("M", bound=Model)
 
 ANY = [("", _("Any"))]
 LONGEST_TEXT = 500
+MOST_SCANNED = 50_000
 
-
-class Control(NamedTuple):
-    name: str
-    label: Any
-    value: str
-    choices: list[tuple[str, str]]
-    attributes: str
-    errors: ErrorList | None
-    is_hidden: bool
+_has_trigram = re.compile(r"(?:[^\W_]|[\u0e01-\u0e4e]){3}").search  # \w leaves out Thai vowel marks
+_TOO_SHORT = _(
+    "Type three letters or digits in a row, or choose a shorter period. Less text than that can "
+    "be looked for in up to %(rows)s rows."
+)
 
 
 class LenientChoiceField(forms.ChoiceField):
@@ -78,6 +79,21 @@ class Filter(PeriodForm):
     lookups: ClassVar[Mapping[str, str]] = {}
     searched: ClassVar[list[str]] = []
     tabs: ClassVar[set[str]] = set()
+    unoffered: ClassVar[set[str]] = set()  # the page carries them, but has no control for them
+    # The model, and those of the filters that look for their text anywhere in a column of it.
+    model: ClassVar[type[Model]]
+    free_text: ClassVar[set[str]] = set()
+
+    def clean(self) -> dict[str, Any]:
+        """No index can find under three characters, so that takes a look at every row."""
+        super().clean()
+        chosen = self.chosen
+        short = {name for name in self.free_text & chosen.keys() if not _has_trigram(chosen[name])}
+        if short and not self.errors:
+            rest = {name: chosen[name] for name in chosen.keys() - short - self.tabs}
+            if self._narrow(self.model._default_manager.all(), rest)[MOST_SCANNED:].exists():
+                self.add_error(min(short), _TOO_SHORT % {"rows": f"{MOST_SCANNED:,}"})
+        return self.cleaned_data
 
     def select(self, rows: QuerySet[M], *, ignoring: str = "") -> QuerySet[M]:
         """No rows at all while a filter is wrong: the page shows its error instead."""
@@ -85,6 +101,9 @@ class Filter(PeriodForm):
             return rows.none()
         chosen = self.chosen
         chosen.pop(ignoring, None)
+        return self._narrow(rows, chosen)
+
+    def _narrow(self, rows: QuerySet[M], chosen: dict[str, Any]) -> QuerySet[M]:
         return rows.filter(*(self.condition(name, value) for name, value in chosen.items()))
 
     @property
@@ -97,19 +116,32 @@ class Filter(PeriodForm):
         return len(self.chosen.keys() - self.tabs)
 
     @property
-    def controls(self) -> list[Control]:
-        return [self._control(name, field) for name, field in self.fields.items()]
+    def controls(self) -> list[SafeString]:
+        """Each field's label and widget. The blank ones, which most are, are drawn only once."""
+        varies_with = get_language(), *endpoint_choices()
+        return [
+            self._control(name)
+            if self.data.get(name) or name in self.errors
+            else _blank_control(type(self), name, *varies_with)
+            for name in self.fields
+        ]
 
-    def _control(self, name: str, field: forms.Field) -> Control:
-        errors, choices = self.errors.get(name), list(getattr(field, "choices", []))
+    def _control(self, name: str) -> SafeString:
+        field, errors = self.fields[name], self.errors.get(name)
+        choices = list(getattr(field, "choices", []))
         attributes = {"id": f"id_{name}", "name": name, **field.widget.attrs}
         if errors:
             attributes |= {"aria-invalid": "true", "aria-describedby": f"id_{name}_error"}
-        value = self.cleaned_data.get(name) if choices else self.data.get(name)
-        is_hidden = name in self.tabs and not errors
-        return Control(
-            name, field.label, value or "", choices, flatatt(attributes), errors, is_hidden
-        )
+        context = {
+            "name": name,
+            "label": field.label,
+            "value": (self.cleaned_data if choices else self.data).get(name) or "",
+            "choices": choices,
+            "attributes": flatatt(attributes),
+            "errors": errors,
+            "is_hidden": name in self.tabs | self.unoffered and not errors,
+        }
+        return render_to_string("parts/control.html", context)
 
     def condition(self, name: str, value: Any) -> Q:
         match name:
@@ -125,6 +157,11 @@ class Filter(PeriodForm):
                 return Q((self.lookups.get(name, name), value))
 
 
+@lru_cache(maxsize=256)
+def _blank_control(form: type[Filter], name: str, *varies_with: object) -> SafeString:
+    return form({})._control(name)
+
+
 class DeliveryFilter(Filter):
     status = choice(_("Status"), Status.choices)
     endpoint = choice(_("Endpoint"), endpoint_choices)
@@ -136,6 +173,8 @@ class DeliveryFilter(Filter):
     field_order = ["status", "endpoint", "event_type", "cause", "response_status", "q"]
     searched = ["error", "response_body_excerpt"]
     tabs = {"status"}
+    model = Delivery
+    free_text = {"q"}
 
     def condition(self, name: str, value: Any) -> Q:
         if name == "event_type":
@@ -146,8 +185,11 @@ class DeliveryFilter(Filter):
             return condition | Q(
                 event_type__in=[t for t in self._types if value.lower() in t.lower()]
             )
-        if name == "cause" or (name == "response_status" and value not in SUCCESS_CODES):
-            return condition & Q(status__in=UNDELIVERED)  # which an index can find
+        # These two indexes leave out the usual, and SQLite uses them only if the query does too.
+        if name == "cause":
+            return condition & ~Q(cause="")
+        if name == "response_status" and value != HTTPStatus.OK:
+            return condition & ~Q(response_status=HTTPStatus.OK.value)
         return condition
 
     @cached_property
@@ -173,11 +215,13 @@ class RequestFilter(Filter):
 
     field_order = ["request_id", "source", "path", "status", "error_code"]
     lookups = {"path": "path__icontains"}
+    model = Request
+    free_text = {"path"}
 
-    def select(self, rows: QuerySet[M], *, ignoring: str = "") -> QuerySet[M]:
+    def _narrow(self, rows: QuerySet[M], chosen: dict[str, Any]) -> QuerySet[M]:
         """Our routine reads would drown the rest, so they are found only by their id."""
-        rows = super().select(rows, ignoring=ignoring)
-        return rows if self.cleaned_data.get("request_id") else rows.filter(is_routine__in=[False])
+        rows = super()._narrow(rows, chosen)
+        return rows if "request_id" in chosen else rows.filter(is_routine__in=[False])
 
     def condition(self, name: str, value: Any) -> Q:
         if name == "error_code":

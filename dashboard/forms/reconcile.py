@@ -1,10 +1,11 @@
 """The two files of a reconciliation, from a page or from the shell."""
 
 from datetime import datetime, tzinfo
-from typing import Any
+from typing import IO, Any, cast
 
 from django import forms
-from django.core.files.uploadhandler import MemoryFileUploadHandler
+from django.core.files.uploadedfile import UploadedFile
+from django.core.files.uploadhandler import FileUploadHandler
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -13,14 +14,22 @@ from dashboard.forms.base import PlainForm
 from dashboard.forms.filters import endpoint_choices
 from deliveries.reconcile import fetched, inbox
 from deliveries.reconcile.fetched import Fetched
+from deliveries.reconcile.held import HeldFile
 from deliveries.reconcile.inbox import Inbox
 
 
-class InMemoryOnly(MemoryFileUploadHandler):
+class InMemoryOnly(FileUploadHandler):
     """Django's own passes a large file on to the disk. The view limits the size instead."""
 
-    def handle_raw_input(self, *args: Any, **kwargs: Any) -> None:
-        self.activated = True
+    def new_file(self, *args: Any, **kwargs: Any) -> None:
+        super().new_file(*args, **kwargs)
+        self.file = HeldFile()
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
+        self.file.write(raw_data)
+
+    def file_complete(self, file_size: int) -> "UploadedFile[bytes]":
+        return UploadedFile(cast("IO[bytes]", self.file), self.file_name, size=file_size)
 
 
 class ReconcileForm(PlainForm):
@@ -45,15 +54,17 @@ class ReconcileForm(PlainForm):
         self.fields["endpoint"].choices = [*unchosen, *choices]  # type: ignore[attr-defined]
 
     def clean_inbox(self) -> Inbox:
-        return read_inbox(self.cleaned_data["inbox"].read())
+        return read_inbox(self.cleaned_data["inbox"].file)
 
     def clean_events(self) -> Fetched | None:
         upload = self.cleaned_data["events"]
-        return fetched.read(upload.read()) if upload else None
+        # If the inbox was refused, whatever is wrong with the events is still told at once.
+        known = self.cleaned_data.get("inbox", Inbox())
+        return fetched.read(upload.file, known) if upload else None
 
 
-def read_inbox(content: bytes) -> Inbox:
-    return inbox.read(content, timezone.get_default_timezone(), _typed_date)
+def read_inbox(file: HeldFile) -> Inbox:
+    return inbox.read(file, timezone.get_default_timezone(), _typed_date)
 
 
 def _typed_date(text: str, zone: tzinfo) -> datetime:

@@ -9,7 +9,8 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 SEARCHED = {
     "deliveries_delivery": ["error", "response_body_excerpt"],
-    "auditlog_entry": ["body"],
+    "auditlog_entry": ["body", "actor_name", "action", "target", "request_id"],
+    "auditlog_request": ["path"],
 }
 
 

@@ -25,6 +25,7 @@ def headline(health: Health, damage: Damage, now: datetime) -> str:
         parts.append(why(damage.causes))
     if health.disable_at and health.disable_at > now:
         parts.append(_("Can be disabled from %s.") % times.spoken(health.disable_at, now))
+        parts.append(_("That leaves %s.") % times.span(health.disable_at - now))
     elif health.state is State.DOWN:
         parts.append(disable_clock(health, now))
     return " ".join(part for part in parts if part)
@@ -45,9 +46,9 @@ def state(health: Health, now: datetime) -> str:
                 "Degraded: deliveries are failing or stuck, or were within the last half hour."
             )
     if health.quiet_since:
-        return _("Healthy, and quiet for %s. A disable by hand would look the same.") % times.span(
-            now - health.quiet_since
-        )
+        return _(
+            "Healthy, and quiet for %s. A disable that left no record would look the same."
+        ) % times.span(now - health.quiet_since)
     return _("Healthy.")
 
 
@@ -97,13 +98,18 @@ def why(causes: Sequence[CauseCount]) -> str:
 
 
 def disable_clock(health: Health, now: datetime) -> str:
-    facts = {"failing": f"{health.failing:,}", "limit": DISABLE_FAILING}
+    facts = {"count": failing(health)}
     if health.disable_at and health.disable_at > now:
-        return _("Auto-disable not before %(time)s, with %(failing)s of %(limit)d failing.") % {
-            "time": times.spoken(health.disable_at, now),
-            **facts,
-        }
-    return _("Auto-disable can come at any time, with %(failing)s of %(limit)d failing.") % facts
+        facts["time"] = times.spoken(health.disable_at, now)
+        return _("Auto-disable not before %(time)s, with %(count)s.") % facts
+    return _("Auto-disable can come at any time, with %(count)s.") % facts
+
+
+def failing(health: Health) -> str:
+    facts = {"failing": f"{health.failing:,}", "limit": DISABLE_FAILING}
+    if health.failing > DISABLE_FAILING:
+        return _("%(failing)s failing (the limit is %(limit)d)") % facts
+    return _("%(failing)s of %(limit)d failing") % facts
 
 
 def rung(hours: int) -> str:

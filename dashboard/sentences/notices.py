@@ -26,7 +26,7 @@ class Message:
     path: str
 
 
-class Situation(msgspec.Struct):
+class Snapshot(msgspec.Struct):
     health: Health
     damage: Damage
 
@@ -65,8 +65,8 @@ def _titles() -> dict[str, str]:
         Kind.DOUBLE_CREDIT: _("%(endpoint)s may have credited an event twice"),
         Kind.REPLAY_WAITING: _("A replay on %(endpoint)s is waiting for a lead"),
         Kind.REPLAY_PAUSED: _("A replay on %(endpoint)s has paused"),
-        Kind.BLIND: _("Waybill can't see the gateway"),
-        Kind.SIGHTED: _("Waybill can see the gateway again"),
+        Kind.MIRROR_STALE: _("Waybill can't see the gateway"),
+        Kind.MIRROR_FRESH: _("Waybill can see the gateway again"),
         Kind.CREDENTIAL_LAPSING: _("The mirror's sign-in is about to lapse"),
         Kind.CREDENTIAL_LAPSED: _("The mirror's sign-in has lapsed"),
         Kind.TRAIL_BROKEN: _("The audit trail failed its check"),
@@ -101,9 +101,9 @@ def _text(notice: Notice) -> str:
             return _("%s asked for it. The request expires in 24 hours.") % str(data["by"])
         case Kind.REPLAY_PAUSED:
             return str(Replay.Pause(data["why"]).label)
-        case Kind.BLIND:
+        case Kind.MIRROR_STALE:
             return _("Data is stale since %s, so an outage would go unnoticed.") % time("since")
-        case Kind.SIGHTED:
+        case Kind.MIRROR_FRESH:
             return _("The data is up to date.")
         case Kind.CREDENTIAL_LAPSING:
             return _("An admin must connect the mirror again before %s.") % time("ends_at")
@@ -117,5 +117,5 @@ def _text(notice: Notice) -> str:
             )
         case Kind.TEST:
             return _("%s sent it. This channel works.") % str(data["by"])
-    situation = msgspec.convert(data, Situation)
+    situation = msgspec.convert(data, Snapshot)
     return words.headline(situation.health, situation.damage, notice.at)

@@ -1,6 +1,6 @@
 """What a reconciliation found, and the one thing to do about each kind of finding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.urls import reverse
@@ -134,8 +134,15 @@ class Finding:
     """All the gaps that have one reason."""
 
     reason: Reason
-    gaps: list[Gap]
-    count: int
+    report: Report
+
+    @property
+    def count(self) -> int:
+        return self.report.summary.gaps[self.reason]
+
+    @property
+    def gaps(self) -> Iterator[Gap]:
+        return self.report.gaps_of(self.reason)
 
     @property
     def look(self) -> str:
@@ -155,7 +162,7 @@ class Finding:
         wants_events = (Reason.UNMATCHED, Reason.PARTLY_STOPPED, Reason.MAYBE_DISABLED)
         if self.reason not in (*wants_events, Reason.NOT_YET_LOST):
             return ""
-        return f"GET /v1/pay/events?since_sequence={max(self.gaps[0].first - 2, 0)}"
+        return f"GET /v1/pay/events?since_sequence={max(next(self.gaps).first - 2, 0)}"
 
     def link(self, endpoint_id: str) -> tuple[str, str] | None:
         match self.reason:
@@ -168,11 +175,7 @@ class Finding:
 
 
 def findings(report: Report) -> list[Finding]:
-    return [
-        Finding(reason, [gap for gap in report.gaps if gap.reason is reason], count)
-        for reason in Reason
-        if (count := report.summary.gaps.get(reason))
-    ]
+    return [Finding(reason, report) for reason in Reason if reason in report.summary.gaps]
 
 
 def answer(summary: Summary) -> str:
@@ -218,26 +221,22 @@ def span(gap: Gap) -> str:
     return str(gap.first) if gap.size == 1 else f"{gap.first}–{gap.last}"
 
 
-def escalation(endpoint_id: str, report: Report) -> str:
-    lost = [gap for gap in report.gaps if gap.reason is Reason.LOST]
-    if not lost:
-        return ""
+def escalation(endpoint_id: str, report: Report) -> Iterator[str]:
+    """The lines of a message to the gateway, if anything is lost."""
+    if not (unlisted := report.summary.gaps.get(Reason.LOST)):
+        return
     opening = gettext(
         "We are missing events on endpoint %s. They are over 4 days old, GET /v1/pay/events "
         "returns the events on either side but not these, and we find no delivery for them."
     )
-    closing = gettext("Please tell us what these events were, and deliver them.")
-    unlisted = report.summary.gaps[Reason.LOST] - len(lost)
-    more = [gettext("Further ranges, not listed here: %s") % f"{unlisted:,}"] if unlisted else []
-    return "\n".join([opening % endpoint_id, "", *_ranges(lost), *more, "", closing])
-
-
-def _ranges(gaps: Sequence[Gap]) -> list[str]:
+    yield from (opening % endpoint_id, "")
     dated, bare = gettext("Sequence %(span)s, after %(time)s"), gettext("Sequence %(span)s")
-    return [
-        (dated if gap.at else bare) % {"span": span(gap), "time": gap.at and stamp(gap.at)}
-        for gap in gaps
-    ]
+    for gap in report.gaps_of(Reason.LOST):
+        yield (dated if gap.at else bare) % {"span": span(gap), "time": gap.at and stamp(gap.at)}
+        unlisted -= 1
+    if unlisted:
+        yield gettext("Further ranges, not listed here: %s") % f"{unlisted:,}"
+    yield from ("", gettext("Please tell us what these events were, and deliver them."))
 
 
 def _is_all_mirrored(summary: Summary) -> bool:

@@ -8,13 +8,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from dashboard import times
-from deliveries.causes import Cause
+from deliveries.causes import Cause, may_have_run
 from deliveries.models import Delivery, HandledMark, Status
 from deliveries.schedule import ATTEMPTS
+from deliveries.waiting import live_delivery
 
 DOUBLE_CREDIT = gettext_lazy(
-    "Our server accepted it after it had been credited by hand, so it was p"
-    "robably credited twice. Check the ledger."
+    "Our server accepted it after it had been credited by hand, so it was "
+    "probably credited twice. Check the ledger."
 )
 
 
@@ -37,9 +38,9 @@ def verdict(
         text = _("Our server accepted this at %s. Resending will not help.")
         return Verdict(first.status, text % _accepted_at(first, now), first)
 
-    row = max(rows, key=lambda row: (row.status == Status.PENDING, row.created_at, row.resend))
+    row = live_delivery(rows)
     parts = [outcome(row, now)]
-    if any(each.cause == Cause.TIMEOUT for each in rows):
+    if any(may_have_run(each.cause, each.error) for each in rows):
         parts.append(_("It may already have been processed."))
     is_stopped = row.status != Status.PENDING or row.is_unlisted
     if mark:

@@ -1,21 +1,28 @@
-"""The small pieces that every page is made of."""
+"""The small pieces that every page is made of.
+
+Those that run for each row of a list are cached, or escape by themselves: `format_html` would be a
+third of the page's time.
+"""
 
 import html
 import json
 import shlex
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
+from urllib.parse import quote
 
 from django import template
 from django.db.models import Model
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString
+from django.utils.text import Truncator
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
+from auditlog.models import Source
 from dashboard import times
 from dashboard.sentences import audit, health, notices, plans, verdicts
 from deliveries.health import Health, State
@@ -43,13 +50,17 @@ def look(state: str) -> str:
 
 
 @register.simple_tag
+@cache
 def icon(name: str) -> SafeString:
     return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
 
 
 @register.simple_tag
 def badge(state: str, label: str) -> SafeString:
-    return format_html('<span class="badge {}">{}{}</span>', look(state), icon(look(state)), label)
+    shape = look(state)
+    return SafeString(
+        f'<span class="badge {shape}">{icon(shape)}{conditional_escape(label)}</span>'
+    )
 
 
 @register.filter
@@ -66,7 +77,31 @@ def _status_badge(status: str, language: str) -> SafeString:
     return badge(status, str(Status(status).label))
 
 
-# The tags below run for each row of a list, where format_html would be a third of the page's time.
+@register.filter
+def http_badge(status: int | None) -> SafeString:
+    return badge("accepted" if status and status < 300 else "failed", str(status or _("No answer")))
+
+
+@register.filter
+def source_tag(source: str) -> SafeString:
+    return _source_tag(source, get_language())
+
+
+@lru_cache(maxsize=16)
+def _source_tag(source: str, language: str) -> SafeString:
+    return format_html('<span class="tag">{}</span>', dict(Source.choices).get(source, source))
+
+
+@register.filter
+def clip(text: str, length: int) -> str:
+    """`truncatechars`, without its walk through a text that is short enough."""
+    return text if len(text) <= length else Truncator(text).chars(length)
+
+
+@register.filter
+def segment(text: str) -> SafeString:
+    """An id as part of an address, which `{% url %}` is too slow to make for every row."""
+    return SafeString(text if text.isascii() and text.isidentifier() else quote(text))
 
 
 @register.simple_tag
@@ -92,7 +127,9 @@ def at(time: datetime | None, precision: str = "") -> SafeString:
     if not time:
         return SafeString("—")
     in_utc = utc(time)
-    text = times.moment(time, seconds=precision != "", with_year=precision == "full")
+    text = times.moment(
+        time, seconds=precision in ("seconds", "full"), with_year=precision in ("year", "full")
+    )
     return SafeString(f'<time datetime="{in_utc}Z" title="{in_utc} UTC">{text}</time>')
 
 
@@ -170,6 +207,7 @@ register.filter("describe", notices.describe)
 register.filter("outcome", verdicts.outcome)
 register.filter("state_sentence", health.state)
 register.filter("disable_clock", health.disable_clock)
+register.filter("failing", health.failing)
 register.filter("never_sent", health.never_sent)
 register.filter("rung", health.rung)
 register.filter("plan_size", plans.size)

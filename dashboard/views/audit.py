@@ -3,7 +3,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.utils import timezone
-from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from accounts.roles import Ability
@@ -15,15 +15,17 @@ from dashboard.access import PersonRequest, allow
 from dashboard.audit import checks, exceptions, versions
 from dashboard.audit.bundle import export_bundle
 from dashboard.forms.audit import AuditFilter, AuditPeriod
-from dashboard.views.errors import reporting
-from dashboard.views.lists import render_list
+from dashboard.views.auth_flow import next_page
+from dashboard.views.lists import list_context, render_list
+from dashboard.views.refusals import reporting
 
 
 @allow(Ability.READ_AUDIT)
 def index(request: PersonRequest) -> HttpResponse:
     form = AuditFilter(request.GET)
-    context = {"standing": checks.standing(), "coverage": _coverage(form)}
-    return render_list(request, "actions", form, "audit/index.html", **context)
+    context = list_context(request, "actions", form)
+    context |= {"standing": checks.standing(), "coverage": _coverage(form)}
+    return render_list(request, "audit/index.html", context)
 
 
 @allow(Ability.READ_AUDIT)
@@ -62,9 +64,7 @@ def proof(request: PersonRequest) -> HttpResponse:
 @require_POST
 def verify(request: PersonRequest) -> HttpResponse:
     checks.verify_soon(request.user)
-    page = request.POST.get("next", "")
-    is_ours = page.startswith("/") and url_has_allowed_host_and_scheme(page, None)
-    return redirect(page if is_ours else "audit")
+    return redirect(next_page(request, default=reverse("audit")))
 
 
 @allow(Ability.READ_AUDIT)

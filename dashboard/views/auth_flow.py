@@ -13,7 +13,7 @@ def begin(request: HttpRequest, purpose: oidc.Purpose, next_url: str) -> HttpRes
         return render(request, "auth/failed.html", {"reason": error}, status=503)
 
 
-def next_page(request: HttpRequest) -> str:
+def next_page(request: HttpRequest, default: str = "/") -> str:
     url = request.POST.get("next") or request.GET.get("next", "")
     is_ours = url.startswith("/") and url_has_allowed_host_and_scheme(url, allowed_hosts=None)
-    return url if is_ours and url.isprintable() else "/"
+    return url if is_ours and url.isprintable() else default

@@ -9,7 +9,7 @@ from dashboard.access import PersonRequest, allow
 from dashboard.forms.filters import DeliveryFilter
 from dashboard.polling import redrawn_on_news
 from dashboard.sentences.verdicts import verdict
-from dashboard.views.lists import render_list
+from dashboard.views.lists import list_context, render_list
 from deliveries import resends
 from deliveries.causes import FIXES, Cause
 from deliveries.models import Delivery, HandledMark, Status
@@ -19,25 +19,20 @@ from deliveries.models import Delivery, HandledMark, Status
 @redrawn_on_news
 def index(request: PersonRequest) -> HttpResponse:
     form = DeliveryFilter(request.GET)
-    found = counts.by_status(form)
+    context = list_context(request, "deliveries", form)
+    found = counts.by_status(form, context["page"])
     tabs = [(value, label, found.get(value)) for value, label in [("", _("All")), *Status.choices]]
-    status = form.cleaned_data.get("status", "")
-    return render_list(
-        request,
-        "deliveries",
-        form,
-        "deliveries/index.html",
-        tabs=tabs,
-        status=status,
-    )
+    context |= {"tabs": tabs, "status": form.cleaned_data.get("status", "")}
+    return render_list(request, "deliveries/index.html", context)
 
 
 @allow(Ability.READ)
 def detail(request: PersonRequest, pk: str) -> HttpResponse:
     delivery = get_object_or_404(Delivery, pk=pk)
-    same_event = {"endpoint": delivery.endpoint_id, "event_id": delivery.event_id}
-    rows = list(Delivery.objects.filter(**same_event).order_by("created_at", "resend"))
-    mark = HandledMark.objects.filter(**same_event).first()
+    rows = Delivery.objects.of_event(delivery.event_id, delivery.endpoint_id)
+    mark = HandledMark.objects.filter(
+        endpoint=delivery.endpoint_id, event_id=delivery.event_id
+    ).first()
     deadline = resends.deadline(delivery.event_id)
     return render(
         request,

@@ -12,8 +12,8 @@ from dashboard.frame import frame_of
 from dashboard.polling import redrawn_on_news
 from dashboard.search import why_nothing
 from dashboard.situation import situation_of
-from dashboard.views.errors import cleaned, reporting
-from dashboard.views.lists import render_list
+from dashboard.views.lists import list_context, render_list
+from dashboard.views.refusals import cleaned, reporting
 from deliveries import events
 from deliveries.models import HandledMark, Note
 from deliveries.reconcile import references
@@ -25,14 +25,11 @@ from gateway.schemas import is_usable_id
 def needs_action(request: PersonRequest) -> HttpResponse:
     frame = frame_of(request)
     situations = [situation_of(endpoint, frame.now) for endpoint, _health in frame.endpoints]
-    return render_list(
-        request,
-        "needs-action",
-        WaitingFilter(request.GET),
-        "events/needs_action.html",
-        damaged=[each for each in situations if each.damage.needs_recovery],
-        is_any_blind=any(each.damage.blind_since for each in situations),
-    )
+    context = list_context(request, "needs-action", WaitingFilter(request.GET)) | {
+        "damaged": [each for each in situations if each.damage.needs_recovery],
+        "is_any_blind": any(each.damage.blind_since for each in situations),
+    }
+    return render_list(request, "events/needs_action.html", context)
 
 
 @allow(Ability.READ)

@@ -6,7 +6,8 @@ from django.utils.http import content_disposition_header
 
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
-from dashboard.exports import FORMATS, LISTINGS, export
+from dashboard.exports import FORMATS, export
+from dashboard.listings import LISTINGS
 
 
 @allow(Ability.READ)

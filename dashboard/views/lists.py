@@ -5,19 +5,17 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from dashboard.exports import LISTINGS
 from dashboard.forms.filters import Filter
+from dashboard.listings import LISTINGS
 from dashboard.paging import page_of
 
-# These can run to kilobytes, and no list shows them.
-UNSHOWN = {"deliveries": ["response_body_excerpt"], "requests": ["body"]}
 
-
-def render_list(
-    request: HttpRequest, name: str, form: Filter, template: str, **context: Any
-) -> HttpResponse:
+def list_context(request: HttpRequest, name: str, form: Filter) -> dict[str, Any]:
     listing = LISTINGS[name]
-    rows = listing.select(form).defer(*UNSHOWN.get(name, []))
+    rows = listing.select(form).defer(*listing.unshown)
     page = page_of(rows, request.GET, form.time_field, ascending=listing.ascending)
-    context |= {"listing": name, "form": form, "page": page}
-    return render(request, template, context, status=200 if form.is_valid() else 400)
+    return {"listing": name, "form": form, "page": page}
+
+
+def render_list(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    return render(request, template, context, status=200 if context["form"].is_valid() else 400)

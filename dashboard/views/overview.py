@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -8,9 +10,9 @@ from dashboard import charts
 from dashboard.access import Anyone, PersonRequest, allow
 from dashboard.frame import frame_of
 from dashboard.polling import redrawn_on_news
-from dashboard.situation import situation_of
+from dashboard.situation import Situation, situation_of
 from deliveries.health import State
-from deliveries.models import Command, Replay
+from deliveries.models import Command, Replay, Status, WaitingEvent
 
 
 @allow(Anyone.SIGNED_IN)
@@ -39,7 +41,18 @@ def overview(request: PersonRequest) -> HttpResponse:
             "in_doubt": Command.objects.filter(
                 state__in=[Command.State.UNKNOWN, Command.State.PARKED], in_doubt=True
             ),
-            "is_connected": credentials.of_mirror().filter(lapsed_at=None).exists(),
+            "is_connected": credentials.is_mirror_connected(),
             "has_channel": bool(settings.ALERT_URLS),
+            "tour": _tour(situations, frame.now) if frame.demo_url else None,
         },
     )
+
+
+def _tour(situations: list[Situation], now: datetime) -> dict[str, object]:
+    """What the demo's list of things to try points at, for as long as each is still there."""
+    failed = WaitingEvent.objects.backlog(now).filter(status=Status.FAILED)
+    return {
+        "lost": failed.filter(event_type__in=settings.MONEY_EVENT_TYPES).order_by("since").last(),
+        "down": next((s.endpoint for s in situations if s.health.state is State.DOWN), None),
+        "disabled": next((s.endpoint for s in situations if s.damage.blind_since), None),
+    }

@@ -9,7 +9,7 @@ from accounts.models import Person
 from accounts.roles import Ability, Role
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.people import RolesForm
-from dashboard.views.errors import cleaned, reporting
+from dashboard.views.refusals import cleaned, reporting
 
 
 @allow(Ability.ADMINISTER)

@@ -1,3 +1,6 @@
+from collections.abc import Iterable
+from itertools import islice
+
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -38,12 +41,8 @@ def _index(request: PersonRequest) -> HttpResponse:
     form = ReconcileForm(request.POST, request.FILES)
     if form.is_valid():
         data = form.cleaned_data
-        try:
-            made, _ = reconcile(request.user, data["endpoint"], data["inbox"], data["events"])
-        except ValidationError as error:
-            form.add_error("events", error)
-        else:
-            return redirect(made)
+        made, _ = reconcile(request.user, data["endpoint"], data["inbox"], data["events"])
+        return redirect(made)
     return _render_index(request, form, status=400)
 
 
@@ -70,8 +69,8 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
     made = get_object_or_404(Reconciliation, pk=pk)
     report, summary = made.report, made.summary
 
-    def shown(kind: str) -> slice:
-        return slice(None if request.GET.get("all") == kind else ROWS_AT_FIRST)
+    def shown(kind: str, rows: Iterable[object]) -> list[object]:
+        return list(islice(rows, None if request.GET.get("all") == kind else ROWS_AT_FIRST))
 
     context = {
         "made": made,
@@ -80,13 +79,13 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
         "look": words.look(summary),
         "tally": [(words.LOOKS[each], each.label, n) for each, n in summary.verdicts.items()],
         "remarks": words.remarks(summary),
-        "escalation": words.escalation(made.endpoint_id, report),
+        "escalation": "\n".join(words.escalation(made.endpoint_id, report)),
         "findings": [
-            (finding, finding.gaps[shown(finding.reason)], finding.link(made.endpoint_id))
+            (finding, shown(finding.reason, finding.gaps), finding.link(made.endpoint_id))
             for finding in words.findings(report)
         ],
         "mismatches": [
-            (kind, step, count, [row for row in report.mismatches if row.kind is kind][shown(kind)])
+            (kind, step, count, shown(kind, report.mismatches_of(kind)))
             for kind, step in words.MISMATCHES.items()
             if (count := summary.mismatches.get(kind))
         ],

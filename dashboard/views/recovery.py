@@ -9,7 +9,7 @@ from dashboard.access import PersonRequest, allow
 from dashboard.forms.actions import AttestForm, DuplicateTestForm, ReasonForm, ReplayRequestForm
 from dashboard.held_forms import steps_up
 from dashboard.views.endpoints import endpoint_or_404
-from dashboard.views.errors import cleaned, reporting
+from dashboard.views.refusals import cleaned, reporting
 from deliveries.models import DuplicateTest
 from deliveries.replays import approval, blind, duplicate_test, plans
 from deliveries.replays.recovery import Recovery

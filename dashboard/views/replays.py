@@ -21,7 +21,7 @@ from dashboard.held_forms import steps_up
 from dashboard.paging import page_of
 from dashboard.templatetags.ui import look
 from dashboard.views.endpoints import endpoint_or_404
-from dashboard.views.errors import cleaned, reporting
+from dashboard.views.refusals import cleaned, reporting
 from deliveries.models import Replay
 from deliveries.replays import approval, duplicate_test, gates, plans
 from deliveries.replays.preview import preview_of_plan, preview_of_replay

@@ -7,7 +7,7 @@ from auditlog.models import Request, Source
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.filters import RequestFilter
 from dashboard.polling import redrawn_on_news
-from dashboard.views.lists import render_list
+from dashboard.views.lists import list_context, render_list
 from deliveries.models import Command
 from gateway.errors import Failure
 from gateway.schemas import dig
@@ -16,7 +16,8 @@ from gateway.schemas import dig
 @allow(Ability.READ)
 @redrawn_on_news
 def index(request: PersonRequest) -> HttpResponse:
-    return render_list(request, "requests", RequestFilter(request.GET), "requests/index.html")
+    context = list_context(request, "requests", RequestFilter(request.GET))
+    return render_list(request, "requests/index.html", context)
 
 
 @allow(Ability.READ)

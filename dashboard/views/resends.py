@@ -13,7 +13,7 @@ from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.actions import ResendForm, SettleForm
 from dashboard.held_forms import steps_up
-from dashboard.views.errors import cleaned, reporting
+from dashboard.views.refusals import cleaned, reporting
 from deliveries import commands, quota, resends
 from deliveries.models import Command, Delivery
 

@@ -1,12 +1,17 @@
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.roles import Ability
+from dashboard import deposits
 from dashboard import search as finder
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.filters import LONGEST_TEXT, DeliveryFilter
+from dashboard.forms.moments import find_minute
 from dashboard.paging import page_of
 from deliveries.models import Delivery
 from gateway.redaction import MASK
@@ -14,10 +19,11 @@ from gateway.redaction import MASK
 
 @allow(Ability.READ)
 def search(request: PersonRequest) -> HttpResponse:
-    typed = request.GET.get("q", "")
-    context: dict[str, Any] = {"form": DeliveryFilter()}
+    """An id, the merchant's own reference, a time or some text, in that order."""
+    typed, now = request.GET.get("q", ""), timezone.now()
     if len(typed) > finder.LONGEST_QUERY:
-        return render(request, "search.html", context | {"is_too_long": True}, status=400)
+        refusal = _("That is over 4,000 characters. Paste just the line with the id.")
+        return _render(request, status=400, refusal=refusal)
     if url := finder.page_for(typed, request.user):
         return redirect(url)
     referred = finder.references_in(typed)
@@ -25,13 +31,28 @@ def search(request: PersonRequest) -> HttpResponse:
     if len(referred) == 1 and MASK not in referred[0].text:
         return redirect("event", referred[0].event_id)
 
-    if text := finder.unwrap(typed)[:LONGEST_TEXT]:
-        rows = DeliveryFilter({"q": text}).select(Delivery.objects.all())
-        page = page_of(rows, QueryDict(), "created_at")
-        context |= {"query": text, "page": page, "references": referred}
-        if not page.rows and not referred:
-            context |= {
-                "reasons": finder.why_nothing(request),
-                "event_id": finder.event_id_in(typed),
-            }
-    return render(request, "search.html", context)
+    text, event_id = finder.unwrap(typed)[:LONGEST_TEXT], finder.event_id_in(typed)
+    try:
+        # A log line has a time too, but whoever pastes one is asking about its event.
+        start = None if referred or event_id else find_minute(text, now)
+    except ValidationError as error:
+        return _render(request, status=400, query=text, refusal=error.messages[0])
+    if start:
+        return render(
+            request, "deposits.html", {"query": text, "minute": deposits.around(start, now)}
+        )
+    if not text:
+        return _render(request)
+
+    form = DeliveryFilter({"q": text})
+    page = page_of(form.select(Delivery.objects.all()), QueryDict(), "created_at")
+    found: dict[str, Any] = {"query": text, "page": page, "references": referred}
+    if form.errors:
+        found |= {"refusal": form.errors["q"][0], "kept_text": text}
+    elif not page.rows and not referred:
+        found |= {"reasons": finder.why_nothing(request), "event_id": event_id}
+    return _render(request, **found)
+
+
+def _render(request: PersonRequest, status: int = 200, **context: Any) -> HttpResponse:
+    return render(request, "search.html", {"form": DeliveryFilter(), **context}, status=status)

@@ -13,7 +13,8 @@ from dashboard.alerts import channels, outbox
 from dashboard.frame import frame_of
 from dashboard.models import Alert, Heartbeat
 from dashboard.views.auth_flow import begin
-from dashboard.views.errors import reporting
+from dashboard.views.refusals import reporting
+from deliveries import feeds
 from gateway.models import SetAside
 
 SET_ASIDE_SHOWN = 20
@@ -33,7 +34,7 @@ def status(request: PersonRequest) -> HttpResponse:
         for channel, label in enumerate(channels.labels())
     ]
     context = {
-        "feeds": [(feed, feed.is_stale(frame.now)) for feed in frame.feeds],
+        "feeds": [(feed, feed.is_stale(frame.now)) for feed in feeds.states()],
         "everything": frame.freshness(""),
         "connection": credentials.of_mirror().select_related("person").first(),
         "silent_queues": Heartbeat.silent_queues(frame.now),

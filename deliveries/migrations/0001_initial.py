@@ -63,7 +63,7 @@ class Migration(migrations.Migration):
                 ),
                 ("first_seen_at", models.DateTimeField()),
                 ("canceled_after", models.DateTimeField(null=True)),
-                ("canceled_by", models.DateTimeField(null=True)),
+                ("canceled_before", models.DateTimeField(null=True)),
                 (
                     "is_unlisted",
                     models.BooleanField(default=False, help_text="It vanished while pending."),
@@ -439,8 +439,8 @@ class Migration(migrations.Migration):
                             ("double_credit", "Double Credit"),
                             ("replay_waiting", "Replay Waiting"),
                             ("replay_paused", "Replay Paused"),
-                            ("blind", "Blind"),
-                            ("sighted", "Sighted"),
+                            ("mirror_stale", "Mirror Stale"),
+                            ("mirror_fresh", "Mirror Fresh"),
                             ("credential_lapsing", "Credential Lapsing"),
                             ("credential_lapsed", "Credential Lapsed"),
                             ("trail_broken", "Trail Broken"),
@@ -888,6 +888,22 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="delivery",
             index=models.Index(
+                condition=models.Q(("cause", ""), _negated=True),
+                fields=["cause", "created_at", "id", "status", "endpoint", "event_type"],
+                name="delivery_cause",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("response_status", 200), _negated=True),
+                fields=["response_status", "created_at", "id", "status", "endpoint", "event_type"],
+                name="delivery_answer",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
                 condition=models.Q(("status", "pending")),
                 fields=["endpoint", "created_at"],
                 name="delivery_pending",
@@ -904,9 +920,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="delivery",
             index=models.Index(
-                condition=models.Q(("canceled_by__isnull", False)),
-                fields=["endpoint", "canceled_by"],
-                name="delivery_canceled_by",
+                condition=models.Q(("canceled_before__isnull", False)),
+                fields=["endpoint", "canceled_before"],
+                name="delivery_canceled_before",
             ),
         ),
         migrations.AddIndex(
@@ -995,7 +1011,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="waitingevent",
             constraint=models.UniqueConstraint(
-                fields=("endpoint", "event_id"), name="waiting_once"
+                fields=("event_id", "endpoint"), name="waiting_once"
             ),
         ),
     ]

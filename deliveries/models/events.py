@@ -40,7 +40,7 @@ class WaitingEvent(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["endpoint", "event_id"], name="waiting_once")
+            models.UniqueConstraint(fields=["event_id", "endpoint"], name="waiting_once")
         ]
         indexes = [
             models.Index(fields=["endpoint", "since"], name="waiting_endpoint"),

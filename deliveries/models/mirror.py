@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 
@@ -25,9 +26,7 @@ UNDELIVERED = [Status.PENDING, Status.FAILED, Status.CANCELED]
 
 class EndpointQuerySet(models.QuerySet["Endpoint"]):
     def configured(self) -> list["Endpoint"]:
-        """Those in GATEWAY_ENDPOINTS, in its order, whether or not they have been read yet."""
-        saved = self.in_bulk(list(settings.GATEWAY_ENDPOINTS))
-        return [saved.get(pk) or Endpoint(pk=pk) for pk in settings.GATEWAY_ENDPOINTS]
+        return Endpoint.configured_among(self.all())
 
     def lock(self, pk: str) -> "Endpoint":
         """Puts an endpoint's commands, replays and incidents in a line, until the commit."""
@@ -49,13 +48,23 @@ class Endpoint(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("endpoint", args=[self.pk])
 
+    @classmethod
+    def configured_among(cls, saved: Iterable["Endpoint"]) -> list["Endpoint"]:
+        """Those in GATEWAY_ENDPOINTS, in its order, whether or not they have been read yet."""
+        by_id = {endpoint.pk: endpoint for endpoint in saved}
+        return [by_id.get(pk) or cls(pk=pk) for pk in settings.GATEWAY_ENDPOINTS]
+
     @staticmethod
     def name_of(pk: str) -> str:
         return settings.GATEWAY_ENDPOINTS.get(pk) or pk
 
+    @staticmethod
+    def feed_key_of(pk: str) -> str:
+        return f"deliveries:{pk}"
+
     @property
     def feed_key(self) -> str:
-        return f"deliveries:{self.pk}"
+        return self.feed_key_of(self.pk)
 
     @cached_property
     def facts(self) -> Facts:
@@ -71,6 +80,11 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
 
     def undelivered(self) -> "DeliveryQuerySet":
         return self.filter(status__in=UNDELIVERED)
+
+    def of_event(self, event_id: str, endpoint_id: str) -> list["Delivery"]:
+        """Oldest first. Told the endpoint, SQLite would walk its index and not the events'."""
+        rows = self.filter(event_id=event_id).order_by("created_at", "resend")
+        return [row for row in rows if row.endpoint_id == endpoint_id]
 
     def arrived_since(self, time: datetime) -> "DeliveryQuerySet":
         """By our clock, which a command's times are on. The gateway's only rules out a backfill."""
@@ -108,7 +122,7 @@ class Delivery(models.Model):
     first_seen_at = models.DateTimeField()
     # A canceled row does not say when it was canceled. It was between these two times.
     canceled_after = models.DateTimeField(null=True)
-    canceled_by = models.DateTimeField(null=True)
+    canceled_before = models.DateTimeField(null=True)
     is_unlisted = models.BooleanField(default=False, help_text="It vanished while pending.")
 
     objects = DeliveryQuerySet.as_manager()
@@ -122,6 +136,16 @@ class Delivery(models.Model):
             models.Index(fields=["event_id", "endpoint", "status"], name="delivery_event"),
             models.Index(fields=["endpoint", "status", "last_attempt_at"], name="delivery_attempt"),
             models.Index(
+                fields=["cause", "created_at", "id", "status", "endpoint", "event_type"],
+                condition=~Q(cause=""),
+                name="delivery_cause",
+            ),
+            models.Index(
+                fields=["response_status", "created_at", "id", "status", "endpoint", "event_type"],
+                condition=~Q(response_status=200),
+                name="delivery_answer",
+            ),
+            models.Index(
                 fields=["endpoint", "created_at"],
                 condition=Q(status="pending"),
                 name="delivery_pending",
@@ -132,9 +156,9 @@ class Delivery(models.Model):
                 name="delivery_canceled_after",
             ),
             models.Index(
-                fields=["endpoint", "canceled_by"],
-                condition=Q(canceled_by__isnull=False),
-                name="delivery_canceled_by",
+                fields=["endpoint", "canceled_before"],
+                condition=Q(canceled_before__isnull=False),
+                name="delivery_canceled_before",
             ),
         ]
 
@@ -146,12 +170,15 @@ class Delivery(models.Model):
 
     @property
     def attempts_made(self) -> int:
-        return attempts_made(self.attempt, self.last_attempt_at)
+        return attempts_made(self.status, self.attempt, self.last_attempt_at)
 
 
-def attempts_made(attempt: int | None, last_attempt_at: datetime | None) -> int:
-    """We take `attempt` as the last one made, and none as made until it has a time."""
-    return (attempt or 1) if last_attempt_at else 0
+def attempts_made(status: str, attempt: int | None, last_attempt_at: datetime | None) -> int:
+    """None is made until one has a time. Only a pending row has a next attempt to count."""
+    if not last_attempt_at:
+        return 0
+    is_next = status == Status.PENDING and settings.GATEWAY_ATTEMPT_MEANS == "next"
+    return max((attempt or 0) - is_next, 1)
 
 
 class FailedAttempt(models.Model):
@@ -197,6 +224,8 @@ class Tally(models.Model):
 
 class Hour(models.Model):
     """An endpoint's new events in one hour, and the attempts that we can date to it."""
+
+    SUMS = ["events", "succeeded", "failed", "timed", "total_ms"]
 
     endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="hours", db_index=False)
     start = models.DateTimeField()

@@ -106,7 +106,7 @@ class Replay(models.Model):
 
     @property
     def fingerprint(self) -> str:
-        frozen = [self.endpoint_id, self.scope, self.event_types]
+        frozen = [self.endpoint_id, self.scope, self.event_types or settings.GATEWAY_EVENT_TYPES]
         return hashlib.sha256(canonical(frozen).encode()).hexdigest()
 
     @property

@@ -1,11 +1,9 @@
 """What the merchant's own call to /v1/pay/events returned. Payloads are dropped as it is parsed."""
 
-import json
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import pairwise
+from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
@@ -14,79 +12,145 @@ from django.utils.translation import gettext as _
 
 from deliveries.reconcile import limits
 from deliveries.reconcile.cells import LONGEST_SEQUENCE
+from deliveries.reconcile.compact import Numbers, Packed, Timeline, fingerprint
+from deliveries.reconcile.held import HeldFile
+from deliveries.reconcile.inbox import Inbox
+from deliveries.reconcile.json_stream import JsonStream, TooLongError
 from gateway.schemas import Time, is_usable_id
 
-_KEPT = {"id", "event_id", "sequence", "type", "event_type", "created_at", "data", "error"}
-_next_value = re.compile(r"[^\s,\ufeff]").search
-
 Sequence = Annotated[int, msgspec.Meta(ge=0, lt=10**LONGEST_SEQUENCE)]
+Hole = tuple[int, int]  # the first and last of a run of missing sequences
 
 
-class Event(msgspec.Struct, gc=False):
+class Event(msgspec.Struct, array_like=True, gc=False):
     id: str
     sequence: int
     type: str = ""
     created_at: datetime | None = None
 
 
-@dataclass
 class Fetched:
-    events: dict[int, Event] = field(default_factory=dict)
-    # The runs of sequences that one reply passed over. Between two replies, a page may be missing.
-    skipped: set[tuple[int, int]] = field(default_factory=set)
+    """What the events add to an inbox."""
 
-    def add_reply(self, records: list[Any]) -> None:
-        events = list(map(_event, records))
-        for event in events:
-            if self.events.setdefault(event.sequence, event).id != event.id:
-                raise ValidationError(
-                    _("The events file gives sequence %d to two events.") % event.sequence
-                )
-        self.skipped.update(holes(sorted(event.sequence for event in events)))
+    def __init__(self) -> None:
+        self.count = 0
+        self.events = Packed[Event](Event)  # those that the inbox lacks, by sequence
+        self.created = Timeline()  # of those that may follow a hole
+        self._skipped = Numbers()
+
+    def add_reply(self, sequences: Iterable[int]) -> None:
+        """Given in order. Two replies say nothing of what is between them, which may be a page."""
+        for first, last in holes(sequences):
+            # Of two holes that begin together, the longer holds an event of the other's reply.
+            self._skipped.put(first, min(last, self._skipped.get(first) or last))
+
+    def skips(self, hole: Hole) -> bool:
+        """Whether one reply lists the events on both sides of it."""
+        return self._skipped.get(hole[0]) == hole[1]
 
 
-def holes(sequences: list[int]) -> Iterator[tuple[int, int]]:
-    """The first and last of each run that is missing from a sorted list."""
+def holes(sequences: Iterable[int]) -> Iterator[Hole]:
+    """Given in order."""
     return ((one + 1, other - 1) for one, other in pairwise(sequences) if other - one > 1)
 
 
-def read(content: bytes) -> Fetched:
-    """One reply, or several in a list or one after another, or the bare events."""
-    if not content or content.isspace():
+def read(file: HeldFile, inbox: Inbox) -> Fetched:
+    """One reply, or several in a list or one after another, or the bare events.
+
+    They fill in any sequence that the inbox left blank, and must agree with the rest.
+    """
+    limits.check_values(file.values)
+    stream = JsonStream(file.text())
+    if not stream.peek():
         raise ValidationError(_("The events file is empty. Fetch it again."))
-    limits.check_values(content)
-    fetched, loose = Fetched(), []
-    for value in _values(content.decode("utf-8-sig", errors="replace")):
-        for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, dict) and "data" in item and "sequence" not in item:
-                fetched.add_reply(item["data"])
-            else:
-                loose.append(item)
-    fetched.add_reply(loose)
-    return fetched
+    return _Reader(stream, inbox).read()
 
 
-def _values(text: str) -> Iterator[Any]:
-    decoder, end = json.JSONDecoder(object_hook=_without_payload), 0
-    while start := _next_value(text, end):
-        # The parser's errors hold the whole text, so they are cut off with `from None`.
-        try:
-            value, end = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError) as error:
+class _Reader:
+    def __init__(self, stream: JsonStream, inbox: Inbox) -> None:
+        self.stream = stream
+        self.inbox = inbox
+        self.fetched = Fetched()
+        self.ids = Numbers()  # their fingerprints, by sequence
+        self.disputed: int | None = None
+
+    def read(self) -> Fetched:
+        self._add_reply(self._bare_events())
+        if self.disputed is not None:
             raise ValidationError(
                 _(
-                    "Line %d of the events file is not JSON, or is cut off. "
-                    "Save the whole body of the reply, as UTF-8."
+                    "The two files disagree about sequence %d. Check that both are from the "
+                    "same account, and both live or both test."
                 )
-                % getattr(error, "lineno", 1)
-            ) from None
-        yield value
+                % self.disputed
+            )
+        self.fetched.count = len(self.ids)
+        self.fetched.events.sort(key=attrgetter("sequence"))
+        return self.fetched
+
+    def _bare_events(self) -> Iterator[Any]:
+        """Adds the replies that it meets on its way."""
+        for _item in self._items():
+            try:
+                item = self.stream.short_value()
+            except TooLongError:
+                item = self._long_item()
+            if _is_reply(item):
+                self._add_reply(item["data"])
+            else:
+                yield item
+
+    def _items(self) -> Iterator[None]:
+        """Stops before each value of the file, or each element if that is a list."""
+        while mark := self.stream.peek():
+            if mark == "[":
+                yield from self.stream.elements()
+            elif mark.isspace() or mark in ",\ufeff":
+                self.stream.take(mark)
+            else:
+                yield
+
+    def _long_item(self) -> Any:
+        """If it is a reply, its events are added as they are parsed, and it is left with none."""
+        stream, item = self.stream, dict[str, Any]()
+        if stream.peek() != "{":
+            return stream.value()
+        for key in stream.keys():  # noqa: SIM118
+            if key == "data" and "sequence" not in item and stream.peek() == "[":
+                self._add_reply(stream.value() for _element in stream.elements())
+                item[key] = []
+            else:
+                item[key] = stream.value()
+        return item
+
+    def _add_reply(self, records: Iterable[Any]) -> None:
+        sequences = Packed[int](int)
+        for event in map(_event, records):
+            self._add(event)
+            sequences.append(event.sequence)
+        sequences.sort(key=int)
+        self.fetched.add_reply(sequences)
+
+    def _add(self, event: Event) -> None:
+        inbox, sequence = self.inbox, event.sequence
+        if (earlier := self.ids.put(sequence, fingerprint(event.id))) is not None:
+            if earlier != fingerprint(event.id):
+                raise ValidationError(
+                    _("The events file gives sequence %d to two events.") % sequence
+                )
+            return
+        if sequence - 1 not in self.ids and sequence - 1 not in inbox.received:
+            self.fetched.created.add(sequence, event.created_at)
+        if inbox.sequence_of(event.id) == sequence:
+            return
+        if event.id not in inbox and sequence not in inbox.received:
+            self.fetched.events.append(event)
+        elif not inbox.add(event.id, sequence) and self.disputed is None:
+            self.disputed = sequence
 
 
-def _without_payload(record: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(record.get("data"), list):
-        record.pop("data", None)
-    return {key: record[key] for key in record.keys() & _KEPT}
+def _is_reply(item: Any) -> bool:
+    return isinstance(item, dict) and "sequence" not in item and isinstance(item.get("data"), list)
 
 
 def _event(record: Any) -> Event:
@@ -101,7 +165,10 @@ def _event(record: Any) -> Event:
         raise ValidationError(
             _("The events file must list events under “data”, each with an id and a sequence.")
         )
-    kind = str(record.get("type") or record.get("event_type") or "")
+    # Half a surrogate pair is valid in JSON, and can't be packed.
+    kind = (
+        str(record.get("type") or record.get("event_type") or "").encode(errors="replace").decode()
+    )
     return Event(event_id, sequence, kind, _time(record.get("created_at")))
 
 

@@ -1,9 +1,7 @@
-"""Both files are held in memory, so that neither is ever on the disk."""
+"""How large the two files may be. Each is checked before anything in the file is parsed."""
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
-
-from gateway.parsing import values_at_most
 
 MEGABYTE = 1024 * 1024
 MOST_BYTES = 256 * MEGABYTE
@@ -21,15 +19,15 @@ def check_size(size: int) -> None:
         )
 
 
-def check_lines(content: bytes) -> None:
-    if (content.count(b"\n") or content.count(b"\r")) > MOST_LINES:
+def check_lines(lines: int) -> None:
+    if lines > MOST_LINES:
         raise ValidationError(
             _("The inbox export has over %s lines. Export a shorter period.") % f"{MOST_LINES:,}"
         )
 
 
-def check_values(content: bytes) -> None:
-    if values_at_most(content) > MOST_VALUES:
+def check_values(values: int) -> None:
+    if values > MOST_VALUES:
         raise ValidationError(
             _("The events file has over %s values. Fetch a shorter run of sequences.")
             % f"{MOST_VALUES:,}"

@@ -37,5 +37,5 @@ def reconcile(
             rows=report.summary.rows,
             missing=report.summary.missing,
         )
-    references.keep(inbox.references)
+    references.keep(inbox.references())
     return made, report

@@ -1,34 +1,34 @@
 """The merchant's own names for events, such as deposit ids, which the gateway's list lacks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from django.db import connection, transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Lower
 
 from deliveries.models import Reference
+from gateway.batching import batched
+from gateway.bulk import Among
 from gateway.redaction import REDACTED, redact_text
 from gateway.schemas import is_usable_id
 
 # Each batch is a transaction of its own, so that SQLite's other writers get their turns.
-BATCH = 10_000
+BATCH = 5000
 
 
-def keep(references: Sequence[tuple[str, str]]) -> None:
-    """Given (event id, text). Several times as fast as `bulk_create`, and the same on both."""
-    insert = (
-        f"INSERT INTO {Reference._meta.db_table} (event_id, text) "  # noqa: S608
-        "VALUES (%s, %s) ON CONFLICT DO NOTHING"
-    )
-    for start in range(0, len(references), BATCH):
+def keep(references: Iterable[tuple[str, str]]) -> None:
+    """Given (event id, text)."""
+    for batch in batched(references, BATCH):
+        # An export mostly repeats the last one, and asking costs a fifth of inserting.
+        earlier = Reference.objects.filter(Among("event_id", (pk for pk, _ in batch)))
+        known = set(earlier.values_list("event_id", "text"))
         # Sorted, so that two uploads at once take their locks in the same order.
         rows = sorted(
             (event_id, text)
-            for event_id, raw in references[start : start + BATCH]
-            if (text := _as_kept(raw)) and is_usable_id(event_id)
+            for event_id, raw in batch
+            if (event_id, raw) not in known and (text := _as_kept(raw)) and is_usable_id(event_id)
         )
-        with transaction.atomic(), connection.cursor() as cursor:
-            cursor.executemany(insert, rows)
+        new = [Reference(None, event_id, text) for event_id, text in rows]
+        Reference.objects.bulk_create(new, ignore_conflicts=True)
 
 
 def matching(spellings: Iterable[str]) -> QuerySet[Reference]:

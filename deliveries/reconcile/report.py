@@ -1,16 +1,19 @@
 """What a reconciliation finds. It holds ids, sequences and times, and nothing else."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from enum import StrEnum, auto
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+K = TypeVar("K")
+
 KEPT_OF_EACH_KIND = 1000
+EVENTS_NAMED = 3
 
 
 class Verdict(models.TextChoices):
@@ -67,7 +70,7 @@ class Disagreement(models.TextChoices):
     PRESENT = "failed_but_in_inbox", _("Failed, but in the inbox")
 
 
-class Gap(msgspec.Struct, gc=False):
+class Gap(msgspec.Struct, frozen=True, gc=False):
     first: int
     last: int
     reason: Reason
@@ -128,8 +131,8 @@ class Summary(msgspec.Struct, kw_only=True):
 
 class Report(msgspec.Struct):
     summary: Summary
-    gaps: list[Gap]
-    mismatches: list[Mismatch]
+    gaps: Collection[Gap]
+    mismatches: Collection[Mismatch]
 
     def abridged(self) -> "Report":
         """An endpoint that takes only some types can have as many gaps as events."""
@@ -145,20 +148,32 @@ class Report(msgspec.Struct):
             [mismatch for mismatch in self.mismatches if has_room(mismatch.kind)],
         )
 
-    def as_json(self) -> dict[str, Any]:
-        gaps: list[dict[str, Any]] = []
-        for gap in self.gaps:
-            verdict = gap.reason.verdict.value
-            if gaps and (gaps[-1]["last"], gaps[-1]["verdict"]) == (gap.first - 1, verdict):
-                gaps[-1]["last"] = gap.last
-            else:
-                gaps.append({"first": gap.first, "last": gap.last, "verdict": verdict})
-        events = [{"event_id": each.event_id, "verdict": each.kind} for each in self.mismatches]
-        return {"gaps": gaps, "events": events}
+    def gaps_of(self, reason: Reason) -> Iterator[Gap]:
+        return (gap for gap in self.gaps if gap.reason is reason)
+
+    def mismatches_of(self, kind: Disagreement) -> Iterator[Mismatch]:
+        return (mismatch for mismatch in self.mismatches if mismatch.kind is kind)
 
 
-def total(counts: Iterable[tuple[Any, int]]) -> dict[Any, int]:
-    totals: Counter[Any] = Counter()
+def joined(gaps: Iterable[Gap], key: Callable[[Gap], object]) -> Iterator[Gap]:
+    """Given in order. Neighbours that have the same key become one gap."""
+    run = None
+    for gap in gaps:
+        if run and run.last + 1 == gap.first and key(run) == key(gap):
+            ids = (run.event_ids + gap.event_ids)[:EVENTS_NAMED]
+            run = Gap(
+                run.first, gap.last, run.reason, run.at, ids, run.is_by_time or gap.is_by_time
+            )
+            continue
+        if run:
+            yield run
+        run = gap
+    if run:
+        yield run
+
+
+def total(counts: Iterable[tuple[K, int]]) -> dict[K, int]:
+    totals: Counter[K] = Counter()
     for key, count in counts:
         totals[key] += count
     return dict(totals)

@@ -1,10 +1,11 @@
 """Finding the inbox's rows in a file as a spreadsheet, psql or a person saved it."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
+from typing import TextIO
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -38,8 +39,8 @@ def problem(line: int, text: str) -> ValidationError:
 class _Lines:
     """A file's lines, for as long as the row that they belong to has room."""
 
-    def __init__(self, content: bytes) -> None:
-        self.file = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace", newline="")
+    def __init__(self, file: TextIO) -> None:
+        self.file = file
         self.room = LONGEST_ROW
 
     def __iter__(self) -> Iterator[str]:
@@ -50,12 +51,13 @@ class _Lines:
             yield line
 
 
-def rows(content: bytes) -> Iterator[tuple[int, list[str] | None]]:
+def rows(file: TextIO) -> Iterator[tuple[int, tuple[str, ...] | None]]:
     """Each line's number, and its cells in the order of COLUMNS, or None if it has no columns."""
-    lines = _Lines(content)
+    lines = _Lines(file)
     text = iter(lines)
     above, line, delimiter, header = _find_header(text)
     places, width = _places(header), len(header)
+    pick, last_needed = itemgetter(*places), max(places[:2])
     # psql pads its columns and quotes nothing, so there a quotation mark is only text.
     is_padded = delimiter in "|│" and f" {delimiter} " in line
     reader = csv.reader(
@@ -70,9 +72,9 @@ def rows(content: bytes) -> Iterator[tuple[int, list[str] | None]]:
         for cells in reader:
             if len(cells) > width and any(cell.strip() for cell in cells[width:]):
                 raise problem(number, _("It has more cells than the header. Quote its text."))
-            if len(cells) > max(places[:2]):
+            if len(cells) > last_needed:
                 cells += [""] * (width + 1 - len(cells))
-                yield number, [cells[place] for place in places]
+                yield number, pick(cells)
             elif any(map(str.isalnum, "".join(cells))):
                 yield number, None
             number = above + reader.line_num + 1

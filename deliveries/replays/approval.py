@@ -28,6 +28,8 @@ def request(
     endpoint = Endpoint.objects.lock(plan.endpoint.pk)
     if already := endpoint.replays.filter(submission=submission).first():
         return already
+    if is_recovery:
+        plans.require_whole_mirror(endpoint)
     if not plan.slices:
         raise ValidationError(_("There is nothing to replay."))
     replay = Replay(
@@ -52,7 +54,7 @@ def request(
 
 
 @transaction.atomic
-def approve(person: Person, replay: Replay, *, fingerprint: str, inbox_keeps_35_days: bool) -> None:
+def approve(person: Person, replay: Replay, *, fingerprint: str, handler_is_safe: bool) -> None:
     """`fingerprint` is that of the plan which the person was shown."""
     _require_second_person(person, replay)
     replay, now = running.lock(replay), timezone.now()
@@ -63,8 +65,8 @@ def approve(person: Person, replay: Replay, *, fingerprint: str, inbox_keeps_35_
         raise ValidationError(_("This request is over 24 hours old. Make a new one."))
     if fingerprint != replay.fingerprint:
         raise ValidationError(_("The plan is not the one that you were shown. Look at it again."))
-    if not inbox_keeps_35_days:
-        raise ValidationError(_("Confirm that the inbox keeps event ids for 35 days."))
+    if not handler_is_safe:
+        raise ValidationError(_("Confirm the inbox's 35 days and the version guard."))
     gates.check_approval(replay, now)
     step_up.require(person)
 

@@ -1,7 +1,9 @@
 """Blind periods: from a disable to the first original delivery after it, events get no delivery."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.db import transaction
 from django.db.models import Max, QuerySet, Sum
@@ -11,8 +13,7 @@ from accounts.models import Person
 from accounts.roles import Ability
 from auditlog import trail
 from deliveries.models import Endpoint, ReplayEvent, Slice
-from deliveries.models.mirror import DeliveryQuerySet
-from deliveries.replays import planning
+from deliveries.replays import disables, planning
 from deliveries.replays.planning import Gap
 from deliveries.rollups import hour_of
 from deliveries.schedule import RESEND_WINDOW
@@ -24,75 +25,61 @@ LOWEST_PEAK_PER_HOUR = 60
 
 def gaps(endpoint: Endpoint, now: datetime) -> list[Gap]:
     """Those that reach into the last 30 days, oldest first."""
-    rows = endpoint.deliveries
-    found: list[Gap] = []
-    latest = rows.bound("canceled_after", latest=True)
-    while latest:
-        # One disable could have canceled every row whose span takes in `latest`.
-        canceled = rows.filter(canceled_by__gte=latest, canceled_after__lte=latest)
-        later = rows.originals().filter(created_at__gt=canceled.bound("canceled_by", latest=False))
-        end = later.bound("created_at", latest=False)
-        if end and end < now - RESEND_WINDOW:
-            break
-        found.insert(0, Gap(_earliest_disable(canceled, latest), end))
-        latest = rows.filter(canceled_by__lt=latest).bound("canceled_after", latest=True)
-    return found
+    found = [gap for sign in disables.SIGNS for gap in sign(endpoint, now)]
+    return planning.merge(gap for gap in found if (gap.end or now) >= now - RESEND_WINDOW)
 
 
-def _earliest_disable(canceled: DeliveryQuerySet, latest: datetime) -> datetime:
-    """It could as well have been two disables, so the gap starts when the first could have been.
+@dataclass
+class Periods:
+    """An endpoint's blind periods, and how far replays have dealt with them."""
 
-    A disable leaves nothing pending, so none fell between a row's creation and a sign of its life.
-    """
-    time = canceled.bound("canceled_after", latest=False) or latest
-    while True:
-        alive_until = canceled.filter(created_at__lte=time).bound("canceled_after", latest=True)
-        if alive_until is None or alive_until <= time:
-            return time
-        time = alive_until
+    endpoint: Endpoint
+    now: datetime
 
+    @cached_property
+    def every(self) -> list[Gap]:
+        return gaps(self.endpoint, self.now)
 
-def unreplayed_gaps(endpoint: Endpoint, now: datetime) -> list[Gap]:
-    every = gaps(endpoint, now)
-    if not every:
-        return []
-    still_failing = ReplayEvent.objects.filter(
-        replay__endpoint=endpoint,
-        found_by__isnull=False,
-        event_id__in=endpoint.waiting.unhandled().values("event_id"),
-    )
-    covering = Slice.objects.filter(
-        replay__endpoint=endpoint,
-        replay__event_types=[],
-        state=Slice.State.DONE,
-        only_failed=False,
-        unreached=0,
-        arrived__lt=planning.FULL_SLICE,
-    ).exclude(pk__in=still_failing.values("found_by"))
-    covered = [part.window for part in covering]
-    return [part for gap in every for part in planning.subtract(gap, covered, now)]
+    @cached_property
+    def unreplayed(self) -> list[Gap]:
+        if not self.every:
+            return []
+        still_failing = ReplayEvent.objects.filter(
+            replay__endpoint=self.endpoint,
+            found_by__isnull=False,
+            event_id__in=self.endpoint.waiting.unhandled().values("event_id"),
+        )
+        covering = Slice.objects.filter(
+            replay__endpoint=self.endpoint,
+            replay__event_types=[],
+            state=Slice.State.DONE,
+            only_failed=False,
+            unreached=0,
+            arrived__lt=planning.FULL_SLICE,
+        ).exclude(pk__in=still_failing.values("found_by"))
+        covered = [part.window for part in covering]
+        return [part for gap in self.every for part in planning.subtract(gap, covered, self.now)]
 
+    @cached_property
+    def unconfirmed(self) -> list[Gap]:
+        """Replayed, and nothing came of them: they were empty, or a replay can't reach them."""
+        replayed = list(_blind_slices(self.endpoint))
+        found = []
+        for gap in self.every if replayed else []:
+            inside = [part for part in replayed if gap.within(part.after, part.before)]
+            if inside and not any(part.found or part.is_confirmed_empty for part in inside):
+                found.append(gap)
+        return found
 
-def unconfirmed_gaps(endpoint: Endpoint, now: datetime) -> list[Gap]:
-    """Replayed, and nothing came of them: they were empty, or a replay can't reach them."""
-    replayed = list(_blind_slices(endpoint))
-    found = []
-    for gap in gaps(endpoint, now) if replayed else []:
-        inside = [part for part in replayed if gap.within(part.after, part.before)]
-        if inside and not any(part.found or part.is_confirmed_empty for part in inside):
-            found.append(gap)
-    return found
-
-
-def open_gaps(endpoint: Endpoint, now: datetime) -> list[Gap]:
-    """All the time whose events may still be missing, oldest first."""
-    doubted = unconfirmed_gaps(endpoint, now)
-    rest = [
-        part
-        for part in unreplayed_gaps(endpoint, now)
-        if not any(gap.start <= part.start <= (gap.end or now) for gap in doubted)
-    ]
-    return sorted(doubted + rest, key=lambda gap: gap.start)
+    @property
+    def open(self) -> list[Gap]:
+        """All the time whose events may still be missing, oldest first."""
+        rest = [
+            part
+            for part in self.unreplayed
+            if not any(gap.start <= part.start <= (gap.end or self.now) for gap in self.unconfirmed)
+        ]
+        return sorted(self.unconfirmed + rest, key=lambda gap: gap.start)
 
 
 @transaction.atomic
@@ -100,7 +87,7 @@ def confirm_empty(person: Person, endpoint: Endpoint, reason: str) -> None:
     """The person has compared the inbox with the gateway's list of events."""
     person.require(Ability.SEND)
     Endpoint.objects.lock(endpoint.pk)
-    if unconfirmed_gaps(endpoint, timezone.now()):
+    if Periods(endpoint, timezone.now()).unconfirmed:
         _blind_slices(endpoint).filter(found=0).update(is_confirmed_empty=True)
         trail.record(person, "gap.confirmed_empty", endpoint.pk, reason=reason)
 

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -21,6 +21,7 @@ from deliveries.schedule import RESEND_WINDOW
 
 HOLDS_FOR = timedelta(days=7)
 OFFERED = 5
+CONSIDERED = 100
 
 
 def tests_of(endpoint: Endpoint) -> QuerySet[DuplicateTest]:
@@ -30,27 +31,29 @@ def tests_of(endpoint: Endpoint) -> QuerySet[DuplicateTest]:
 def candidates(endpoint: Endpoint, now: datetime) -> list[Delivery]:
     """Only a money-moving event that was delivered can show a double credit."""
     marks = HandledMark.objects.filter(endpoint=endpoint, event_id=OuterRef("event_id"))
-    latest = _eligible(endpoint, now).exclude(Exists(marks)).order_by("-last_attempt_at")
-    return resends.one_per_event(latest[: 2 * OFFERED])[:OFFERED]
+    latest = _accepted(endpoint, now).order_by("-last_attempt_at").values("pk")[:CONSIDERED]
+    rows = _in_date(Delivery.objects.filter(pk__in=latest), now).exclude(Exists(marks))
+    return resends.one_per_event(rows.order_by("-last_attempt_at")[: 2 * OFFERED])[:OFFERED]
 
 
 def passed(endpoint: Endpoint, now: datetime) -> DuplicateTest:
     """The test that lets a replay go. Raises ValidationError, with the reason, if there is none."""
-    tests = tests_of(endpoint).select_related("command")
-    passes = tests.filter(balance_moved=False)
-    if moved := tests.filter(balance_moved=True).order_by("-attested_at").first():
-        passes = passes.filter(command__created_at__gte=moved.attested_at, pk__gt=moved.pk)
-        if not passes.exists():
+    tests = list(tests_of(endpoint).annotate(sent_at=F("command__created_at")))
+    passes = [test for test in tests if test.balance_moved is False]
+    if moves := [(test.attested_at, test.pk) for test in tests if test.balance_moved]:
+        moved_at, moved_pk = max(moves)
+        passes = [test for test in passes if test.sent_at >= moved_at and test.pk > moved_pk]
+        if not passes:
             raise ValidationError(
                 _("The balance moved in the last duplicate test. Mend the handler and test again.")
             )
-    test = passes.first()
-    if test is None:
+    if not passes:
         raise ValidationError(_("This endpoint has not passed a duplicate test."))
-    if now - test.command.created_at > HOLDS_FOR:
+    test = passes[0]
+    if now - test.sent_at > HOLDS_FOR:
         raise ValidationError(_("The last duplicate test is over 7 days old."))
     incident = endpoint.incidents.first()
-    if incident and test.command.created_at < incident.began_at:
+    if incident and test.sent_at < incident.began_at:
         raise ValidationError(_("The last duplicate test was made before the incident began."))
     return test
 
@@ -59,7 +62,8 @@ def passed(endpoint: Endpoint, now: datetime) -> DuplicateTest:
 def start(person: Person, endpoint: Endpoint, event_id: str, *, submission: UUID) -> DuplicateTest:
     """The person has confirmed that this event was credited."""
     person.require(Ability.SEND)
-    rows = _eligible(endpoint, timezone.now())
+    now = timezone.now()
+    rows = _in_date(_accepted(endpoint, now), now)
     delivery = rows.filter(event_id=event_id).order_by("created_at").first()
     if delivery is None:
         raise ValidationError(
@@ -100,12 +104,16 @@ def attest(person: Person, test: DuplicateTest, *, balance_moved: bool) -> None:
     commands.record(person, "test.failed" if balance_moved else "test.passed", test.command)
 
 
-def _eligible(endpoint: Endpoint, now: datetime) -> QuerySet[Delivery]:
-    too_old = Delivery.objects.originals().filter(
-        event_id=OuterRef("event_id"), created_at__lte=now - RESEND_WINDOW
-    )
+def _accepted(endpoint: Endpoint, now: datetime) -> QuerySet[Delivery]:
     return endpoint.deliveries.filter(
         status=Status.DELIVERED,
         event_type__in=settings.MONEY_EVENT_TYPES,
         last_attempt_at__gt=now - RESEND_WINDOW,
-    ).exclude(Exists(too_old))
+    )
+
+
+def _in_date(rows: QuerySet[Delivery], now: datetime) -> QuerySet[Delivery]:
+    too_old = Delivery.objects.originals().filter(
+        event_id=OuterRef("event_id"), created_at__lte=now - RESEND_WINDOW
+    )
+    return rows.exclude(Exists(too_old))

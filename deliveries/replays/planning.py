@@ -34,7 +34,10 @@ class Window:
 
     def among(self, times: Sequence[datetime]) -> Sequence[datetime]:
         """Those of the sorted times that are in the window."""
-        return times[bisect_right(times, self.after) : bisect_left(times, self.before)]
+        return times[self.place_in(times)]
+
+    def place_in(self, times: Sequence[datetime]) -> slice:
+        return slice(bisect_right(times, self.after), bisect_left(times, self.before))
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Gap:
         return max(timedelta(), min(self.end or before, before) - max(self.start, after))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Loss:
     """An undelivered event, or a gap."""
 
@@ -112,6 +115,18 @@ def halves(window: Window) -> tuple[Window, Window] | None:
         return None
     middle = window.after + span / 2
     return replace(window, before=middle), replace(window, after=middle - SLICE_OVERLAP)
+
+
+def merge(gaps: Iterable[Gap]) -> list[Gap]:
+    """Oldest first, with those that overlap made one."""
+    merged: list[Gap] = []
+    for gap in sorted(gaps, key=lambda gap: gap.start):
+        last = merged[-1] if merged else None
+        if last and (last.end is None or gap.start < last.end):
+            merged[-1] = Gap(last.start, last.end and gap.end and max(last.end, gap.end))
+        else:
+            merged.append(gap)
+    return merged
 
 
 def subtract(gap: Gap, covered: Iterable[Window], now: datetime) -> list[Gap]:

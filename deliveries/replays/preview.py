@@ -26,7 +26,8 @@ class Preview:
 
 def preview_of_replay(replay: Replay, now: datetime) -> Preview:
     known = plans.known_events(replay.endpoint, replay.windows, replay.event_types)
-    plan = Plan(replay.endpoint, replay.windows, replay.event_types, [], known)
+    periods = blind.Periods(replay.endpoint, now)
+    plan = Plan(replay.endpoint, replay.windows, replay.event_types, [], known, periods)
     return preview_of_plan(plan, now, waits_until=replay.expires_at)
 
 
@@ -37,7 +38,7 @@ def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None =
     return Preview(
         events=len(plan.known),
         already_delivered=len(plan.known) - len(expiries),
-        invisible=blind.estimate(endpoint, _blind_parts(endpoint, windows, now), now),
+        invisible=blind.estimate(endpoint, _blind_parts(plan, now), now),
         expiring=len(expiring),
         first_expiry=min(expiring, default=None),
         lacks_reversals=lacks_reversals(plan.event_types),
@@ -74,11 +75,11 @@ def handled_by_hand(
     ]
 
 
-def _blind_parts(endpoint: Endpoint, windows: Sequence[Window], now: datetime) -> list[Gap]:
+def _blind_parts(plan: Plan, now: datetime) -> list[Gap]:
     return [
         Gap(max(gap.start, window.after), min(gap.end or now, window.before))
-        for gap in blind.unreplayed_gaps(endpoint, now)
-        for window in windows
+        for gap in plan.periods.unreplayed
+        for window in plan.windows
         if not window.only_failed and gap.within(window.after, window.before)
     ]
 

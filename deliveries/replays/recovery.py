@@ -21,11 +21,11 @@ class Recovery:
         self.now = now
         self.health = endpoint.health(now)
         self.backlog = damage.backlog(endpoint, now)
-        self.gaps = blind.open_gaps(endpoint, now)
-        self.unconfirmed = blind.unconfirmed_gaps(endpoint, now)
-        self.invisible = blind.estimate(endpoint, self.gaps, now)
-        self.uncovered = plans.uncovered(endpoint, now)
         self.plan = plans.for_recovery(endpoint, now)
+        self.gaps = self.plan.periods.open
+        self.unconfirmed = self.plan.periods.unconfirmed
+        self.invisible = blind.estimate(endpoint, self.gaps, now)
+        self.uncovered = plans.uncovered(self.plan)
         self.passed_test: DuplicateTest | None = None
         self.why_untested = ""
         try:

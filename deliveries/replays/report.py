@@ -48,7 +48,7 @@ def report(replay: Replay, now: datetime) -> Report:
         **counts,
         unconfirmed=[
             gap
-            for gap in blind.unconfirmed_gaps(endpoint, now)
+            for gap in blind.Periods(endpoint, now).unconfirmed
             if any(s.state == Slice.State.DONE and gap.within(s.after, s.before) for s in slices)
         ],
         unsent=[s for s in slices if s.state in (Slice.State.WAITING, Slice.State.EXPIRED)],

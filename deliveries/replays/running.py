@@ -8,7 +8,6 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
-from django.utils.translation import gettext_noop
 
 from accounts import step_up
 from accounts.models import SYSTEM, Person, System
@@ -18,7 +17,6 @@ from deliveries.models import Command, Endpoint, Notice, Replay, ReplayEvent, Sl
 from deliveries.models.replays import REQUEST_LIFE
 from deliveries.replays import arrivals, gates, planning, plans
 from deliveries.replays.planning import PlannedSlice
-from gateway.errors import Failure
 
 State = Replay.State
 Pause = Replay.Pause
@@ -77,10 +75,9 @@ def end(replay: Replay, state: State, actor: Person | System, reason: str = "") 
 
 
 def withdraw_commands(replay: Replay, actor: Person | System) -> None:
-    failure = Failure(code="withdrawn", message=gettext_noop("It was withdrawn before sending."))
     idle = [Command.State.QUEUED, Command.State.PARKED]
     for command in Command.objects.filter(slice__replay=replay, state__in=idle):
-        commands.give_up(command, Command.State.WITHDRAWN, failure, actor)
+        commands.give_up(command, Command.State.WITHDRAWN, commands.WITHDRAWN, actor)
 
 
 def hand_over_commands(replay: Replay, person: Person) -> None:

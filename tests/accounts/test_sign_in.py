@@ -90,6 +90,14 @@ def test_a_deactivated_person_is_out_at_once_and_no_token_of_theirs_is_kept(worl
     assert not support.person.credentials.exists()
 
 
+def test_deactivating_the_mirrors_operator_disconnects_it_on_the_record(world):
+    disconnections = Entry.objects.filter(action="mirror.disconnected")
+    people.set_active(SYSTEM, world.person("support"), is_active=False)
+    assert (credentials.of_mirror().count(), disconnections.count()) == (1, 0)
+    people.set_active(SYSTEM, credentials.of_mirror().get().person, is_active=False)
+    assert (credentials.of_mirror().count(), disconnections.count()) == (0, 1)
+
+
 def test_signing_out_ends_every_device_and_leaves_the_mirror_connected(world):
     admin, phone = world.visitor(), world.visitor()
     world.person("admin")

@@ -2,7 +2,7 @@ from auditlog import checkpoints, trail
 from auditlog.models import Verification
 from config.celery import app
 from dashboard.audit import checks
-from dashboard.tasks import guard_trail, verify_trail
+from dashboard.tasks import guard_trail
 from deliveries.models import Notice
 from tests.audit.trails import action, full_access, recompute, sql, verify, write_notes
 from tests.support.world import DAY, HOUR, MINUTE, words
@@ -94,7 +94,8 @@ def test_a_long_trail_is_left_to_a_worker(world, monkeypatch):
     auditor = world.visitor("auditor")
     for _ in range(2):
         assert "Checking" in words(auditor.submit("/audit/verify/"))
-    verify_trail(Verification.objects.get().pk)
+    guard_trail()  # as beat calls it, even if no worker was woken
+    assert Verification.objects.get().finished_at
     assert "The trail is intact" in auditor.read("/audit/")
 
 

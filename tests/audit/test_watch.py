@@ -38,6 +38,8 @@ def test_corrected_field_settings_and_microseconds_are_no_change(world, settings
         world.sync("actions", "--full")
     assert Entry.objects.filter(gateway_id="act_1").count() == 2
     assert Entry.objects.current().get(gateway_id="act_1").actor_name == "Nok"
+    collected = world.command("export", "actions", "--format", "jsonl", "--after", "0")
+    assert collected.count('"gateway_id": "act_1"') == 2
     assert "There are no exceptions" in world.visitor("auditor").read("/audit/exceptions/")
 
 

@@ -8,7 +8,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browser.conftest import sign_in
-from tests.browser.test_journeys import press, step_up
+from tests.browser.steps import press, search, step_up
 
 AXE = Axe()
 ERROR_PAGES = {"/deliveries/?since=never": 400, "/people/?as=lead": 403, "/nowhere/": 404}
@@ -59,6 +59,10 @@ def pages(browser, demo):
         )
         press(page, "Find the gaps")
         page.wait_for_url(re.compile(r"/reconcile/\d+/"))
+        note()
+        page.goto("/")
+        search(page, re.search(r"\d+/\d+ \d\d:\d\d", page.inner_text("#things-to-try"))[0])
+        expect(page.locator("#within")).to_be_visible()
         note()
         details = [
             first_of(each) for each in ("/deliveries/?status=pending", "/incidents/", "/requests/")

@@ -9,6 +9,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from config import publishing
 from config.celery import app
 from deliveries import dispatch, quota, waking
 from deliveries.models import Command, Delivery, QuotaUse
@@ -41,7 +42,7 @@ def frozen_broker(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=take, daemon=True).start()
         monkeypatch.setenv("CELERY_BROKER_URL", f"redis://127.0.0.1:{listener.getsockname()[1]}")
-        monkeypatch.setattr(waking, "_resting_until", 0)
+        monkeypatch.setattr(publishing, "_resting_until", 0)
         yield taken
         listener.shutdown(socket.SHUT_RDWR)
     for connection in taken:
@@ -58,7 +59,7 @@ def test_ten_resends_wait_for_a_frozen_broker_once(world, frozen_broker, caplog)
 def test_the_broker_is_tried_again_after_a_rest(frozen_broker, monkeypatch, transactional_db):
     waking.wake("deliveries.tasks.advance_replays")
     tried = len(frozen_broker)
-    monkeypatch.setattr(waking, "_resting_until", time.monotonic())
+    monkeypatch.setattr(publishing, "_resting_until", time.monotonic())
     waking.wake("deliveries.tasks.advance_replays")
     assert len(frozen_broker) > tried
 

@@ -3,7 +3,7 @@ import re
 from typing import NamedTuple
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import call_command
 
 from accounts import provider
 
@@ -43,7 +43,7 @@ def doctor(world):
         out, has_failed = io.StringIO(), False
         try:
             call_command("doctor", stdout=out)
-        except CommandError:
+        except SystemExit:
             has_failed = True
         report = Report(out.getvalue())
         assert has_failed == bool(report.failures)

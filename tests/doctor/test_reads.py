@@ -1,6 +1,11 @@
-import pytest
+import json
 
-from deliveries.models import Delivery
+import pytest
+from django.core.management import call_command
+from django.utils import timezone
+
+from deliveries import damage, facts
+from deliveries.models import Delivery, Endpoint, FailedAttempt
 from gateway.models import Feed
 from tests.support import programs
 from tests.support.world import ENDPOINT, HOUR, MINUTE
@@ -145,6 +150,41 @@ def test_each_reading_has_its_own_diagnosis(busy, doctor, switches, name, result
     report = doctor()
     assert report.says(name, result, words)
     assert report.failures == ([name] if result == "fail" else [])
+
+
+@pytest.mark.parametrize("status_filter", ["honoured", "ignored"])
+def test_attempt_is_judged_though_the_first_pages_hold_no_pending_row(world, doctor, status_filter):
+    world.sandbox.behave(order="oldest", attempt_means="next", status_filter=status_filter)
+    world.sandbox.load(count=200, days=3)
+    world.sandbox.emit(poison=500)
+    if status_filter == "ignored":
+        assert doctor().says("attempt numbers", "not enough data")
+        world.sync("deliveries")
+    assert doctor().suggestion("GATEWAY_ATTEMPT_MEANS") == "next"
+
+
+@pytest.mark.parametrize(("meaning", "other", "raw"), [("next", "last", 3), ("last", "next", 2)])
+def test_the_meaning_that_is_proposed_counts_attempts_truly(
+    world, doctor, settings, capsys, meaning, other, raw
+):
+    settings.GATEWAY_ATTEMPT_MEANS = other
+    world.sandbox.behave(attempt_means=meaning)
+    [retried] = world.sandbox.emit(poison=500)
+    [mended] = world.sandbox.emit(poison=500)
+    world.sandbox.poison(mended, None)
+    world.advance(MINUTE / 2)
+    settings.GATEWAY_ATTEMPT_MEANS = doctor().suggestion("GATEWAY_ATTEMPT_MEANS")
+    assert doctor().says("attempt numbers", "pass")
+
+    world.sync("deliveries")
+    rows = {row.event_id: (row.attempt, row.attempts_made) for row in Delivery.objects.all()}
+    assert rows == {retried: (raw, 2), mended: (2, 2)}
+    assert FailedAttempt.objects.get().number == 2
+    call_command("export", "deliveries", "--format", "jsonl", "--status", "pending")
+    assert json.loads(capsys.readouterr().out)["attempt"] == raw
+    endpoint = Endpoint.objects.get()
+    assert damage._retries(endpoint).waiting_for[:4] == [0, 0, 1, 0]
+    assert facts.gather(endpoint, Feed.objects.get(), timezone.now()).recent_failures == 3
 
 
 def test_retries_off_the_documented_schedule(world, doctor):

@@ -61,6 +61,7 @@ class Installation:
         redis = self.stack.enter_context(services.redis(self.folder))
         self.services.append(redis)
         keys = ["SECRET_KEY", "TOKEN_KEYS", "AUDIT_SIGNING_KEY"]
+        self.environment.setdefault("DATABASE_URL", f"sqlite:///{self.folder}/waybill.sqlite3")
         self.environment |= {
             "REDIS_URL": services.redis_url(redis),
             "AUDIT_CHECKPOINT_DIR": str(self.folder / "checkpoints"),

@@ -94,7 +94,7 @@ class Office:
         def see_through():
             page = lead.open(url)
             if page.form("/approve/"):
-                lead.submit(page, "/approve/", inbox_keeps_35_days="on")
+                lead.submit(page, "/approve/", handler_is_safe="on")
             elif page.form("/resume/"):
                 lead.submit(page, "/resume/")
             elif not page.form("/stop/") and not page.form("/reject/"):

@@ -37,9 +37,8 @@ def redis_url(tmp_path):
 
 def connect(folder, url):
     keys = dict.fromkeys(["SECRET_KEY", "TOKEN_KEYS", "AUDIT_SIGNING_KEY"], "k" * 32)
-    env = clean_environment(
-        folder, PYTHONPATH=ROOT, REDIS_URL=url, AUDIT_CHECKPOINT_DIR=folder / "checkpoints", **keys
-    )
+    stores = {"DATABASE_URL": f"sqlite:///{folder}/db", "AUDIT_CHECKPOINT_DIR": folder / "signed"}
+    env = clean_environment(folder, PYTHONPATH=ROOT, REDIS_URL=url, **stores, **keys)
     command = [sys.executable, "-c", CONNECT]
     return subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, timeout=120)
 

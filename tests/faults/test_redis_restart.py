@@ -1,9 +1,14 @@
+import os
 import time
+from types import SimpleNamespace
 
 import pytest
 from celery import Celery
+from celery.concurrency.asynpool import AsynPool
+from kombu.asynchronous import Hub
 from redis import Redis
 
+import config.celery  # noqa: F401
 from tests.faults import services
 from tests.faults.installation import CELERY, Installation
 from tests.support.programs import wait_until
@@ -46,3 +51,17 @@ def test_a_worker_that_holds_an_unstarted_task_outlives_redis(tmp_path):
         send("later")
         wait_until(lambda: (tmp_path / "later").exists() or worker.has_exited, 120)
         assert not worker.has_exited, worker.log.read_text()[-500:]
+
+
+def test_a_pool_that_reconnects_watches_its_live_children_and_not_one_that_just_died():
+    pool, hub, (sentinel, other_end) = object.__new__(AsynPool), Hub(), os.pipe()
+    live, dead = (SimpleNamespace(_popen=SimpleNamespace(sentinel=sentinel)) for _ in range(2))
+    pool._track_child_process(dead, hub)
+    pool._untrack_child_process(dead, hub)
+    for child in (live, dead):
+        pool._track_child_process(child, hub)
+    assert list(hub.readers) == [live._sentinel_poll]
+    pool._untrack_child_process(live, hub)
+    hub.close()
+    os.close(sentinel)
+    os.close(other_end)

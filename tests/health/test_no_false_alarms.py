@@ -10,7 +10,7 @@ def test_a_quiet_night(world, hook):
     world.sandbox.emit(5)
     world.run(10 * HOUR, every=HOUR)
     page = world.visitor("support").read(f"/endpoints/{ENDPOINT}/")
-    assert "Healthy, and quiet for 10 h. A disable by hand would look the same." in page
+    assert "Healthy, and quiet for 10 h. A disable that left no record would look the same." in page
     assert hook.alerts == []
 
 

@@ -57,10 +57,10 @@ def test_gone_and_disabled_last_until_something_disproves_them():
     assert health(last_gone_at=NOW - SECOND).state == "gone"
     assert health(last_gone_at=NOW - HOUR).state == "healthy"
     assert (
-        failing(60, 25 * HOUR, canceled_at=NOW - HOUR, last_attempt_at=NOW - HOUR).state
+        failing(60, 25 * HOUR, disabled_at=NOW - HOUR, last_attempt_at=NOW - HOUR).state
         == "disabled"
     )
-    assert failing(60, 25 * HOUR, canceled_at=NOW - HOUR, last_attempt_at=NOW).state == "down"
+    assert failing(60, 25 * HOUR, disabled_at=NOW - HOUR, last_attempt_at=NOW).state == "down"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from gateway import parsing
-from gateway.client import MAX_REPLY_BYTES
+from gateway.transport import MAX_REPLY_BYTES
 from tests.load.memory import MEGABYTE, cap
 from tests.support.world import WAYBILL, environment
 

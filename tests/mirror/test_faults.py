@@ -144,7 +144,7 @@ def test_a_reply_that_is_no_page_is_never_taken_for_an_empty_list(world, body):
 
 
 def test_a_reply_past_the_size_limit_is_refused(world, monkeypatch):
-    monkeypatch.setattr(client, "MAX_REPLY_BYTES", 1000)
+    monkeypatch.setattr("gateway.transport.MAX_REPLY_BYTES", 1000)
     token = world.sandbox.tokens("admin")["access_token"]
     with pytest.raises(NoReplyError, match="GATEWAY_PAGE_SIZE"):
         client.Client(lambda refused: token).page(client.deliveries_path(ENDPOINT))

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from deliveries.models import Delivery, HandledMark
-from tests.support import recovery
+from tests.support import records, recovery
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, START, words
 
 
@@ -168,3 +168,24 @@ def test_a_reference_from_a_reconciled_inbox_finds_its_event(world, tmp_path):
     assert support.get("/search/", {"q": " DEP_7q"})["Location"] == f"/events/{first}/"
     assert "dep_7Q" in support.read(f"/events/{first}/")
     assert f"Events with that reference {second}" in support.read("/search/", q="202608210001234")
+
+
+@pytest.mark.parametrize(
+    ("error", "may_have_run"), [("connection_reset", True), ("connection_refused", False)]
+)
+def test_a_connection_that_broke_may_have_been_processed(world, error, may_have_run):
+    failed = records.delivery("X", status="failed", response_status=None, error=error)
+    world.sandbox.put(ENDPOINT, failed)
+    world.sync("deliveries")
+    support = world.visitor("support")
+    assert ("may already have been processed" in support.read("/events/evt_X/")) == may_have_run
+    assert (
+        "may already have processed it" in support.read("/deliveries/whd_X/resend/")
+    ) == may_have_run
+
+
+def test_the_ticket_text_opens_in_the_language_that_a_person_chose_elsewhere(world):
+    [event_id] = world.sandbox.emit()
+    world.sync("deliveries")
+    world.visitor("support").post("/language/", {"language": "th"})
+    assert 'id="ticket-th" open' in world.visitor("support").get(f"/events/{event_id}/").text

@@ -67,3 +67,34 @@ def test_a_wrong_filter_exports_nothing_and_names_the_option(world):
     with pytest.raises(CommandError, match="--since: There is no such date"):
         world.command("export", "deliveries", "--since", "2026-02-30")
     assert world.visitor("support").get("/export/deliveries.csv?status=x").status_code == 400
+
+
+def test_csv_writes_each_value_as_json_lines_does(world):
+    texts = ["", "\\.", "100%s", "a\\nb", "one\rtwo", '"', " ", "NULL", "ก,ข"]
+    for n, text in enumerate(texts):
+        at = f"2026-08-21T04:12:3{n}{['', '.999999', '.5'][n % 3]}Z"
+        row = records.delivery(n, response_body_excerpt=text, resend=n % 2 == 1, created_at=at)
+        world.sandbox.put(ENDPOINT, row)
+    world.sync("deliveries")
+
+    def as_cell(value):
+        return (
+            str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+        )
+
+    lines = records.json_lines(world.command("export", "deliveries", "--format", "jsonl"))
+    assert {line["created_at"][19:] for line in lines} == {".000Z", ".999Z", ".500Z"}
+    rows = cells(world.command("export", "deliveries"))
+    assert len(rows) == len(texts)
+    assert rows == [{name: as_cell(value) for name, value in line.items()} for line in lines]
+    assert len(cells(world.command("export", "deliveries", "--text", "100%s"))) == 1
+
+
+def test_a_download_that_is_abandoned_leaves_the_database_usable(world):
+    world.sandbox.load(count=4500)
+    world.sync("deliveries")
+    support = world.visitor("support")
+    response = support.get("/export/deliveries.csv")
+    assert [next(response.streaming_content).count(b"\n") for _ in range(2)] == [1, 2000]
+    response.close()
+    assert len(cells(download(support, "/export/deliveries.csv"))) == 4500

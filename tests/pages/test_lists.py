@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
+from auditlog.models import Request
 from deliveries.models import Delivery
 from tests.support import records
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, words
@@ -176,3 +177,53 @@ def test_text_from_the_gateway_stays_text_on_every_page(world):
         html = lead.get(url).content.decode()
         assert "&lt;img src=x" in html
         assert "<img" not in html
+
+
+@pytest.mark.parametrize(
+    ("url", "query"),
+    [("/deliveries/", "q"), ("/audit/", "q"), ("/audit/", "person"), ("/requests/", "path")],
+)
+def test_text_too_short_for_an_index_is_refused_only_among_many_rows(
+    world, monkeypatch, url, query
+):
+    monkeypatch.setattr("dashboard.forms.filters.MOST_SCANNED", 5)
+    world.sandbox.load(count=10, days=10)
+    world.sandbox.load_actions(10, days=10)
+    world.sandbox.load_requests(10, days=10)
+    world.sync()
+    lead, refusal = world.visitor("lead"), "Type three letters or digits in a row"
+    refused = lead.get(url, {query: "q_z"})
+    assert (refused.status_code, refusal in refused.text) == (400, True)
+    assert lead.get(url, {query: "ไม่"}).status_code == 200
+    assert lead.get(url, {query: "qz", "until": "2026-08-13"}).status_code == 200
+
+
+def test_two_letters_in_the_search_box_are_found_or_refused_but_never_missed(world, monkeypatch):
+    world.sandbox.put(ENDPOINT, records.delivery("X", response_body_excerpt="a qz b"))
+    world.sandbox.load(count=10)
+    world.sync("deliveries")
+    support = world.visitor("support")
+    assert listed(support, "/search/", q="qz") == ["whd_X"]
+    monkeypatch.setattr("dashboard.forms.filters.MOST_SCANNED", 5)
+    page = support.read("/search/", q="qz")
+    assert ("Type three letters" in page, "Nothing matches" in page) == (True, False)
+
+
+def test_tabs_count_beyond_the_page_when_a_filter_leaves_more_than_one(world):
+    world.sandbox.emit(55)
+    world.sandbox.emit(2, poison=410)
+    world.sync("deliveries")
+    support = world.visitor("support")
+    first = support.get("/deliveries/", {"since": "2026-08-21"})
+    second = support.get(
+        "/deliveries/", {"since": "2026-08-21", "after": first.context["page"].after}
+    )
+    for page in (first, second):
+        assert "All 57 Pending 0 Delivered 55 Failed 2" in words(page)
+
+
+def test_routine_reads_that_no_list_shows_do_not_count_against_a_short_text(world, monkeypatch):
+    monkeypatch.setattr("dashboard.forms.filters.MOST_SCANNED", 1)
+    world.sync()
+    assert Request.objects.filter(is_routine=True).count() > 1
+    assert world.visitor("support").get("/requests/", {"path": "/v1/bo"}).status_code == 200

@@ -8,23 +8,24 @@ from tests.support import recovery
 from tests.support.world import ENDPOINT, HOUR
 
 QUERIES = {
-    "/": 13,
-    "/deliveries/": 11,
-    "/deliveries/?q=gone": 13,
+    "/": 12,
+    "/deliveries/": 10,
+    "/deliveries/?q=gone": 10,
     "/deliveries/{delivery}/": 14,
     "/deliveries/{delivery}/resend/": 18,
     "/events/{event}/": 14,
-    "/needs-action/": 10,
-    "/endpoints/{endpoint}/": 17,
-    "/endpoints/{endpoint}/recovery/": 27,
+    "/needs-action/": 9,
+    "/endpoints/{endpoint}/": 15,
+    "/endpoints/{endpoint}/recovery/": 28,
     "/incidents/": 9,
     "/replays/": 9,
-    "/replays/{replay}/": 22,
-    "/requests/": 10,
-    "/audit/": 15,
-    "/audit/exceptions/": 19,
+    "/replays/{replay}/": 27,
+    "/requests/": 9,
+    "/audit/": 13,
+    "/audit/exceptions/": 18,
     "/reconcile/": 9,
-    "/search/?q=nothing": 18,
+    "/search/?q=21/08/2026 10:00": 27,
+    "/search/?q=nothing": 24,
 }
 
 

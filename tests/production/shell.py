@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 from tests.support import programs
@@ -45,3 +46,19 @@ def follow_the_docs(heading, env, cwd):
 
 def hidden_fields(html):
     return dict(re.findall(r'<input type="hidden" name="([^"]+)" value="([^"]*)"', html))
+
+
+def submit(browser, page, action, **parts):
+    origin = {"Origin": str(browser.base_url).rstrip("/")}
+    data = hidden_fields(browser.get(page).text) | parts.pop("data", {})
+    return browser.post(action, data=data, headers=origin, **parts)
+
+
+def press(browser, provider_page, person):
+    return browser.post(provider_page.url, data={"person": person})
+
+
+def build_wheel(source, out):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", out]
+    subprocess.run(build, cwd=source, check=True, capture_output=True)
+    return zipfile.ZipFile(next(out.glob("*.whl")))

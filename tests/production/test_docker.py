@@ -5,12 +5,10 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
-import zipfile
 
 import yaml
 
-from tests.production.shell import PROCFILE
+from tests.production.shell import PROCFILE, build_wheel
 from tests.support import programs
 from tests.support.sandbox import ROOT
 
@@ -45,10 +43,7 @@ def test_the_build_context_makes_the_same_wheel_as_a_clone(tmp_path):
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, context / name)
 
     def wheel(source):
-        out = tmp_path / f"from-{source.name}"
-        build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", out]
-        subprocess.run(build, cwd=source, check=True, capture_output=True)
-        return set(zipfile.ZipFile(next(out.glob("*.whl"))).namelist())
+        return set(build_wheel(source, tmp_path / f"from-{source.name}").namelist())
 
     assert wheel(context) == wheel(ROOT)
     assert not (context / ".env").exists()

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from accounts import people
 from accounts.models import SYSTEM
+from dashboard.alerts import outbox
 from dashboard.tasks import heartbeat
 from tests.production.shell import COMPLETE
 from tests.support import programs
@@ -80,6 +81,14 @@ def test_metrics_show_waybill_itself_going_silent(world, scrape, settings):
     assert values(found["waybill_queue_silent"]) == [1, 0, 1]
     assert values(found["waybill_mirror_connected"]) == [0]
     assert values(found["waybill_commands_oldest_seconds"]) == [180]
+
+
+def test_the_alerts_of_a_channel_that_was_removed_are_not_waiting(world, scrape, settings):
+    settings.ALERT_URLS = "json://127.0.0.1:9/one json://127.0.0.1:9/two"
+    outbox.queue_test(world.person("admin"))
+    assert values(scrape()["waybill_alerts_unsent"]) == [2]
+    settings.ALERT_URLS = "json://127.0.0.1:9/one"
+    assert values(scrape()["waybill_alerts_unsent"]) == [1]
 
 
 def test_the_rules_use_real_metrics_and_the_docs_list_them_all(scrape):

@@ -15,6 +15,7 @@ import pytest
 
 from config.celery import app
 from tests.production import shell
+from tests.production.shell import press, submit
 from tests.support import programs
 from tests.support.demo import clean_environment
 from tests.support.sandbox import ROOT, Sandbox
@@ -57,16 +58,6 @@ class Site:
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
-
-
-def submit(browser, page, action, **parts):
-    origin = {"Origin": str(browser.base_url).rstrip("/")}
-    data = shell.hidden_fields(browser.get(page).text) | parts.pop("data", {})
-    return browser.post(action, data=data, headers=origin, **parts)
-
-
-def press(browser, provider_page, person):
-    return browser.post(provider_page.url, data={"person": person})
 
 
 def start_nginx(stack, folder, port, web_port):

@@ -103,7 +103,7 @@ def test_pruning_beside_a_pass_and_another_pruner_keeps_the_counts(world, histor
     records.assert_rollups_equal_a_recount()
 
 
-def test_what_people_did_keeps_its_events_whole(world):
+def test_what_never_arrived_and_what_people_did_keep_their_events_whole(world):
     resent, noted, marked, forgotten = (world.failed_delivery() for _ in range(4))
     support = world.stepped_up("support")
     world.resend(support, resent)
@@ -113,8 +113,8 @@ def test_what_people_did_keeps_its_events_whole(world):
     bounds = age(world)
 
     tasks.prune_history()
-    assert event_ids() == bounds | {resent.event_id, noted.event_id, marked.event_id}
-    assert not WaitingEvent.objects.filter(event_id=forgotten.event_id).exists()
+    assert event_ids() == bounds | {row.event_id for row in (resent, noted, marked, forgotten)}
+    assert WaitingEvent.objects.filter(event_id=forgotten.event_id).exists()
     command = Command.objects.get()
     assert command.new_delivery().status == "delivered"
     assert Request.objects.filter(request_id=command.request_id, method="POST").exists()

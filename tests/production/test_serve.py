@@ -2,10 +2,13 @@ import socket
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+from celery.beat import Scheduler
 
+from config.celery import app
 from tests.production.shell import COMPLETE
 from tests.support import programs
 from tests.support.demo import clean_environment
@@ -21,14 +24,56 @@ def open_files(pid):
             yield str(descriptor.readlink())
 
 
-@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="/proc is not there")
-def test_serve_keeps_an_upload_off_the_disk(tmp_path):
-    (spool := tmp_path / "spool").mkdir()
-    env = clean_environment(tmp_path, **COMPLETE, TMPDIR=spool)
-    options = {"env": env, "cwd": tmp_path, "stdout": subprocess.PIPE, "text": True}
-    with programs.running([*WAYBILL, "serve", "--port", "0"], **options) as server:
+SIGN_IN = """
+from django.test import Client
+from accounts import people
+from accounts.models import SYSTEM
+for role in ("support", "auditor"):
+    people.grant(SYSTEM, person := people.recognise({"sub": role}), role)
+    (client := Client()).force_login(person)
+    print(client.session.session_key)
+"""
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("serve")
+    (spool := folder / "spool").mkdir()
+    env = clean_environment(folder, **COMPLETE, TMPDIR=spool)
+    options = {"env": env, "cwd": folder, "text": True}
+    command = [*WAYBILL, "serve", "--port", "0"]
+    with programs.running(command, stdout=subprocess.PIPE, **options) as server:
         url = urlsplit(server.stdout.readline().split()[3])
-        head = f"POST /reconcile/ HTTP/1.1\r\nHost: {url.netloc}\r\nContent-Length: {SENT + 1}"
-        with socket.create_connection((url.hostname, url.port)) as upload:
-            upload.sendall(f"{head}\r\n\r\n".encode() + b"x" * SENT)
-            assert [name for name in open_files(server.pid) if str(spool) in name] == []
+        keys = subprocess.check_output(
+            [*WAYBILL, "shell", "--no-imports", "-c", SIGN_IN], **options
+        )
+        sessions = dict(zip(["support", "auditor"], keys.split(), strict=True))
+
+        def begin_upload(who, path="/reconcile/"):
+            upload = socket.create_connection((url.hostname, url.port), timeout=30)
+            cookie = f"waybill_session={sessions.get(who, who)}"
+            head = [f"POST {path} HTTP/1.1", f"Host: {url.netloc}", f"Cookie: {cookie}"]
+            upload.sendall("\r\n".join([*head, f"Content-Length: {SENT + 1}", "", ""]).encode())
+            return upload
+
+        yield SimpleNamespace(pid=server.pid, spool=spool, begin_upload=begin_upload)
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="/proc is not there")
+def test_serve_takes_an_upload_from_support_and_keeps_it_off_the_disk(served):
+    with served.begin_upload("support") as upload:
+        upload.sendall(b"x" * SENT)
+        assert [name for name in open_files(served.pid) if str(served.spool) in name] == []
+
+
+@pytest.mark.parametrize(
+    ("who", "path"),
+    [("", "/reconcile/"), ("x" * 32, "/reconcile/"), ("auditor", "/reconcile/"), ("support", "/")],
+)
+def test_serve_refuses_any_other_large_body_before_it_is_sent(served, who, path):
+    with served.begin_upload(who, path) as upload:
+        assert upload.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_heartbeats_are_due_as_soon_as_beat_starts():
+    assert Scheduler(app).schedule["dashboard.tasks.start_heartbeats"].is_due().is_due

@@ -5,11 +5,11 @@ from django.apps import apps
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from dashboard.forms.reconcile import read_inbox
 from dashboard.sentences import reconcile as sentences
 from deliveries.models import Reconciliation
 from deliveries.reconcile import limits, references, report
 from deliveries.reconcile.reconciling import reconcile
+from tests.reconcile.files import inbox_of
 from tests.support.world import DAY, ENDPOINT, words
 
 URL = "/reconcile/"
@@ -50,7 +50,7 @@ def test_an_auditor_reads_results_and_makes_none(desk, world):
     assert "still trying" in auditor.read(made.get_absolute_url())
     assert auditor.post(URL, form(desk.inbox())).status_code == 403
     with pytest.raises(PermissionDenied):
-        reconcile(auditor.person, ENDPOINT, read_inbox(desk.inbox().encode()))
+        reconcile(auditor.person, ENDPOINT, inbox_of(desk.inbox()))
     assert world.visitor("admin").get(made.get_absolute_url()).status_code == 403
     assert Reconciliation.objects.count() == 1
 
@@ -86,6 +86,13 @@ def test_a_refusal_is_shown_beside_its_file_as_text(world):
     assert "Line 2 of the inbox export: “<b>1</b>” is not a sequence" in words(page)
     assert "Line 1 of the events file is not JSON" in words(page)
     assert not Reconciliation.objects.exists()
+
+
+def test_files_that_contradict_each_other_are_refused_on_the_page(world):
+    files = form("event_id,sequence\nevt_1,1", '{"id": "evt_2", "sequence": 1}')
+    page = world.visitor("support").post(URL, files)
+    assert page.status_code == 400
+    assert "The two files disagree about sequence 1" in words(page)
 
 
 def test_an_inbox_that_the_mirror_does_not_know_is_not_said_to_agree(world):

@@ -1,13 +1,16 @@
 """Whatever really happened, a verdict is true of it."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deliveries.reconcile.fetched import Event, Fetched, holes
+from deliveries.reconcile.compact import Packed, Timeline
+from deliveries.reconcile.fetched import Event, Fetched
 from deliveries.reconcile.report import Reason
-from deliveries.reconcile.verdicts import Evidence, Fate, Trace, judge
+from deliveries.reconcile.traces import Fate, Trace
+from deliveries.reconcile.verdicts import Evidence, Strays, judge
 from tests.support.world import DAY, START
 
 FATES = {"retrying": Fate.RETRYING, "stopped": Fate.STOPPED}
@@ -21,21 +24,30 @@ ages = st.sampled_from([DAY, 10 * DAY, 40 * DAY])
 
 
 def stage(history, *, listed=range(0), is_fresh=True):
-    truth, at, dated, traces, events = {}, START, {}, {}, {}
+    truth, at, named, strays = {}, START, [], Packed(Trace)
+    received, dated, fetched = Timeline(), Timeline(), Fetched()
     for sequence, (what, wait) in enumerate([("received", 0), *history, ("received", 1)], 1):
         truth[sequence], event_id = what, f"evt_{sequence * 7919 % 101}"
         at += timedelta(seconds=wait)
-        if what != "lost" and sequence in listed:
-            events[sequence] = Event(event_id, sequence, "", at)
-        if what in FATES:
-            traces[event_id] = Trace(event_id, FATES[what], at)
-        if what == "received" or (what in FATES and sequence in events):
-            dated[sequence] = at
+        trace = Trace(event_id, FATES[what], at) if what in FATES else None
+        is_listed = what != "lost" and sequence in listed
+        if is_listed:
+            fetched.created.add(sequence, at)
+        if what == "received":
+            received.add(sequence, None)
+        elif is_listed:
+            named.append((Event(event_id, sequence, "", at), trace))
+        elif trace:
+            strays.append(trace)
+        if what == "received" or (trace and is_listed):
+            dated.add(sequence, at)
+    fetched.add_reply(fetched.created)
     return truth, Evidence(
-        sequences=[sequence for sequence, what in truth.items() if what == "received"],
-        fetched=Fetched(events, set(holes(sorted(events)))),
+        received=received,
+        fetched=fetched,
         dated=dated,
-        traces=traces,
+        named=named,
+        strays=Strays(strays),
         fresh_at=at + DAY if is_fresh else None,
     )
 
@@ -48,7 +60,7 @@ def verdicts(gaps):
 @given(histories, ages, st.integers(0, 17), st.integers(0, 17))
 def test_each_missing_sequence_gets_one_verdict_and_none_is_false(history, age, start, stop):
     truth, evidence = stage(history, listed=range(start, stop))
-    gaps = judge(evidence, START + age)
+    gaps = list(judge(evidence, START + age))
     assert [n for n, _ in verdicts(gaps)] == [n for n, what in truth.items() if what != "received"]
     for gap in gaps:
         facts = {truth[n] for n in range(gap.first, gap.last + 1)}
@@ -78,6 +90,8 @@ def test_without_a_fresh_mirror_everything_is_unknown(history, age, stop):
 
 
 def test_an_event_newer_than_all_that_is_mirrored_may_yet_get_its_delivery():
-    fetched = Fetched({2: Event("evt_2", 2, "", START)})
-    evidence = Evidence(sequences=[1, 3], fetched=fetched, dated={1: START}, fresh_at=START)
+    _, evidence = stage([("undelivered", 0)], listed=range(99))
+    dated = Timeline()
+    dated.add(1, START)
+    evidence = replace(evidence, dated=dated, fresh_at=START)
     assert [gap.reason for gap in judge(evidence, START)] == [Reason.NOT_YET_MIRRORED]

@@ -10,6 +10,7 @@ from auditlog.models import Entry
 from deliveries import events
 from deliveries.models import HandledMark, Replay
 from deliveries.replays import approval
+from gateway.models import Feed
 from tests.support import recovery
 from tests.support.recovery import approve, state_of
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, at_once, words
@@ -42,7 +43,7 @@ def test_the_approver_needs_a_current_step_up_of_their_own(world, requested):
 
 def test_the_approver_confirms_the_inboxs_retention(world, requested):
     with pytest.raises(ValidationError, match="35 days"):
-        approve(world.stepped_up("lead"), requested, inbox_keeps_35_days=False)
+        approve(world.stepped_up("lead"), requested, handler_is_safe=False)
 
 
 @pytest.mark.parametrize("was_shown_the_change", [False, True])
@@ -139,3 +140,19 @@ def test_the_card_shows_what_expires_while_it_waits(world):
         "3 undelivered events expire while this request can wait, the first at 20 Sep 10:00" in card
     )
     assert "A slice that has been sent can't be recalled" in card
+
+
+def test_a_recovery_is_not_asked_for_on_part_of_the_history(world):
+    world.failed_delivery()
+    Feed.objects.update(complete_since=None)
+    with pytest.raises(ValidationError, match="is incomplete"):
+        recovery.ask(world)
+
+
+def test_the_types_that_a_setting_supplies_are_frozen_too(world, settings):
+    settings.GATEWAY_EVENT_TYPES = ["deposit.settled", "deposit.reversed"]
+    world.failed_delivery()
+    replay = recovery.ask(world)
+    settings.GATEWAY_EVENT_TYPES = ["deposit.settled"]
+    with pytest.raises(ValidationError, match="not the one that was asked for"):
+        recovery.approve(world.stepped_up("lead"), replay)

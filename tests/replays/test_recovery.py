@@ -110,7 +110,7 @@ def test_the_checklist_from_the_damage_to_the_closing_report_with_no_date_typed(
     support.submit(f"{CHECKLIST}request/", {"reason": "Outage"})
     replay = Replay.objects.get()
     assert "waiting for a lead" in support.read(CHECKLIST)
-    form = {"fingerprint": replay.fingerprint, "inbox_keeps_35_days": "on"}
+    form = {"fingerprint": replay.fingerprint, "handler_is_safe": "on"}
     lead.submit(f"/replays/{replay.pk}/approve/", form)
     assert recovery.carry_out(world, replay) == "finished"
     assert times_credited(world, lost) == {1}

@@ -1,14 +1,12 @@
 import json
 import signal
-import subprocess
-import sys
-import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
+from tests.production.shell import build_wheel
 from tests.support import programs
 from tests.support.demo import clean_environment, demo
 from tests.support.world import waybill
@@ -23,10 +21,8 @@ def read_as(person, running, path):
 
 @pytest.mark.slow
 def test_the_demo_runs_from_a_wheel_stops_on_ctrl_c_and_keeps_its_data(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     site, folder = tmp_path / "site", tmp_path / "empty"
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    build_wheel(ROOT, tmp_path).extractall(site)
     (site / "config/static/only-in-the-wheel.txt").write_text("here")
     folder.mkdir()
     # A real installation's settings, which the demo must not touch.

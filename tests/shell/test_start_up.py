@@ -45,6 +45,13 @@ def test_serve_names_a_wrong_setting(tmp_path, name, value):
     assert_names(waybill("serve", "--port=0", env=env, cwd=tmp_path), name)
 
 
+def test_redis_needs_a_database_that_every_machine_shares(tmp_path):
+    keys = dict.fromkeys(["SECRET_KEY", "TOKEN_KEYS", "AUDIT_SIGNING_KEY"], "k" * 50)
+    shared = {"REDIS_URL": "redis://127.0.0.1:9", "AUDIT_CHECKPOINT_DIR": tmp_path, **keys}
+    env = clean_environment(tmp_path, **COMPLETE | shared)
+    assert_names(waybill("status", env=env, cwd=tmp_path), "DATABASE_URL")
+
+
 @pytest.mark.parametrize(
     "command",
     [

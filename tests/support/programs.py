@@ -62,10 +62,12 @@ def running(command, **options):
 
 
 @contextmanager
-def postgres(tuning=""):
+def postgres(tuning="", kept_in=None):
     """Gives the port. The superuser is `postgres`, with no password."""
     initdb, pg_ctl, port = postgres_program("initdb"), postgres_program("pg_ctl"), free_port()
-    with tempfile.TemporaryDirectory(prefix="waybill-postgres-") as folder:
+    with tempfile.TemporaryDirectory(prefix="waybill-postgres-") as scratch:
+        folder = kept_in or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
         # PostgreSQL refuses to run as root.
         as_owner = {"user": "nobody"} if IS_ROOT else {}
         if IS_ROOT:
@@ -74,13 +76,14 @@ def postgres(tuning=""):
         def run(*command):
             subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL, **as_owner)
 
-        run(initdb, "-Ddata", "-Upostgres", "-Atrust", "--no-sync", "--locale=C.UTF-8")
+        if not (folder / "data").exists():
+            run(initdb, "-Ddata", "-Upostgres", "-Atrust", "--no-sync", "--locale=C.UTF-8")
         options = f"-p {port} -k '' -h 127.0.0.1 -c fsync=off -c synchronous_commit=off {tuning}"
         run(pg_ctl, "-D", "data", "-l", "log", "-o", options, "-w", "start")
         try:
             yield port
         finally:
-            run(pg_ctl, "-D", "data", "-m", "immediate", "stop")
+            run(pg_ctl, "-D", "data", "-m", "fast" if kept_in else "immediate", "stop")
 
 
 @contextmanager

@@ -58,7 +58,7 @@ def ask(world, plan=None, by="support"):
 
 
 def approve(lead, replay, **changes):
-    options = {"fingerprint": replay.fingerprint, "inbox_keeps_35_days": True} | changes
+    options = {"fingerprint": replay.fingerprint, "handler_is_safe": True} | changes
     approval.approve(lead, replay, **options)
     replay.refresh_from_db()
 

@@ -1,9 +1,10 @@
 import shutil
+import sys
 import textwrap
 from collections import Counter
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import BaseCommand
 
 from accounts.models import SYSTEM
 from dashboard.doctor.examination import examine
@@ -18,18 +19,31 @@ class Command(BaseCommand):
 
     def handle(self, **options: Any) -> None:
         counts: Counter[Result] = Counter()
+        failures: dict[str, Finding] = {}
         for name, finding in examine(SYSTEM):
             counts[finding.result] += 1
+            if finding.result is Result.FAIL:
+                failures[name] = finding
             self.show(name, finding)
-        summary = ", ".join(f"{counts[result]} {result}" for result in Result) + "."
-        if counts[Result.FAIL]:
-            raise CommandError(summary)
-        self.stdout.write(f"\n{summary}")
+        self.stdout.write("\n" + ", ".join(f"{counts[each]} {each}" for each in Result) + ".")
+        if failures:
+            self.recap(failures)
+            sys.exit(1)
+
+    def recap(self, failures: dict[str, Finding]) -> None:
+        """The report is longer than a screen, so what to act on comes again at its end."""
+        self.stdout.write(f"Failed: {', '.join(failures)}.")
+        if settings := [finding.setting for finding in failures.values() if finding.setting]:
+            self.stdout.write("\n".join(["", "Those lines propose, for .env:", *settings]))
 
     def show(self, name: str, finding: Finding) -> None:
         styles = {Result.PASS: self.style.SUCCESS, Result.FAIL: self.style.ERROR}
         label = styles.get(finding.result, self.style.WARNING)(finding.result.ljust(MARGIN))
-        paragraphs = [f"{name}: {finding.text}", *finding.advice.splitlines()]
+        paragraphs = [
+            f"{name}: {finding.text}",
+            *finding.advice.splitlines(),
+            *finding.setting.split(),
+        ]
         lines = [line for paragraph in paragraphs for line in self.wrap(paragraph)]
         self.stdout.write(label + f"\n{' ' * MARGIN}".join(lines))
         self.stdout.flush()

@@ -6,8 +6,9 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 
 from accounts.models import SYSTEM
 from dashboard.audit.bundle import export_bundle
-from dashboard.exports import FORMATS, LISTINGS, export
+from dashboard.exports import FORMATS, export
 from dashboard.forms.audit import AuditFilter
+from dashboard.listings import LISTINGS
 from deliveries import feeds
 
 OPTIONS = {"q": "--text", "after_entry": "--after"}

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.management import CommandError, CommandParser
 from django.utils import timezone
 
@@ -7,6 +8,7 @@ from dashboard import times
 from dashboard.management.base import GatewayCommand
 from dashboard.sentences import plans as words
 from deliveries import feeds
+from deliveries.replays import plans
 from deliveries.replays.recovery import Recovery
 
 
@@ -20,8 +22,10 @@ class Command(GatewayCommand):
     def handle(self, *, endpoint_id: str, json: bool, **options: Any) -> None:
         now, endpoint = timezone.now(), self.find_endpoint(endpoint_id)
         feed = next(feed for feed in feeds.states() if feed.key == endpoint.feed_key)
-        if not feed.complete_since:
-            raise CommandError("The mirror of this endpoint is incomplete. Run `waybill sync`.")
+        try:
+            plans.require_whole_mirror(endpoint)
+        except ValidationError as error:
+            raise CommandError(f"{error.message} Run `waybill sync`.") from None
         recovery = Recovery(endpoint, now)
         if json:
             self.write_json(recovery.plan.as_json())

@@ -1,4 +1,3 @@
-import json
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -7,8 +6,8 @@ from django.core.exceptions import ValidationError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.forms.reconcile import read_inbox
-from deliveries.reconcile import fetched, limits
+from deliveries.reconcile import limits
+from tests.reconcile.files import inbox_of
 
 PLAIN = "event_id,sequence,reference\nevt_A1,999,dep 1\nevt_B2,1001,dep_2\n"
 PSQL = """\
@@ -42,20 +41,20 @@ SAVED = {
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_however_it_was_saved_it_reads_the_same(text):
-    inbox = read_inbox(text.encode())
-    assert inbox.sequences == {"evt_A1": 999, "evt_B2": 1001}
-    assert set(inbox.references) == {("evt_A1", "dep 1"), ("evt_B2", "dep_2")}
+    inbox = inbox_of(text)
+    assert dict(inbox.events()) == {"evt_A1": 999, "evt_B2": 1001}
+    assert set(inbox.references()) == {("evt_A1", "dep 1"), ("evt_B2", "dep_2")}
 
 
 def test_another_encoding_costs_only_the_references_that_it_garbles_and_says_so():
-    inbox = read_inbox(PLAIN.replace("dep 1", "ฝาก 1").encode("cp874"))
-    assert inbox.sequences == {"evt_A1": 999, "evt_B2": 1001}
-    assert inbox.references == [("evt_B2", "dep_2")]
+    inbox = inbox_of(PLAIN.replace("dep 1", "ฝาก 1").encode("cp874"))
+    assert dict(inbox.events()) == {"evt_A1": 999, "evt_B2": 1001}
+    assert list(inbox.references()) == [("evt_B2", "dep_2")]
     assert inbox.remarks["unread_references"].line == 2
 
 
 def received(text):
-    return read_inbox(f'event_id,sequence,received_at\nevt_1,1,"{text}"'.encode())
+    return inbox_of(f'event_id,sequence,received_at\nevt_1,1,"{text}"')
 
 
 @pytest.mark.parametrize(
@@ -67,7 +66,7 @@ def received(text):
     ],
 )
 def test_a_received_time_in_any_usual_form(text):
-    assert received(text).received == {1: datetime(2026, 8, 21, 6, 5, tzinfo=UTC)}
+    assert received(text).received.get(1) == datetime(2026, 8, 21, 6, 5, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +74,7 @@ def test_a_received_time_in_any_usual_form(text):
 )
 def test_a_doubtful_time_is_left_out_with_a_remark(text):
     inbox = received(text)
-    assert (inbox.received, inbox.remarks["unread_times"].line) == ({}, 2)
+    assert (inbox.received.get(1), inbox.remarks["unread_times"].line) == (None, 2)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,7 @@ def test_a_doubtful_time_is_left_out_with_a_remark(text):
 )
 def test_a_row_that_could_make_a_false_gap_is_refused_by_line(row, words):
     with pytest.raises(ValidationError, match=words):
-        read_inbox((PLAIN + row).encode())
+        inbox_of(PLAIN + row)
 
 
 @pytest.mark.parametrize(
@@ -115,56 +114,18 @@ def test_a_row_that_could_make_a_false_gap_is_refused_by_line(row, words):
 )
 def test_a_file_that_is_no_inbox_is_refused(content, words):
     with pytest.raises(ValidationError, match=words):
-        read_inbox(content)
+        inbox_of(content)
 
 
 @given(st.text(alphabet="ev_1,;|\"'\n\r .-=\x00๑²", max_size=40))
 def test_any_text_is_read_or_refused(text):
     with suppress(ValidationError):
-        inbox = read_inbox(f"event_id,sequence,received_at,reference\nevt_0,0,{text}".encode())
-        assert all(inbox.sequences[pk] == number for number, pk in inbox.event_ids.items())
+        inbox = inbox_of(f"event_id,sequence,received_at,reference\nevt_0,0,{text}")
+        assert sorted(n for _, n in inbox.events() if n is not None) == list(inbox.received)
 
 
-def event(sequence):
-    payload = {"id": "dep_1", "sequence": 77, "qr_payload": "00020101021229"}
-    return {"id": f"evt_{sequence}", "sequence": sequence, "data": {"object": payload}}
-
-
-ONE, TWO = {"data": [event(1), event(3)]}, {"data": [event(6)], "has_more": False}
-
-
-@pytest.mark.parametrize(
-    ("text", "skipped"),
-    [
-        (json.dumps(ONE) + json.dumps(TWO), {(2, 2)}),
-        ("\ufeff" + json.dumps(TWO, indent=2) + "\r\n" + json.dumps(ONE, indent=2), {(2, 2)}),
-        (json.dumps([ONE, TWO]), {(2, 2)}),
-        (json.dumps([event(6), event(1), event(3)]), {(2, 2), (4, 5)}),
-        ("\n".join(json.dumps(event(n)) for n in (1, 3, 6)), {(2, 2), (4, 5)}),
-    ],
-    ids=["joined", "pretty", "listed", "bare", "lines"],
-)
-def test_events_in_any_arrangement_and_without_their_payloads(text, skipped):
-    found = fetched.read(text.encode())
-    assert {n: each.id for n, each in found.events.items()} == {n: f"evt_{n}" for n in (1, 3, 6)}
-    assert found.skipped == skipped
-    assert "000201" not in repr(found)
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("", "empty"),
-        (json.dumps(ONE)[:-9], "cut off"),
-        ("[" * 100_000, "not JSON"),
-        ('{"error": {"code": "token_invalid"}}', "an error from the gateway"),
-        ('{"data": [{"id": "whd_1", "event_id": "evt_1"}]}', "an id and a sequence"),
-        ('{"data": [7]}', "an id and a sequence"),
-        (json.dumps([event(1), event(2) | {"sequence": 1}]), "to two events"),
-    ],
-    ids=lambda value: value[:20],
-)
-def test_a_file_that_is_not_events_is_refused_without_being_quoted(text, words):
-    with pytest.raises(ValidationError, match=words) as refusal:
-        fetched.read(text.encode())
-    assert "000201" not in str(refusal.value)
+def test_a_repeated_row_adds_what_the_first_lacked():
+    inbox = inbox_of("event_id,seq,received,ref\nevt_1,,,a\nevt_1,0,2026-08-21T06:05Z,b\nevt_1,0,,")
+    assert list(inbox.events()) == [("evt_1", 0)]
+    assert inbox.received.get(0) == datetime(2026, 8, 21, 6, 5, tzinfo=UTC)
+    assert list(inbox.references()) == [("evt_1", "a"), ("evt_1", "b")]

@@ -1,0 +1,23 @@
+"""Two ways in which a Celery 5.7 worker dies when it loses Redis."""
+
+from typing import Any
+
+from celery.concurrency.asynpool import AsynPool
+from kombu.transport import redis
+
+
+def apply() -> None:
+    # It would try to hand back its unstarted tasks over the closed connection. No task is worth
+    # keeping: beat finds its row again.
+    redis.Channel.do_restore = False
+
+    pool: Any = AsynPool
+    track = pool._track_child_process
+
+    def track_unless_dead(self: AsynPool, child: Any, hub: Any) -> None:
+        # On reconnecting, it would watch a child that has died and is not yet reaped, through a
+        # descriptor that it has already closed. The pool's own timer replaces that child.
+        if getattr(child, "_sentinel_poll", 0) is not None:
+            track(self, child, hub)
+
+    pool._track_child_process = track_unless_dead

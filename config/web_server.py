@@ -1,0 +1,70 @@
+"""The web server of `waybill serve`.
+
+Waitress takes in a whole body before Django sees the request. So the limit that an inbox export
+needs is given only to someone who may upload one.
+"""
+
+import copy
+import socket
+from typing import Any
+
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.wsgi import get_wsgi_application
+from django.db import Error, connections
+from django.http import parse_cookie
+from django.urls import reverse
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
+from waitress.server import create_server
+
+from accounts.models import Person
+from accounts.roles import Ability
+from deliveries.reconcile import limits
+
+# A little more than the page accepts, so that a near miss is told why in the page's own words.
+LARGEST_UPLOAD = limits.MOST_BYTES + 16 * limits.MEGABYTE
+
+
+def web_server(listener: socket.socket) -> Any:
+    server: Any = create_server(
+        get_wsgi_application(),
+        sockets=[listener],
+        threads=settings.WEB_THREADS,
+        # Past `inbuf_overflow` a body goes to the disk, and an inbox export must never be there.
+        inbuf_overflow=LARGEST_UPLOAD,
+        max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1,
+        ident="Waybill",
+        # A proxy's X-Forwarded-Proto must reach Django, which heeds it only behind https.
+        clear_untrusted_proxy_headers=False,
+    )
+    server.channel_class = _Channel
+    return server
+
+
+class _Parser(HTTPRequestParser):
+    path: str
+
+    def parse_header(self, header_plus: bytes) -> None:
+        super().parse_header(header_plus)
+        is_large = self.chunked or self.content_length >= self.adj.max_request_body_size
+        is_upload = is_large and self.path == reverse("reconcile")
+        if is_upload and _may_upload(parse_cookie(self.headers.get("COOKIE", ""))):
+            self.adj = copy.copy(self.adj)
+            self.adj.max_request_body_size = LARGEST_UPLOAD
+
+
+class _Channel(HTTPChannel):
+    parser_class = _Parser
+
+
+def _may_upload(cookies: dict[str, str]) -> bool:
+    """Only reads, since nothing here can answer with a cookie. Django checks the session again."""
+    try:
+        pk = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME)).get(auth.SESSION_KEY, 0)
+        return any(person.can(Ability.SEND) for person in Person.objects.filter(pk=pk))
+    except Error:
+        return False
+    finally:
+        connections.close_all()  # this thread serves no request, so nothing else would

@@ -1,0 +1,75 @@
+"""The four lists."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.roles import Ability
+from auditlog.models import Entry, Request
+from dashboard.forms.audit import AuditFilter
+from dashboard.forms.filters import (
+    DeliveryFilter,
+    Filter,
+    RequestFilter,
+    WaitingFilter,
+)
+from deliveries.models import Delivery, WaitingEvent
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One of the lists. Its page and its export both select rows through this."""
+
+    ability: Ability
+    form: type[Filter]
+    rows: Callable[[], QuerySet[Any]]
+    columns: Sequence[str]  # of its export
+    ascending: bool = False
+    is_trail: bool = False
+    unshown: Sequence[str] = ()  # by its page, and some can run to kilobytes
+
+    def select(self, form: Filter) -> QuerySet[Any]:
+        return form.select(self.rows())
+
+
+LISTINGS = {
+    "deliveries": Listing(
+        Ability.READ,
+        DeliveryFilter,
+        Delivery.objects.all,
+        (
+            *("id", "endpoint_id", "event_id", "event_type", "status", "attempt", "resend"),
+            *("created_at", "last_attempt_at", "next_retry_at", "response_status"),
+            *("response_body_excerpt", "duration_ms", "error"),
+        ),
+        unshown=("response_body_excerpt", "first_seen_at", "canceled_after", "canceled_before"),
+    ),
+    "needs-action": Listing(
+        Ability.READ,
+        WaitingFilter,
+        lambda: WaitingEvent.objects.backlog(timezone.now()).stopped(),
+        ("event_id", "endpoint_id", "event_type", "since", "status", "delivery_id"),
+        ascending=True,
+    ),
+    "actions": Listing(
+        Ability.READ_AUDIT,
+        AuditFilter,
+        Entry.objects.current,
+        (
+            *("number", "source", "gateway_id", "occurred_at", "recorded_at", "actor_id"),
+            *("actor_name", "action", "target", "request_id", "revises", "hash", "body"),
+        ),
+        is_trail=True,
+        unshown=("recorded_at", "digest", "previous", "hash"),
+    ),
+    "requests": Listing(
+        Ability.READ,
+        RequestFilter,
+        Request.objects.all,
+        ("request_id", "source", "created_at", "method", "path", "status", "error_code", "body"),
+        unshown=("body",),
+    ),
+}
