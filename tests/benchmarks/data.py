@@ -1,56 +1,32 @@
-"""Half a year of five endpoints, loaded in bulk. More rows make it denser, not longer."""
+"""Fills the database that the settings name, in bulk."""
 
 import random
 from collections import Counter
 from contextlib import contextmanager
-from datetime import timedelta
 from itertools import islice
 
 from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
-from auditlog import chain
 from auditlog.models import Entry, Head, Request
-from deliveries import feeds, schedule, watch
-from deliveries.causes import cause_of
+from deliveries import feeds, watch
 from deliveries.models import Delivery, Endpoint, FailedAttempt, Hour, Tally, WaitingEvent
 from deliveries.rollups import hour_of
 from gateway.models import Feed
-from gateway.schemas import canonical
-
-SPAN = timedelta(days=180)
-OUTAGE = timedelta(hours=13)  # of the last endpoint, up to now
-TYPES = (
-    ["deposit.settled"] * 60
-    + ["withdrawal.approved"] * 25
-    + ["deposit.expired"] * 14
-    + ["deposit.reversed"]
-)
-ERROR_PAGE = (
-    "<html><body><h1>เกิดข้อผิดพลาดภายในระบบ</h1>" + "<p>at handler.credit (wallet.js:41)</p>" * 205
-)
-ANSWERS = [
-    *[(502, "", "Bad Gateway")] * 8,
-    *[(504, "response_timeout", "upstream request timeout")] * 6,
-    *[(500, "", "ไม่พบรายการ กรุณาลองใหม่อีกครั้ง")] * 5,
-    (500, "", ERROR_PAGE),
-]
-ACTIONS = (
-    ["withdrawal.approve"] * 14 + ["withdrawal.reject"] * 4 + ["claim.open", "settings.update"]
-)
-NOTES = ["ตรวจสอบแล้ว", "ลูกค้ายืนยันทางโทรศัพท์", "routine", "checked against the statement"]
+from tests.benchmarks import rows as made
+from tests.benchmarks.rows import SPAN
 
 
-def build(deliveries, entries):
+def build(deliveries=0, entries=0, requests=0, is_all_outage=False, is_indexed=True):
     now, chance = timezone.now(), random.Random(0)
-    with _indexes_put_off(), transaction.atomic():
+    with _indexes_put_off(is_indexed), transaction.atomic():
         Endpoint.objects.bulk_create(Endpoint(pk=pk) for pk in settings.GATEWAY_ENDPOINTS)
-        _load_deliveries(deliveries, now, chance)
-        _load(Entry, _entries(entries, now, chance))
-        last = Entry.objects.latest("pk")
-        Head.objects.create(pk=1, number=last.number, hash=last.hash)
-        _load(Request, _requests(entries, now, chance))
+        _load_deliveries(made.deliveries(deliveries, now, chance, is_all_outage=is_all_outage))
+        _load(Entry, made.entries(entries, now, chance))
+        if last := Entry.objects.last():
+            Head.objects.create(pk=1, number=last.number, hash=last.hash)
+        _load(Request, made.requests(requests, now, chance))
     with connection.cursor() as cursor:
         # What PostgreSQL's autovacuum would have done by now.
         cursor.execute("VACUUM ANALYZE" if connection.vendor == "postgresql" else "PRAGMA optimize")
@@ -67,7 +43,7 @@ def freshen():
 
 
 @contextmanager
-def _indexes_put_off():
+def _indexes_put_off(is_indexed):
     """Building an index at the end is several times as fast as keeping it up."""
     listing = {
         "postgresql": "SELECT indexname, indexdef FROM pg_indexes WHERE tablename IN (%s, %s, %s)",
@@ -81,15 +57,11 @@ def _indexes_put_off():
         for name, _sql in indexes:
             cursor.execute(f"DROP INDEX {name}")
         yield
-        for _name, sql in indexes:
+        for _name, sql in indexes if is_indexed else []:
             cursor.execute(sql)
 
 
-def _id(prefix, number, chance):
-    return f"{prefix}_01K{number:08X}{chance.getrandbits(60):015X}"
-
-
-def _load_deliveries(count, now, chance):
+def _load_deliveries(deliveries):
     tallies, events, succeeded, failed, troubled = Counter(), Counter(), Counter(), Counter(), []
 
     def counted(rows):
@@ -102,7 +74,7 @@ def _load_deliveries(count, now, chance):
                 troubled.append(row)
             yield row
 
-    _load(Delivery, counted(_deliveries(count, now, chance)))
+    _load(Delivery, counted(deliveries))
     _load(
         Tally,
         (
@@ -152,104 +124,6 @@ def _load_deliveries(count, now, chance):
             for row in troubled
         ),
     )
-
-
-def _deliveries(count, now, chance):
-    endpoints = list(settings.GATEWAY_ENDPOINTS)
-    events = count // len(endpoints)
-    for number in range(events):
-        at = now - SPAN * (1 - number / events)
-        event = {"event_id": _id("evt", number, chance), "event_type": chance.choice(TYPES)}
-        for endpoint in endpoints:
-            row = event | {
-                "id": _id("whd", number, chance),
-                "endpoint_id": endpoint,
-                "status": "delivered",
-                "attempt": 1,
-                "resend": False,
-                "created_at": at,
-                "first_seen_at": at,
-                "last_attempt_at": at,
-                "next_retry_at": None,
-                "response_status": 200,
-                "response_body_excerpt": '{"ok":true}',
-                "duration_ms": chance.randrange(40, 900),
-                "error": "",
-                "cause": "",
-                "is_unlisted": False,
-            }
-            if chance.random() < 0.005 or (endpoint == endpoints[-1] and now - at < OUTAGE):
-                row |= _failure(at, now, chance)
-            yield row
-
-
-def _failure(at, now, chance):
-    status, error, excerpt = chance.choice(ANSWERS)
-    made = max(n for n in schedule.DELAYS if at + schedule.wait_between(1, n) <= now)
-    is_over = made == schedule.ATTEMPTS
-    return {
-        "status": "failed" if is_over else "pending",
-        "attempt": made,
-        "last_attempt_at": at + schedule.wait_between(1, made),
-        "next_retry_at": None if is_over else at + schedule.wait_between(1, made + 1),
-        "response_status": status,
-        "response_body_excerpt": excerpt,
-        "error": error,
-        "cause": cause_of(error=error, status=status, excerpt=excerpt).value,
-    }
-
-
-def _entries(count, now, chance):
-    previous = chain.ORIGIN
-    for number in range(1, count + 1):
-        at = chain.to_the_millisecond(now - SPAN * (1 - number / count))
-        person, action = f"operator{chance.randrange(40)}", chance.choice(ACTIONS)
-        ids = {name: _id(name, number, chance) for name in ("act", "wd", "req")}
-        record = {
-            "id": ids["act"],
-            "created_at": at.isoformat(),
-            "action": action,
-            "request_id": ids["req"],
-        }
-        record |= {
-            "actor": {"id": person, "email": f"{person}@example.com"},
-            "target": {"id": ids["wd"]},
-        }
-        body = canonical(record | {"note": chance.choice(NOTES)})
-        row = dict.fromkeys(chain.COLUMNS, False) | {
-            "number": number,
-            "source": "gateway",
-            "occurred_at": at,
-            "recorded_at": at,
-            "actor_id": person,
-            "actor_name": f"{person}@example.com",
-            "action": action,
-            "target": ids["wd"],
-            "request_id": ids["req"],
-            "gateway_id": ids["act"],
-            "revises": None,
-            "body": body,
-            "digest": chain.digest(body),
-            "previous": previous,
-        }
-        previous = row["hash"] = chain.extend(previous, chain.Link(**row).leaf)
-        yield row
-
-
-def _requests(count, now, chance):
-    for number in range(count):
-        is_error = chance.random() < 0.02
-        yield {
-            "source": "gateway",
-            "request_id": _id("req", number, chance),
-            "created_at": now - SPAN * (1 - number / count),
-            "method": "POST",
-            "path": chance.choice(["/v1/pay/deposits", "/v1/pay/withdrawals"]),
-            "status": 401 if is_error else 201,
-            "error_code": "signature_invalid" if is_error else "",
-            "is_routine": False,
-            "body": canonical({"request": {"amount": chance.randrange(10**6), "currency": "THB"}}),
-        }
 
 
 def _load(model, rows):

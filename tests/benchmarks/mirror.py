@@ -5,6 +5,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import time_machine
 from django.core.management import call_command
@@ -22,6 +23,7 @@ from tests.support.sandbox import Sandbox
 
 ROWS = 100_000
 FEED = "deliveries:whep_A"
+DLT_PEER = Path(__file__).with_name("dlt_peer.py")
 
 
 @contextmanager
@@ -67,12 +69,19 @@ def backfill():
 
 def beside_dlt():
     yield "Work", "Waybill", "dlt", "Ratio"
+    rounds = [list(_first_and_second_walk()) for _ in range(processes.ROUNDS)]
+    for name, *runs in zip(["First mirror", "Full walk, nothing changed"], *rounds, strict=True):
+        ours, peer = map(processes.middle, zip(*runs, strict=True))
+        yield f"{name}, {ROWS:,} rows", ours, peer, ratio(peer, ours)
+
+
+def _first_and_second_walk():
     with gateway() as (sandbox, env):
         sandbox.load(count=ROWS)
-        for name, options in [("First mirror", []), ("Full walk, nothing changed", ["--full"])]:
+        processes.waybill("status", **env)  # which leaves its bytecode
+        for options in ([], ["--full"]):
             ours = processes.waybill("sync", "deliveries", *options, **env)
-            peer = processes.run(sys.executable, "-m", "tests.benchmarks.dlt_peer", **env)
-            yield f"{name}, {ROWS:,} rows", ours, peer, ratio(peer, ours)
+            yield ours, processes.run(sys.executable, "-P", DLT_PEER, **env)
         with connection.cursor() as cursor:
             cursor.execute("SELECT count(*) FROM peer_dataset.deliveries")
             assert cursor.fetchone()[0] == Delivery.objects.count() == ROWS

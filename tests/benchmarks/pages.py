@@ -1,4 +1,4 @@
-"""Each page, through the whole of Django, as a lead."""
+"""Each page, through the whole of Django, as someone who is both a lead and an auditor."""
 
 import re
 from datetime import timedelta
@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounts import people
 from accounts.models import SYSTEM
 from auditlog.models import Entry, Request
+from dashboard.forms.audit import presets
 from dashboard.paging import cursor_of
 from deliveries.models import Delivery
 from tests.benchmarks.timing import ratio, side_by_side
@@ -23,7 +24,8 @@ ADMIN = {
 
 def signed_in():
     person = people.recognise({"sub": "lead", "name": "A lead"})
-    people.grant(SYSTEM, person, "lead")
+    for role in ("lead", "auditor"):
+        people.grant(SYSTEM, person, role)
     client = Client(headers={"Host": "127.0.0.1"})
     client.force_login(person)
 
@@ -62,14 +64,14 @@ def list_cases():
         ("… with HTTP 504", "deliveries", {"response_status": 504}, {"response_status": 504}),
         ("… with Thai text", "deliveries", {"q": "ไม่พบรายการ"}, {"q": "ไม่พบรายการ"}),
         (
-            f"… {depth:,} rows deep",
+            "… 500,000 rows deep",
             "deliveries",
             {"after": cursor_of(deep, "created_at")},
             {"p": depth // 50 + 1},
         ),
         ("Audit trail", "audit", {}, {}),
         ("… of one action", "audit", {"action": "claim.open"}, {"action": "claim.open"}),
-        ("… with Thai text", "audit", {"q": "ยืนยัน"}, {"q": "ยืนยัน"}),
+        ("… with Thai text in it", "audit", {"q": "ยืนยัน"}, {"q": "ยืนยัน"}),
         ("Requests", "requests", {}, {"is_routine": False}),
         ("… with HTTP 401", "requests", {"status": 401}, {"status": 401}),
     ]
@@ -86,6 +88,7 @@ def list_cases():
 
 def other_cases():
     failed = Delivery.objects.filter(status="failed").latest("created_at")
+    month = presets(timezone.localdate())[2]
     return {
         "Overview": "/",
         "Endpoint, down": "/endpoints/whep_E/",
@@ -98,8 +101,19 @@ def other_cases():
         "Audit entry": f"/audit/{Entry.objects.latest('pk').pk // 2}/",
         "Audit exceptions": "/audit/exceptions/",
         "Request, by its id": f"/search/?q={Request.objects.earliest('pk').request_id}",
+        "A minute's deposits": f"/search/?q={timezone.localtime(failed.created_at):%d/%m/%Y %H:%M}",
         "Rare filters": "/deliveries/?endpoint=whep_A&event_type=deposit.reversed&cause=timeout",
         "Two letters, no match": "/search/?q=qz",
+        "Text, no match": "/search/?q=nowhere",
+        "Audit text, no match": "/audit/?q=nowhere",
+        "Audit person, no match": "/audit/?person=nobody",
+        "Audit trail, last month": f"/audit/?since={month.since}&until={month.until}",
+        "Request path, no match": "/requests/?path=nowhere",
+        "Waybill's own requests": "/requests/?source=waybill",
+        "Incidents": "/incidents/",
+        "Replays": "/replays/",
+        "Reconcile": "/reconcile/",
+        "System": "/system/",
     }
 
 

@@ -1,10 +1,13 @@
 import os
+import statistics
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 
 from tests.support.programs import WAYBILL
+
+ROUNDS = 3  # of a command that is set beside a peer
 
 
 @dataclass(frozen=True)
@@ -32,5 +35,10 @@ def run(*command, **environment):
     return Run(time.perf_counter() - started, int(megabytes))
 
 
+def middle(runs):
+    return Run(statistics.median(r.median for r in runs), max(r.megabytes for r in runs))
+
+
 def waybill(*arguments, **environment):
-    return run(*WAYBILL, *arguments, **environment)
+    """With the product's own settings, which have no admin to load."""
+    return run(*WAYBILL, *arguments, DJANGO_SETTINGS_MODULE="config.settings", **environment)

@@ -12,9 +12,11 @@ class Timing:
     p95: float
 
     def __str__(self):
-        if self.median >= 1:
-            return f"{self.median:.1f} s"
-        return f"{self.median * 1000:.1f} ms (p95 {self.p95 * 1000:.1f})"
+        return self.brief + (f" (p95 {self.p95 * 1000:.1f})" if self.median < 1 else "")
+
+    @property
+    def brief(self):
+        return f"{self.median * 1000:.1f} ms" if self.median < 1 else f"{self.median:.1f} s"
 
 
 def side_by_side(*jobs, rounds=ROUNDS, warm=True):
