@@ -1,12 +1,18 @@
 """How well the gateway's action log was being watched during a period."""
 
-from datetime import datetime, timedelta
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.db.models import QuerySet
 
 from auditlog.bundles.manifest import Coverage, Spell
 from auditlog.models import BlindSpell, Watch
+from gateway.compiled import compiled
 from gateway.models import Feed
 
 FEED = "actions"
+EARLIEST = datetime.fromtimestamp(0, UTC)
 # Shorter gaps are a restart or a deployment.
 SHORTEST_SPELL = timedelta(minutes=5)
 
@@ -20,12 +26,13 @@ def note_pass(feed: Feed) -> None:
     Watch.objects.update(read_at=feed.fresh_at)
 
 
-def of_period(start: datetime | None, end: datetime | None, now: datetime) -> Coverage:
-    feed = Feed.objects.filter(pk=FEED).first() or Feed(key=FEED)
-    ended = BlindSpell.objects.filter(start__lt=end or now).order_by("start")
-    if start:
-        ended = ended.filter(end__gt=start)
-    spells = [Spell(*times) for times in ended.values_list("start", "end")]
+def of_period(
+    start: datetime | None, end: datetime | None, now: datetime, feeds: Iterable[Feed] | None = None
+) -> Coverage:
+    """A caller that has already read the feeds can pass them."""
+    feeds = Feed.objects.all() if feeds is None else feeds
+    feed = next((each for each in feeds if each.key == FEED), None) or Feed(key=FEED)
+    spells = [Spell(*times) for times in _ended_spells(start or EARLIEST, end or now)]
     if feed.fresh_at and feed.fresh_at < (end or now) and _is_spell(feed, now - feed.fresh_at):
         spells.append(Spell(feed.fresh_at, None))
     return Coverage(
@@ -38,6 +45,12 @@ def of_period(start: datetime | None, end: datetime | None, now: datetime) -> Co
         blind_spells=spells,
         unreadable_records=feed.set_aside.count() if feed.set_aside_at else 0,
     )
+
+
+@compiled
+def _ended_spells(start: datetime, end: datetime) -> QuerySet[Any, tuple[datetime, datetime]]:
+    within = BlindSpell.objects.filter(start__lt=end, end__gt=start)
+    return within.order_by("start").values_list("start", "end")
 
 
 def _is_spell(feed: Feed, gap: timedelta) -> bool:

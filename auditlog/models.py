@@ -25,6 +25,11 @@ def read_body(body: str) -> Any:
         return body
 
 
+def read_facts(body: str) -> dict[str, Any]:
+    data = read_body(body)
+    return data if isinstance(data, dict) else {}
+
+
 class EntryQuerySet(models.QuerySet["Entry"]):
     # As exclusions, or SQLite would take the index on the source over a far narrower one.
     def ours(self) -> "EntryQuerySet":
@@ -88,9 +93,9 @@ class Entry(models.Model):
     def data(self) -> Any:
         return read_body(self.body)
 
-    @property
+    @cached_property
     def facts(self) -> dict[str, Any]:
-        return self.data if isinstance(self.data, dict) else {}
+        return read_facts(self.body)
 
     @property
     def link(self) -> chain.Link:

@@ -4,15 +4,19 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from django.db.models import F, QuerySet
+from django.db.models.lookups import In
 from django.utils import timezone
 
 from deliveries import schedule
 from deliveries.models import Delivery, FailedAttempt, Hour, Status
 from deliveries.rollups import hour_of
 from deliveries.schedule import Step
+from gateway.compiled import compiled
 
+HOUR = timedelta(hours=1)
 HOURS_SHOWN = 48
 HOURS_PER_LABEL = 12
 AIM_MS, LIMIT_MS, CEILING_MS = 3000, 15_000, 18_000
@@ -74,15 +78,20 @@ def recent_hours(endpoint_ids: Sequence[str], now: datetime) -> dict[str, list[H
     """Oldest first, with the empty hours filled in."""
     first = _first_hour(now)
     found = {pk: [HourTotals()] * HOURS_SHOWN for pk in endpoint_ids}
-    saved = Hour.objects.filter(endpoint__in=endpoint_ids, start__range=(first, now))
-    for endpoint_id, start, *totals in saved.values_list("endpoint", "start", *HourTotals._fields):
-        found[endpoint_id][(start - first) // timedelta(hours=1)] = HourTotals(*totals)
+    for endpoint_id, start, *totals in _hours(first, now, *endpoint_ids) if endpoint_ids else []:
+        found[endpoint_id][(start - first) // HOUR] = HourTotals._make(totals)
     return found
+
+
+@compiled
+def _hours(first: datetime, last: datetime, *endpoint_ids: str) -> QuerySet[Hour, Any]:
+    saved = Hour.objects.filter(In(F("endpoint"), endpoint_ids), start__gte=first, start__lte=last)
+    return saved.values_list("endpoint", "start", *HourTotals._fields)
 
 
 def hour_labels(now: datetime) -> list[Label]:
     first = timezone.localtime(_first_hour(now))
-    starts = {n: first + timedelta(hours=n) for n in range(2, HOURS_SHOWN - 2)}
+    starts = {n: first + n * HOUR for n in range(2, HOURS_SHOWN - 2)}
     return [
         Label(_middle(n, HOURS_SHOWN), f"{start:%H:%M}")
         for n, start in starts.items()
@@ -121,7 +130,7 @@ def backlog(waiting_for: Sequence[int]) -> tuple[Bars, list[Label]]:
 
 
 def _first_hour(now: datetime) -> datetime:
-    return hour_of(now) - timedelta(hours=HOURS_SHOWN - 1)
+    return hour_of(now) - (HOURS_SHOWN - 1) * HOUR
 
 
 def _duration_height(milliseconds: float) -> float:

@@ -5,12 +5,14 @@ from datetime import datetime
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from dashboard import times
 from deliveries.causes import Cause
-from deliveries.models import Endpoint
+from deliveries.models import Endpoint, FailedAttempt, Replay
 from deliveries.replays import duplicate_test
+from gateway.compiled import compiled
 from gateway.redaction import MASK, REDACTED
 
 ANSWERS_EXAMINED = 200
@@ -47,10 +49,7 @@ def checklist(endpoint: Endpoint, now: datetime) -> list[Item]:
 
 
 def _confirmed_by_a_lead(endpoint: Endpoint) -> tuple[str, str]:
-    approved = endpoint.replays.filter(approved_at__isnull=False)
-    replay = (
-        approved.only("endpoint", "approved_by", "approved_at").order_by("-approved_at").first()
-    )
+    replay = next(iter(_last_approved(endpoint.pk)), None)
     if replay is None or replay.approved_at is None:
         return "unknown", _("A lead confirms this when approving a replay. None has yet.")
     facts = {"person": replay.approved_by, "day": times.day(replay.approved_at)}
@@ -58,8 +57,8 @@ def _confirmed_by_a_lead(endpoint: Endpoint) -> tuple[str, str]:
 
 
 def _leaks(endpoint: Endpoint) -> tuple[str, str]:
-    latest = endpoint.failures.order_by("-at").values_list("response_body_excerpt", flat=True)
-    if leaks := sum(REDACTED in text or 2 * MASK in text for text in latest[:ANSWERS_EXAMINED]):
+    latest = _latest_answers(endpoint.pk)
+    if leaks := sum(REDACTED in text or 2 * MASK in text for text in latest):
         return "warn", _(
             "Waybill removed secrets from %d of the handler's latest error pages."
         ) % leaks
@@ -74,8 +73,7 @@ def _alerting() -> tuple[str, str]:
 
 def _signatures(endpoint: Endpoint) -> tuple[str, str]:
     look, text = _alerting()
-    rejections = endpoint.failures.filter(cause=Cause.SIGNATURE).values_list("at", flat=True)
-    if last := rejections.order_by("-at").first():
+    for last in _last_rejection(endpoint.pk):
         text += " " + _("The last likely rejection was %s.") % times.moment(last)
     return look, text
 
@@ -87,3 +85,21 @@ def _test(endpoint: Endpoint, now: datetime) -> tuple[str, str]:
         return "warn", " ".join(error.messages)
     facts = {"person": test.attested_by, "day": times.day(test.command.created_at)}
     return "good", _("%(person)s confirmed it on %(day)s.") % facts
+
+
+@compiled
+def _last_approved(endpoint_id: str) -> QuerySet[Replay]:
+    approved = Replay.objects.filter(endpoint=endpoint_id, approved_at__isnull=False)
+    return approved.only("approved_by", "approved_at").order_by("-approved_at")[:1]
+
+
+@compiled
+def _latest_answers(endpoint_id: str) -> QuerySet[FailedAttempt, str]:
+    latest = FailedAttempt.objects.filter(endpoint=endpoint_id).order_by("-at")
+    return latest.values_list("response_body_excerpt", flat=True)[:ANSWERS_EXAMINED]
+
+
+@compiled
+def _last_rejection(endpoint_id: str) -> QuerySet[FailedAttempt, datetime]:
+    rejections = FailedAttempt.objects.filter(endpoint=endpoint_id, cause=Cause.SIGNATURE)
+    return rejections.order_by("-at").values_list("at", flat=True)[:1]

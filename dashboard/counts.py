@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import QuerySet
 
@@ -24,7 +25,7 @@ class Count:
         return f"{self.number:,}{'+' if self.is_capped else ''}"
 
 
-def by_status(form: DeliveryFilter, page: Page[Delivery]) -> dict[str, Count]:
+def by_status(form: DeliveryFilter, page: Page[Any]) -> dict[str, Count]:
     """With the total under "". Exact from the tallies; under other filters, counted to a limit."""
     if not form.is_valid():
         return {}

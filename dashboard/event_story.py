@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
@@ -12,9 +13,10 @@ from django.utils.translation import gettext_lazy
 from dashboard import times
 from dashboard.sentences.verdicts import Verdict, verdict
 from deliveries import resends
-from deliveries.models import Command, Delivery, Endpoint, HandledMark, Status
+from deliveries.models import Command, Delivery, Endpoint, HandledMark, Note, Status
 from deliveries.replays import blind
 from deliveries.schedule import RESEND_WINDOW
+from gateway.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,10 @@ class Story:
     def __init__(self, event_id: str, now: datetime) -> None:
         self.event_id = event_id
         self.now = now
-        self.rows = list(
-            Delivery.objects.filter(event_id=event_id).order_by("created_at", "resend")
-        )
-        self.deadline = resends.deadline(event_id)
-        commands = Command.objects.filter(event_id=event_id).select_related("actor").order_by("pk")
-        marks = HandledMark.objects.filter(event_id=event_id).select_related(
-            "marked_by", "in_inbox_by"
-        )
-        mark_of = {mark.endpoint_id: mark for mark in marks}
+        self.rows = resends.deliveries_of(event_id)
+        self.deadline = resends.deadline_by(self.rows)
+        self.notes, commands = _notes(event_id), _commands(event_id)
+        mark_of = {mark.endpoint_id: mark for mark in _marks(event_id)}
         known = {*mark_of, *(row.endpoint_id for row in self.rows)}
         chapters = [
             Chapter(
@@ -110,3 +107,18 @@ class Story:
         as_of = f"{times.moment(self.now, with_year=True)} {timezone.get_current_timezone_name()}"
         link = settings.BASE_URL + reverse("event", args=[self.event_id])
         return "\n".join([*lines, _("As of %s.") % as_of, link])
+
+
+@compiled
+def _commands(event_id: str) -> QuerySet[Command]:
+    return Command.objects.filter(event_id=event_id).select_related("actor").order_by("pk")
+
+
+@compiled
+def _marks(event_id: str) -> QuerySet[HandledMark]:
+    return HandledMark.objects.filter(event_id=event_id).select_related("marked_by", "in_inbox_by")
+
+
+@compiled
+def _notes(event_id: str) -> QuerySet[Note]:
+    return Note.objects.filter(event_id=event_id).select_related("author").order_by("pk")

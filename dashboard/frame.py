@@ -5,34 +5,46 @@ from functools import cached_property
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Subquery
+from django.db.models import Exists, QuerySet, Subquery
 from django.http import HttpRequest
 from django.utils import timezone
 
 from accounts.models import Person
 from accounts.roles import Ability
 from auditlog.models import Head
-from dashboard.compiled import compiled
 from dashboard.models import Heartbeat
 from deliveries import feeds
 from deliveries.health import Health
 from deliveries.models import Command, Endpoint, Replay
 from deliveries.schedule import RESEND_WINDOW
+from gateway.compiled import compiled
 from gateway.models import Feed
 
-_endpoints = compiled(Endpoint.objects.all())
-_feeds = compiled(
-    Feed.objects.annotate(last_entry=Subquery(Head.objects.values("number"))).only(
-        "revision", "fresh_at", "pass_time", "complete_since", "set_aside_at", "is_failing"
+
+def _waiting_replays() -> QuerySet[Replay]:
+    return Replay.objects.filter(state__in=[Replay.State.REQUESTED, Replay.State.PAUSED])
+
+
+def _parked_resends() -> QuerySet[Command]:
+    return Command.objects.resends().filter(state=Command.State.PARKED)
+
+
+@compiled
+def _endpoints() -> QuerySet[Any]:
+    """The rest of the frame rides along. With no endpoint there is nothing to send or approve."""
+    return Endpoint.objects.annotate(
+        is_replay_waiting=Exists(_waiting_replays()),
+        is_resend_parked=Exists(_parked_resends()),
+        sender_seen_at=Subquery(Heartbeat.objects.filter(queue="commands").values("at")),
     )
-)
-_waiting_replays = compiled(
-    Replay.objects.filter(state__in=[Replay.State.REQUESTED, Replay.State.PAUSED]).only("pk")
-)
-_sender_heartbeats = compiled(Heartbeat.objects.filter(queue="commands"))
-_parked_resends = compiled(
-    Command.objects.resends().filter(state=Command.State.PARKED).only("actor").order_by("pk")
-)
+
+
+@compiled
+def _feeds() -> QuerySet[Any]:
+    return Feed.objects.annotate(last_entry=Subquery(Head.objects.values("number"))).only(
+        *("revision", "fresh_at", "pass_time", "complete_since", "set_aside_at", "is_failing"),
+        *("watched_since", "read_back_to", "walked_at"),
+    )
 
 
 class Frame:
@@ -64,8 +76,13 @@ class Frame:
         return self.request.path.split("/")[1]
 
     @cached_property
+    def _saved_endpoints(self) -> list[Any]:
+        return _endpoints()
+
+    @cached_property
     def endpoints(self) -> list[tuple[Endpoint, Health]]:
-        return [(each, each.health(self.now)) for each in Endpoint.configured_among(_endpoints())]
+        configured = Endpoint.configured_among(self._saved_endpoints)
+        return [(each, each.health(self.now)) for each in configured]
 
     @cached_property
     def outages(self) -> list[tuple[Endpoint, Health]]:
@@ -77,6 +94,10 @@ class Frame:
     def _saved_feeds(self) -> list[Any]:
         return _feeds()
 
+    @cached_property
+    def feeds(self) -> list[Feed]:
+        return feeds.states(self._saved_feeds)
+
     @property
     def revision(self) -> str:
         """Whatever a person does is in the audit trail, and whatever the gateway does in a feed."""
@@ -84,8 +105,7 @@ class Frame:
         return f"{news}-{sum(feed.is_failing for feed in self._saved_feeds)}"
 
     def freshness(self, prefix: str) -> "Freshness":
-        every = feeds.states(self._saved_feeds)
-        return Freshness([feed for feed in every if feed.key.startswith(prefix)], self.now)
+        return Freshness([feed for feed in self.feeds if feed.key.startswith(prefix)], self.now)
 
     @cached_property
     def deliveries(self) -> "Freshness":
@@ -101,18 +121,21 @@ class Frame:
 
     @cached_property
     def replays_waiting(self) -> int:
-        return len(_waiting_replays())
+        is_any = any(each.is_replay_waiting for each in self._saved_endpoints)
+        return _waiting_replays().count() if is_any else 0
 
     @cached_property
     def sending_stopped_at(self) -> datetime | None:
         late = self.now - Heartbeat.SENDING_STOPPED_AFTER
-        return next((beat.at for beat in _sender_heartbeats() if beat.at < late), None)
+        seen = (each.sender_seen_at for each in self._saved_endpoints)
+        return next((at for at in seen if at and at < late), None)
 
     @cached_property
     def parked(self) -> list[Command]:
-        if self.person is None or Ability.SEND not in self.can:
+        is_any = any(each.is_resend_parked for each in self._saved_endpoints)
+        if not is_any or Ability.SEND not in self.can:
             return []
-        return [each for each in _parked_resends() if each.actor_id == self.person.pk]
+        return list(_parked_resends().filter(actor=self.person).only("pk").order_by("pk"))
 
 
 class Freshness:

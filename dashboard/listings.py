@@ -9,13 +9,9 @@ from django.utils import timezone
 
 from accounts.roles import Ability
 from auditlog.models import Entry, Request
+from dashboard import rows
 from dashboard.forms.audit import AuditFilter
-from dashboard.forms.filters import (
-    DeliveryFilter,
-    Filter,
-    RequestFilter,
-    WaitingFilter,
-)
+from dashboard.forms.filters import DeliveryFilter, Filter, RequestFilter, WaitingFilter
 from deliveries.models import Delivery, WaitingEvent
 
 
@@ -25,14 +21,15 @@ class Listing:
 
     ability: Ability
     form: type[Filter]
-    rows: Callable[[], QuerySet[Any]]
+    every: Callable[[], QuerySet[Any]]
     columns: Sequence[str]  # of its export
+    shown: Sequence[str]  # the columns that its page reads
+    cells: Callable[[Sequence[Any]], rows.Cells]
     ascending: bool = False
     is_trail: bool = False
-    unshown: Sequence[str] = ()  # by its page, and some can run to kilobytes
 
     def select(self, form: Filter) -> QuerySet[Any]:
-        return form.select(self.rows())
+        return form.select(self.every())
 
 
 LISTINGS = {
@@ -45,13 +42,16 @@ LISTINGS = {
             *("created_at", "last_attempt_at", "next_retry_at", "response_status"),
             *("response_body_excerpt", "duration_ms", "error"),
         ),
-        unshown=("response_body_excerpt", "first_seen_at", "canceled_after", "canceled_before"),
+        rows.DELIVERY,
+        rows.deliveries,
     ),
     "needs-action": Listing(
         Ability.READ,
         WaitingFilter,
         lambda: WaitingEvent.objects.backlog(timezone.now()).stopped(),
         ("event_id", "endpoint_id", "event_type", "since", "status", "delivery_id"),
+        rows.WAITING,
+        rows.waiting_events,
         ascending=True,
     ),
     "actions": Listing(
@@ -62,14 +62,16 @@ LISTINGS = {
             *("number", "source", "gateway_id", "occurred_at", "recorded_at", "actor_id"),
             *("actor_name", "action", "target", "request_id", "revises", "hash", "body"),
         ),
+        rows.ENTRY,
+        rows.entries,
         is_trail=True,
-        unshown=("recorded_at", "digest", "previous", "hash"),
     ),
     "requests": Listing(
         Ability.READ,
         RequestFilter,
         Request.objects.all,
         ("request_id", "source", "created_at", "method", "path", "status", "error_code", "body"),
-        unshown=("body",),
+        rows.REQUEST,
+        rows.requests,
     ),
 }

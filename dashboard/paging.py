@@ -1,28 +1,30 @@
 """Keyset paging: a page is the rows beyond a (time, key), so its cost does not grow with depth."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from django.core.exceptions import BadRequest, ValidationError
 from django.db.models import Model, Q, QuerySet
-from django.http import QueryDict
 
-M = TypeVar("M", bound=Model)
+Row = TypeVar("Row")
 
 PAGE_SIZE = 50
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Page(Generic[M]):
-    rows: list[M]
+class Page(Generic[Row]):
+    rows: list[Row]
     before: str | None  # the cursor of the page above this one
     after: str | None
     is_whole: bool  # whether the list has no other rows
 
 
-def page_of(rows: QuerySet[M], query: QueryDict, field: str, *, ascending: bool = False) -> Page[M]:
+def page_of(
+    rows: QuerySet[Any, Row], query: Mapping[str, Any], field: str, *, ascending: bool = False
+) -> Page[Row]:
     is_back = "before" in query
     cursor = query.get("before" if is_back else "after")
     rises = ascending != is_back
@@ -50,7 +52,7 @@ def page_of(rows: QuerySet[M], query: QueryDict, field: str, *, ascending: bool 
     )
 
 
-def cursor_of(row: Model, field: str) -> str:
+def cursor_of(row: Any, field: str) -> str:
     return f"{(getattr(row, field) - EPOCH) // timedelta.resolution}.{row.pk}"
 
 

@@ -1,8 +1,11 @@
 """The search box: straight to whatever an id names, however it was pasted."""
 
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -43,26 +46,26 @@ def spellings(text: str) -> list[str]:
 def page_for(text: str, person: Person) -> str | None:
     """A log line may hold several ids. People ask about events, so an event's wins."""
     ids = spellings(text)
-    places = [
-        ("event", Delivery.objects.filter(event_id__in=ids).values_list("event_id")),
-        ("event", HandledMark.objects.filter(event_id__in=ids).values_list("event_id")),
-        ("delivery", Delivery.objects.filter(pk__in=ids).values_list("pk")),
-        (
-            "request",
-            Request.objects.filter(request_id__in=ids).order_by("source").values_list("pk"),
-        ),
-    ]
-    if person.can(Ability.READ_AUDIT):
-        entries = Entry.objects.order_by("-number").values_list("pk")
-        places.append(("entry", entries.filter(gateway_id__in=ids)))
-        places.append(("entry", entries.filter(request_id__in=ids)))
-    for name, matches in places:
-        for args in matches[:1]:
-            return reverse(name, args=args)
+    for name, matches in _places(ids, person):
+        for key in matches[:1]:
+            return reverse(name, args=[key])
     for endpoint_id in settings.GATEWAY_ENDPOINTS:
         if endpoint_id.lower() in ids:
             return reverse("endpoint", args=[endpoint_id])
     return None
+
+
+def _places(ids: list[str], person: Person) -> Iterator[tuple[str, QuerySet[Any, Any]]]:
+    """Each kind of page, with the keys that the ids have there."""
+    for model in (Delivery, HandledMark):
+        yield "event", model.objects.filter(event_id__in=ids).values_list("event_id", flat=True)
+    yield "delivery", Delivery.objects.filter(pk__in=ids).values_list("pk", flat=True)
+    requests = Request.objects.filter(request_id__in=ids).order_by("source")
+    yield "request", requests.values_list("pk", flat=True)
+    if person.can(Ability.READ_AUDIT):
+        entries = Entry.objects.order_by("-number").values_list("pk", flat=True)
+        yield "entry", entries.filter(gateway_id__in=ids)
+        yield "entry", entries.filter(request_id__in=ids)
 
 
 def references_in(text: str) -> list[Reference]:

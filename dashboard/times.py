@@ -12,13 +12,36 @@ BUDDHIST_ERA = 543
 YEAR_SHOWN_AFTER = timedelta(days=180)
 
 
+class Clock:
+    """The present and the reader's language, looked up once for all the rows of a list."""
+
+    def __init__(self, now: datetime | None = None) -> None:
+        self.now = now or timezone.now()
+        self.language = get_language()
+
+    def day(self, time: datetime, *, with_year: bool = False) -> str:
+        is_far = abs(self.now - time) > YEAR_SHOWN_AFTER
+        return _day(_local(time).date(), with_year or is_far, self.language)
+
+    def moment(self, time: datetime, *, seconds: bool = False, with_year: bool = False) -> str:
+        return f"{self.day(time, with_year=with_year)} {_clock(time, seconds=seconds)}"
+
+    def age(self, time: datetime) -> str:
+        seconds = int(abs(self.now - time).total_seconds())
+        step = 3600 if seconds >= 10 * 3600 else 60 if seconds >= 60 else 1
+        return _age(seconds - seconds % step, time <= self.now, self.language)
+
+
 def day(time: datetime, *, with_year: bool = False) -> str:
-    is_far = abs(timezone.now() - time) > YEAR_SHOWN_AFTER
-    return _day(_local(time).date(), with_year or is_far, get_language())
+    return Clock().day(time, with_year=with_year)
 
 
 def moment(time: datetime, *, seconds: bool = False, with_year: bool = False) -> str:
-    return f"{day(time, with_year=with_year)} {_clock(time, seconds=seconds)}"
+    return Clock().moment(time, seconds=seconds, with_year=with_year)
+
+
+def age(time: datetime, now: datetime) -> str:
+    return Clock(now).age(time)
 
 
 def spoken(time: datetime, now: datetime) -> str:
@@ -47,12 +70,6 @@ def span(length: timedelta) -> str:
     if minutes % 60 == 0:
         return _("%d h") % hours
     return _("%(hours)d h %(minutes)d min") % {"hours": hours, "minutes": minutes % 60}
-
-
-def age(time: datetime, now: datetime) -> str:
-    seconds = int(abs(now - time).total_seconds())
-    step = 3600 if seconds >= 10 * 3600 else 60 if seconds >= 60 else 1
-    return _age(seconds - seconds % step, time <= now, get_language())
 
 
 # A list says the same few things on each of its rows, and translating them is most of its cost.

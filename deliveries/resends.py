@@ -7,6 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -15,8 +16,17 @@ from accounts.models import Person
 from accounts.roles import Ability
 from deliveries import commands
 from deliveries.causes import may_have_run
-from deliveries.models import Command, Delivery, DuplicateTest, Endpoint, HandledMark, Status
+from deliveries.models import (
+    Command,
+    Delivery,
+    DuplicateTest,
+    Endpoint,
+    HandledMark,
+    Status,
+    WaitingEvent,
+)
 from deliveries.schedule import RESEND_WINDOW
+from gateway.compiled import compiled
 from gateway.redaction import redact_text
 
 MOST_AT_ONCE = 10
@@ -61,17 +71,32 @@ def one_per_event(deliveries: Iterable[Delivery]) -> list[Delivery]:
 
 def probe_for(endpoint: Endpoint, now: datetime, types: Sequence[str] = ()) -> str | None:
     """A waiting delivery to try an endpoint with. The newest is the least likely to be poison."""
-    on_their_way = endpoint.commands.unanswered().values("event_id")
-    waiting = endpoint.waiting.backlog(now).exclude(event_id__in=on_their_way)
+    return next(iter(_newest_waiting(endpoint.pk, now, *types)), None)
+
+
+@compiled
+def _newest_waiting(endpoint_id: str, now: datetime, *types: str) -> QuerySet[WaitingEvent, str]:
+    on_their_way = Command.objects.filter(endpoint=endpoint_id).unanswered().values("event_id")
+    waiting = WaitingEvent.objects.filter(endpoint=endpoint_id).backlog(now)
     if types:
         waiting = waiting.filter(event_type__in=types)
-    return waiting.order_by("-since").values_list("delivery", flat=True).first()
+    waiting = waiting.exclude(event_id__in=on_their_way).order_by("-since")
+    return waiting.values_list("delivery", flat=True)[:1]
 
 
 def deadline(event_id: str) -> datetime | None:
+    return deadline_by(deliveries_of(event_id))
+
+
+@compiled
+def deliveries_of(event_id: str) -> QuerySet[Delivery]:
+    """To every endpoint, oldest first. Told which, SQLite would walk that one's index."""
+    return Delivery.objects.filter(event_id=event_id).order_by("created_at", "resend")
+
+
+def deadline_by(rows: Iterable[Delivery]) -> datetime | None:
     """The 30 days run from the event, which only an original delivery dates."""
-    times = Delivery.objects.originals().filter(event_id=event_id)
-    first = min(times.values_list("created_at", flat=True), default=None)
+    first = min((row.created_at for row in rows if not row.resend), default=None)
     return first + RESEND_WINDOW if first else None
 
 
@@ -104,7 +129,7 @@ def check_not_handled(endpoint_id: str, event_id: str) -> None:
 
 
 def warnings(delivery: Delivery) -> list[str]:
-    rows = Delivery.objects.of_event(delivery.event_id, delivery.endpoint_id)
+    rows = [r for r in deliveries_of(delivery.event_id) if r.endpoint_id == delivery.endpoint_id]
     statuses = {row.status for row in rows}
     just_sent = Command.objects.filter(
         endpoint=delivery.endpoint_id, event_id=delivery.event_id, state=Command.State.ACCEPTED

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import msgspec
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.models import SYSTEM, Person, System
@@ -16,6 +17,7 @@ from auditlog.models import Entry, Verification
 from auditlog.verification import Report
 from deliveries import notices, waking
 from deliveries.models import Notice
+from gateway.compiled import compiled
 
 EVERY = timedelta(days=1)
 ABANDONED_AFTER = timedelta(hours=1)
@@ -59,11 +61,20 @@ class Standing:
 
 def standing() -> Standing:
     now = timezone.now()
-    begun = Verification.objects.filter(started_at__lte=now).order_by("pk")
-    newest = begun.last()
-    last = begun.exclude(finished_at=None).last() if newest and not newest.finished_at else newest
+    newest = last = next(iter(_newest(now)), None)
+    if newest and not newest.finished_at:
+        last = _begun(now).exclude(finished_at=None).first()
     is_running = bool(newest and newest != last and now - newest.started_at < ABANDONED_AFTER)
     return Standing(last, is_running, now)
+
+
+def _begun(now: datetime) -> QuerySet[Verification]:
+    return Verification.objects.filter(started_at__lte=now).order_by("-pk")
+
+
+@compiled
+def _newest(now: datetime) -> QuerySet[Verification]:
+    return _begun(now)[:1]
 
 
 def verify_now(actor: Person | System) -> Report:

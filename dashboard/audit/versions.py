@@ -4,23 +4,30 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from auditlog.chain import SCRUBBED
 from auditlog.models import VANISHED, Entry, Source
+from gateway.compiled import compiled
 from gateway.schemas import canonical
 
 
-def flagged(entries: Sequence[Entry]) -> list[tuple[Entry, list[str]]]:
-    follow_ups = Entry.objects.filter(revises__in=[entry.number for entry in entries])
+def flagged(entries: Sequence[Any]) -> list[tuple[Any, list[str]]]:
+    """Given entries, or rows with their `pk`, `source`, `revises` and `is_reread`."""
     flags: dict[int | None, dict[str, None]] = defaultdict(dict)
     for entry in entries:
-        if entry.source == Source.GATEWAY and entry.revises and not entry.is_reread:
-            flags[entry.number][_("Changed version")] = None
-    for later in follow_ups.only("revises", "source", "action", "is_reread").order_by("number"):
+        if entry.revises and entry.source == Source.GATEWAY and not entry.is_reread:
+            flags[entry.pk][_("Changed version")] = None
+    for later in _follow_ups(*(entry.pk for entry in entries)) if entries else []:
         flags[later.revises][_flag(later)] = None
-    return [(entry, list(flags[entry.number])) for entry in entries]
+    return [(entry, list(flags[entry.pk])) for entry in entries]
+
+
+@compiled
+def _follow_ups(*numbers: int) -> QuerySet[Entry]:
+    later = Entry.objects.filter(revises__in=numbers).order_by("number")
+    return later.only("revises", "source", "action", "is_reread")
 
 
 def history(entry: Entry) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -44,13 +45,13 @@ class AuditPeriod(Filter):
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
         return since and since.start, until and until.end
 
-    @property
+    @cached_property
     def presets(self) -> list[tuple[Preset, bool]]:
         """Each with whether it is the one chosen."""
         typed = self.data.get("since") or None, self.data.get("until") or None
         return [(each, (each.since, each.until) == typed) for each in presets(timezone.localdate())]
 
-    @property
+    @cached_property
     def narrowed(self) -> int:
         """A preset is in plain view, so it does not open the filters."""
         is_preset = any(is_chosen for _preset, is_chosen in self.presets)

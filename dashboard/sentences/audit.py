@@ -1,12 +1,13 @@
 """An audit entry stores a code and data, and becomes a sentence in the reader's language here."""
 
 from collections import defaultdict
+from typing import Any
 
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from auditlog.chain import SCRUBBED
-from auditlog.models import RETURNED, VANISHED, Entry, Source
+from auditlog.models import RETURNED, VANISHED, Entry, Source, read_facts
 
 OURS = {
     "person.signed_in": _("%(actor)s signed in."),
@@ -73,15 +74,16 @@ THEIRS = {
 }
 
 
-def sentence(entry: Entry) -> str:
+def sentence(entry: Any) -> str:
+    """Of an entry, or of a row with the same columns."""
     facts = {
         "actor": entry.actor_name or entry.actor_id or gettext("Someone"),
         "action": entry.action or gettext("an unnamed action"),
         "target": entry.target,
         "revises": entry.revises,
     }
-    if entry.source == Source.WAYBILL and entry.action in OURS:
-        return OURS[entry.action] % defaultdict(str, entry.facts | facts)
+    if entry.action in OURS and entry.source == Source.WAYBILL:
+        return OURS[entry.action] % defaultdict(str, read_facts(entry.body) | facts)
     if entry.target and entry.action in THEIRS:
         return THEIRS[entry.action] % facts
     if entry.target:

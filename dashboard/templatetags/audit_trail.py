@@ -7,7 +7,7 @@ from django.urls import reverse
 from accounts.roles import Ability
 from auditlog.bundles.manifest import Coverage, Spell
 from dashboard import times
-from dashboard.audit import evidence, versions
+from dashboard.audit import evidence
 from dashboard.sentences import audit, proof
 from deliveries.models import Replay
 
@@ -41,5 +41,4 @@ def _clock(time: datetime) -> str:
 
 
 register.filter("findings", proof.findings)
-register.filter("flagged", versions.flagged)
 register.filter("follow_up", audit.follow_up)

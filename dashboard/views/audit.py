@@ -15,6 +15,7 @@ from dashboard.access import PersonRequest, allow
 from dashboard.audit import checks, exceptions, versions
 from dashboard.audit.bundle import export_bundle
 from dashboard.forms.audit import AuditFilter, AuditPeriod
+from dashboard.frame import frame_of
 from dashboard.views.auth_flow import next_page
 from dashboard.views.lists import list_context, render_list
 from dashboard.views.refusals import reporting
@@ -23,8 +24,8 @@ from dashboard.views.refusals import reporting
 @allow(Ability.READ_AUDIT)
 def index(request: PersonRequest) -> HttpResponse:
     form = AuditFilter(request.GET)
-    context = list_context(request, "actions", form)
-    context |= {"standing": checks.standing(), "coverage": _coverage(form)}
+    context = list_context("actions", form)
+    context |= {"standing": checks.standing(), "coverage": _coverage(request, form)}
     return render_list(request, "audit/index.html", context)
 
 
@@ -46,7 +47,7 @@ def detail(request: PersonRequest, number: int) -> HttpResponse:
 def list_exceptions(request: PersonRequest) -> HttpResponse:
     form = AuditPeriod(request.GET)
     found = exceptions.of_period(request.user, *form.period) if form.is_valid() else None
-    context = {"form": form, "exceptions": found, "coverage": _coverage(form)}
+    context = {"form": form, "exceptions": found, "coverage": _coverage(request, form)}
     return render(request, "audit/exceptions.html", context, status=200 if found else 400)
 
 
@@ -88,8 +89,9 @@ def public_key(request: PersonRequest) -> HttpResponse:
     )
 
 
-def _coverage(form: AuditPeriod) -> Coverage | None:
-    return coverage.of_period(*form.period, timezone.now()) if form.is_valid() else None
+def _coverage(request: PersonRequest, form: AuditPeriod) -> Coverage | None:
+    frame = frame_of(request)
+    return coverage.of_period(*form.period, frame.now, frame.feeds) if form.is_valid() else None
 
 
 def _saved_as(filename: str) -> dict[str, str | None]:

@@ -19,7 +19,7 @@ from deliveries.models import Delivery, HandledMark, Status
 @redrawn_on_news
 def index(request: PersonRequest) -> HttpResponse:
     form = DeliveryFilter(request.GET)
-    context = list_context(request, "deliveries", form)
+    context = list_context("deliveries", form)
     found = counts.by_status(form, context["page"])
     tabs = [(value, label, found.get(value)) for value, label in [("", _("All")), *Status.choices]]
     context |= {"tabs": tabs, "status": form.cleaned_data.get("status", "")}
@@ -29,11 +29,12 @@ def index(request: PersonRequest) -> HttpResponse:
 @allow(Ability.READ)
 def detail(request: PersonRequest, pk: str) -> HttpResponse:
     delivery = get_object_or_404(Delivery, pk=pk)
-    rows = Delivery.objects.of_event(delivery.event_id, delivery.endpoint_id)
+    everywhere = resends.deliveries_of(delivery.event_id)
+    rows = [row for row in everywhere if row.endpoint_id == delivery.endpoint_id]
     mark = HandledMark.objects.filter(
         endpoint=delivery.endpoint_id, event_id=delivery.event_id
     ).first()
-    deadline = resends.deadline(delivery.event_id)
+    deadline = resends.deadline_by(everywhere)
     return render(
         request,
         "deliveries/detail.html",

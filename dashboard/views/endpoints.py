@@ -1,5 +1,6 @@
 from datetime import datetime, timedelta
 
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -14,7 +15,8 @@ from dashboard.situation import situation_of
 from deliveries import health as rules
 from deliveries import resends
 from deliveries.health import Health
-from deliveries.models import Endpoint
+from deliveries.models import Endpoint, Incident
+from gateway.compiled import compiled
 
 INCIDENTS_SHOWN = 5
 
@@ -46,9 +48,7 @@ def detail(request: PersonRequest, pk: str) -> HttpResponse:
             "retries": situation.damage.retries,
             "backlog_bars": backlog_bars,
             "backlog_counts": backlog_counts,
-            "incidents": list(
-                endpoint.incidents.select_related("acknowledged_by")[:INCIDENTS_SHOWN]
-            ),
+            "incidents": _latest_incidents(pk),
             "checklist": checklist(endpoint, now),
         },
     )
@@ -59,6 +59,12 @@ def endpoint_or_404(request: PersonRequest, pk: str) -> Endpoint:
         if endpoint.pk == pk:
             return endpoint
     raise Http404
+
+
+@compiled
+def _latest_incidents(endpoint_id: str) -> QuerySet[Incident]:
+    incidents = Incident.objects.filter(endpoint=endpoint_id)
+    return incidents.select_related("acknowledged_by")[:INCIDENTS_SHOWN]
 
 
 def _ladder(health: Health) -> list[tuple[int, bool, datetime | None]]:

@@ -7,7 +7,7 @@ from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
 from dashboard.event_story import Story
 from dashboard.forms.actions import MarkForm, NoteForm, ReasonForm
-from dashboard.forms.filters import WaitingFilter
+from dashboard.forms.filters import WaitingFilter, endpoint_choices
 from dashboard.frame import frame_of
 from dashboard.polling import redrawn_on_news
 from dashboard.search import why_nothing
@@ -15,7 +15,7 @@ from dashboard.situation import situation_of
 from dashboard.views.lists import list_context, render_list
 from dashboard.views.refusals import cleaned, reporting
 from deliveries import events
-from deliveries.models import HandledMark, Note
+from deliveries.models import HandledMark
 from deliveries.reconcile import references
 from gateway.schemas import is_usable_id
 
@@ -25,7 +25,7 @@ from gateway.schemas import is_usable_id
 def needs_action(request: PersonRequest) -> HttpResponse:
     frame = frame_of(request)
     situations = [situation_of(endpoint, frame.now) for endpoint, _health in frame.endpoints]
-    context = list_context(request, "needs-action", WaitingFilter(request.GET)) | {
+    context = list_context("needs-action", WaitingFilter(request.GET)) | {
         "damaged": [each for each in situations if each.damage.needs_recovery],
         "is_any_blind": any(each.damage.blind_since for each in situations),
     }
@@ -36,17 +36,16 @@ def needs_action(request: PersonRequest) -> HttpResponse:
 def detail(request: PersonRequest, event_id: str) -> HttpResponse:
     """An event with no delivery has a page too, so that it can be marked as credited by hand."""
     story = Story(_checked(event_id), timezone.now())
-    notes = Note.objects.filter(event_id=event_id).select_related("author").order_by("pk")
     first = story.chapters[0].endpoint_id if story.chapters else None
     context = {
         "story": story,
-        "notes": notes,
         "references": references.of_event(event_id),
         "reasons": [] if story.rows else why_nothing(request),
         "note_form": NoteForm(),
+        "endpoints": endpoint_choices(),
         "mark_form": MarkForm(initial={"endpoint": first}),
     }
-    is_known = story.chapters or notes
+    is_known = story.chapters or story.notes
     return render(request, "events/detail.html", context, status=200 if is_known else 404)
 
 

@@ -10,11 +10,11 @@ from dashboard.listings import LISTINGS
 from dashboard.paging import page_of
 
 
-def list_context(request: HttpRequest, name: str, form: Filter) -> dict[str, Any]:
+def list_context(name: str, form: Filter) -> dict[str, Any]:
     listing = LISTINGS[name]
-    rows = listing.select(form).defer(*listing.unshown)
-    page = page_of(rows, request.GET, form.time_field, ascending=listing.ascending)
-    return {"listing": name, "form": form, "page": page}
+    rows = listing.select(form).values_list(*listing.shown, named=True)
+    page = page_of(rows, form.data, form.time_field, ascending=listing.ascending)
+    return {"listing": name, "form": form, "page": page, "rows": listing.cells(page.rows)}
 
 
 def render_list(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:

@@ -1,6 +1,7 @@
 from datetime import datetime
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -13,6 +14,7 @@ from dashboard.polling import redrawn_on_news
 from dashboard.situation import Situation, situation_of
 from deliveries.health import State
 from deliveries.models import Command, Replay, Status, WaitingEvent
+from gateway.compiled import compiled
 
 
 @allow(Anyone.SIGNED_IN)
@@ -35,17 +37,25 @@ def overview(request: PersonRequest) -> HttpResponse:
             "troubled": len(states) - states.count(State.HEALTHY) - states.count(State.UNKNOWN),
             "stopped": sum(each.damage.backlog.stopped for each in situations),
             "is_any_blind": any(each.damage.blind_since for each in situations),
-            "replays": Replay.objects.filter(
-                state__in=[Replay.State.REQUESTED, *Replay.UNDER_WAY]
-            ).select_related("endpoint", "requested_by"),
-            "in_doubt": Command.objects.filter(
-                state__in=[Command.State.UNKNOWN, Command.State.PARKED], in_doubt=True
-            ),
+            "replays": _live_replays(),
+            "in_doubt": _commands_in_doubt(),
             "is_connected": credentials.is_mirror_connected(),
             "has_channel": bool(settings.ALERT_URLS),
             "tour": _tour(situations, frame.now) if frame.demo_url else None,
         },
     )
+
+
+@compiled
+def _live_replays() -> QuerySet[Replay]:
+    live = Replay.objects.filter(state__in=[Replay.State.REQUESTED, *Replay.UNDER_WAY])
+    return live.only("endpoint", "state").order_by("pk")
+
+
+@compiled
+def _commands_in_doubt() -> QuerySet[Command]:
+    stuck = Command.objects.filter(state__in=[Command.State.UNKNOWN, Command.State.PARKED])
+    return stuck.filter(in_doubt=True).only("pk").order_by("pk")
 
 
 def _tour(situations: list[Situation], now: datetime) -> dict[str, object]:

@@ -18,8 +18,8 @@ from dashboard.forms.actions import (
 )
 from dashboard.forms.filters import DeliveryFilter
 from dashboard.held_forms import steps_up
+from dashboard.markup import look
 from dashboard.paging import page_of
-from dashboard.templatetags.ui import look
 from dashboard.views.endpoints import endpoint_or_404
 from dashboard.views.refusals import cleaned, reporting
 from deliveries.models import Replay

@@ -16,7 +16,7 @@ from gateway.schemas import dig
 @allow(Ability.READ)
 @redrawn_on_news
 def index(request: PersonRequest) -> HttpResponse:
-    context = list_context(request, "requests", RequestFilter(request.GET))
+    context = list_context("requests", RequestFilter(request.GET))
     return render_list(request, "requests/index.html", context)
 
 

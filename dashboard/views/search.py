@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -12,8 +12,7 @@ from dashboard import search as finder
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.filters import LONGEST_TEXT, DeliveryFilter
 from dashboard.forms.moments import find_minute
-from dashboard.paging import page_of
-from deliveries.models import Delivery
+from dashboard.views.lists import list_context
 from gateway.redaction import MASK
 
 
@@ -45,14 +44,13 @@ def search(request: PersonRequest) -> HttpResponse:
         return _render(request)
 
     form = DeliveryFilter({"q": text})
-    page = page_of(form.select(Delivery.objects.all()), QueryDict(), "created_at")
-    found: dict[str, Any] = {"query": text, "page": page, "references": referred}
+    found = list_context("deliveries", form) | {"query": text, "references": referred}
     if form.errors:
         found |= {"refusal": form.errors["q"][0], "kept_text": text}
-    elif not page.rows and not referred:
+    elif not found["rows"] and not referred:
         found |= {"reasons": finder.why_nothing(request), "event_id": event_id}
     return _render(request, **found)
 
 
 def _render(request: PersonRequest, status: int = 200, **context: Any) -> HttpResponse:
-    return render(request, "search.html", {"form": DeliveryFilter(), **context}, status=status)
+    return render(request, "search.html", context | {"form": DeliveryFilter()}, status=status)

@@ -50,10 +50,6 @@ class WaitingEvent(models.Model):
     def __str__(self) -> str:
         return self.event_id
 
-    @property
-    def expires_at(self) -> datetime | None:
-        return self.since + RESEND_WINDOW if self.is_dated else None
-
 
 class HandledMark(models.Model):
     """An event was credited outside the handler, whose inbox would therefore not know a resend."""

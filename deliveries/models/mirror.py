@@ -81,11 +81,6 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
     def undelivered(self) -> "DeliveryQuerySet":
         return self.filter(status__in=UNDELIVERED)
 
-    def of_event(self, event_id: str, endpoint_id: str) -> list["Delivery"]:
-        """Oldest first. Told the endpoint, SQLite would walk its index and not the events'."""
-        rows = self.filter(event_id=event_id).order_by("created_at", "resend")
-        return [row for row in rows if row.endpoint_id == endpoint_id]
-
     def arrived_since(self, time: datetime) -> "DeliveryQuerySet":
         """By our clock, which a command's times are on. The gateway's only rules out a backfill."""
         return self.filter(first_seen_at__gte=time, created_at__gte=time - OVERLAP)

@@ -8,6 +8,7 @@ from django.db.models.functions import Lower
 from deliveries.models import Reference
 from gateway.batching import batched
 from gateway.bulk import Among
+from gateway.compiled import compiled
 from gateway.redaction import REDACTED, redact_text
 from gateway.schemas import is_usable_id
 
@@ -37,9 +38,10 @@ def matching(spellings: Iterable[str]) -> QuerySet[Reference]:
     return Reference.objects.alias(key=Lower("text")).filter(key__in=texts).order_by("pk")
 
 
-def of_event(event_id: str) -> list[str]:
+@compiled
+def of_event(event_id: str) -> QuerySet[Reference, str]:
     kept = Reference.objects.filter(event_id=event_id)
-    return list(kept.order_by("text").values_list("text", flat=True))
+    return kept.order_by("text").values_list("text", flat=True)
 
 
 def _as_kept(raw: str) -> str:

@@ -4,6 +4,7 @@ Waybill can't see the ledger, so a named person says what happened.
 """
 
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -18,14 +19,18 @@ from accounts.roles import Ability
 from deliveries import commands, resends
 from deliveries.models import Delivery, DuplicateTest, Endpoint, HandledMark, Status
 from deliveries.schedule import RESEND_WINDOW
+from gateway.compiled import compiled
 
 HOLDS_FOR = timedelta(days=7)
 OFFERED = 5
 CONSIDERED = 100
 
 
-def tests_of(endpoint: Endpoint) -> QuerySet[DuplicateTest]:
-    return DuplicateTest.objects.filter(command__endpoint=endpoint).order_by("-pk")
+@compiled
+def tests_of(endpoint_id: str) -> QuerySet[Any]:
+    """The latest first, each with its `sent_at`."""
+    tests = DuplicateTest.objects.filter(command__endpoint=endpoint_id).order_by("-pk")
+    return tests.annotate(sent_at=F("command__created_at"))
 
 
 def candidates(endpoint: Endpoint, now: datetime) -> list[Delivery]:
@@ -38,7 +43,7 @@ def candidates(endpoint: Endpoint, now: datetime) -> list[Delivery]:
 
 def passed(endpoint: Endpoint, now: datetime) -> DuplicateTest:
     """The test that lets a replay go. Raises ValidationError, with the reason, if there is none."""
-    tests = list(tests_of(endpoint).annotate(sent_at=F("command__created_at")))
+    tests = tests_of(endpoint.pk)
     passes = [test for test in tests if test.balance_moved is False]
     if moves := [(test.attested_at, test.pk) for test in tests if test.balance_moved]:
         moved_at, moved_pk = max(moves)
@@ -49,11 +54,12 @@ def passed(endpoint: Endpoint, now: datetime) -> DuplicateTest:
             )
     if not passes:
         raise ValidationError(_("This endpoint has not passed a duplicate test."))
-    test = passes[0]
-    if now - test.sent_at > HOLDS_FOR:
+    test: DuplicateTest = passes[0]
+    sent_at = passes[0].sent_at
+    if now - sent_at > HOLDS_FOR:
         raise ValidationError(_("The last duplicate test is over 7 days old."))
     incident = endpoint.incidents.first()
-    if incident and test.sent_at < incident.began_at:
+    if incident and sent_at < incident.began_at:
         raise ValidationError(_("The last duplicate test was made before the incident began."))
     return test
 

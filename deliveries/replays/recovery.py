@@ -62,7 +62,7 @@ class Recovery:
 
     @cached_property
     def last_test(self) -> DuplicateTest | None:
-        return duplicate_test.tests_of(self.endpoint).first()
+        return next(iter(duplicate_test.tests_of(self.endpoint.pk)), None)
 
     @cached_property
     def candidates(self) -> list[Delivery]:

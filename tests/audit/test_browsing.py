@@ -14,7 +14,8 @@ PAGES = ["", "1/", "exceptions/", "proof/", "bundle.zip", "public-key.pem"]
 
 
 def listed(page):
-    return [entry.gateway_id for entry in page.context["page"].rows]
+    ids = dict(Entry.objects.values_list("pk", "gateway_id"))
+    return [ids[row.pk] for row in page.context["page"].rows]
 
 
 def pull(world, *options):
