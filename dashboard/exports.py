@@ -9,9 +9,7 @@ from django.db.models import QuerySet
 from accounts.models import Person, System
 from auditlog import trail
 from auditlog.models import Entry, read_body
-from dashboard.forms.filters import (
-    Filter,
-)
+from dashboard.forms.filters import Filter
 from dashboard.listings import LISTINGS
 from dashboard.spreadsheets import as_csv
 from gateway.batching import batched
@@ -20,6 +18,7 @@ from gateway.redaction import redact
 from gateway.schemas import stamp
 
 FORMATS = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl; charset=utf-8"}
+_as_json = json.JSONEncoder(default=stamp).encode
 
 
 def export(actor: Person | System, name: str, form: Filter, file_format: str) -> Iterator[str]:
@@ -66,4 +65,4 @@ def _line(record: dict[str, Any]) -> str:
         record["body"] = read_body(record["body"])
     if record.get("error") == "":
         record["error"] = None  # as the gateway has it
-    return json.dumps(record, default=stamp) + "\n"
+    return _as_json(record) + "\n"

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from deliveries import rollups, schedule, waiting
 from deliveries.causes import cause_of
@@ -19,7 +19,7 @@ from gateway.order import Order, Position
 from gateway.schemas import DeliveryRecord, read_delivery
 
 GATEWAY_FIELDS = [field for field in DeliveryRecord.__struct_fields__ if field != "id"]
-OUR_FIELDS = ["cause", "canceled_after", "canceled_before", "is_unlisted"]
+OUR_FIELDS = {"cause": "", "canceled_after": None, "canceled_before": None, "is_unlisted": False}
 ANSWER_FIELDS = ["cause", "response_status", "response_body_excerpt", "duration_ms", "error"]
 NEVER = datetime.min.replace(tzinfo=UTC)
 
@@ -56,7 +56,7 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
             [new for old, new in changes if old],
             update_conflicts=True,
             unique_fields=["id"],
-            update_fields=GATEWAY_FIELDS + OUR_FIELDS,
+            update_fields=[*GATEWAY_FIELDS, *OUR_FIELDS],
         )
         _keep_failures(changes)
         rollups.apply(self.endpoint_id, changes)
@@ -88,10 +88,8 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
     def _build(
         self, record: DeliveryRecord, old: Delivery | None, feed: Feed, now: datetime
     ) -> Delivery:
-        # In the order of the model's fields. By name, this takes three times as long.
-        ours = ("", old.first_seen_at if old else now, None, None, False)
-        values: Any = (record.id, self.endpoint_id, *astuple(record)[1:], *ours)
-        row = Delivery(*values)
+        ours = {"endpoint_id": self.endpoint_id, "first_seen_at": old.first_seen_at if old else now}
+        row = bulk.unsaved(Delivery, {**asdict(record), **OUR_FIELDS, **ours})
         if row.last_attempt_at and row.status != Status.DELIVERED:
             row.cause = cause_of(
                 error=row.error, status=row.response_status, excerpt=row.response_body_excerpt

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import F, Model, QuerySet
+from django.db.models.base import ModelState
 from django.db.models.lookups import In
 
 from gateway.batching import batched
@@ -42,14 +43,23 @@ class Among(In):
         return f"{column} = ANY({array})", [*params, json.dumps(list(self.rhs))]
 
 
+def unsaved(model: type[M], values: dict[str, Any]) -> M:
+    """`model(**values)` given every column, made as `pickle` would, in a quarter of the time."""
+    row = model.__new__(model)
+    row.__dict__.update(values, _state=ModelState())
+    return row
+
+
 def insert(model: type[M], rows: Sequence[M]) -> None:
     """`bulk_create`, for rows of text, numbers and times. It does not give them their keys."""
     if connection.vendor != "postgresql" or len(rows) < 2:
         model._default_manager.bulk_create(rows)
         return
-    names = [f.attname for f in model._meta.concrete_fields if f is not model._meta.auto_field]
+    fields = [f for f in model._meta.concrete_fields if f is not model._meta.auto_field]
+    names = [field.attname for field in fields]
     table, *columns = map(connection.ops.quote_name, [model._meta.db_table, *names])
-    with _copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
+    with _copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types([field.db_type(connection) for field in fields])
         for values in map(attrgetter(*names), rows):
             copy.write_row(values)
 

@@ -142,7 +142,7 @@ class Client:
         at, started = timezone.now(), time.monotonic()
         reply = failure = None
         try:
-            reply = exchange(method, path, params=query, json=body, headers=headers)
+            reply = exchange(method, path, query=query, body=body, headers=headers)
             if not httpx.codes.is_success(reply.status):
                 raise _refusal(reply)
             return reply

@@ -1,12 +1,15 @@
 """One exchange with the gateway, in bounded time and memory."""
 
 import time
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 from django.conf import settings
@@ -18,6 +21,7 @@ from gateway.redaction import redact_secrets, redact_text
 from gateway.schemas import MAX_ID_LENGTH, dig
 
 MAX_REPLY_BYTES = 16 * 1024 * 1024
+HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "Waybill"}
 
 
 @dataclass(frozen=True)
@@ -46,19 +50,26 @@ class Reply:
 
 @cache
 def _http() -> httpx.Client:
-    headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "Waybill"}
-    # Everyone's calls share it, so a cookie from one must not go out with the next.
-    return httpx.Client(headers=headers, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
+    # Everyone's calls share it, so it must keep no cookie.
+    return httpx.Client(cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
 
 
-def exchange(method: str, path: str, **parts: Any) -> Reply:
+def exchange(
+    method: str, path: str, *, query: Mapping[str, Any] | None, body: Any, headers: dict[str, str]
+) -> Reply:
     timeout = settings.GATEWAY_TIMEOUT
     deadline = time.monotonic() + timeout
+    # Made whole here, since the client would parse the address and the headers twice over.
+    request = httpx.Request(
+        method,
+        settings.GATEWAY_URL + path + (f"?{urlencode(query)}" if query else ""),
+        json=body,
+        headers=HEADERS | headers,
+        extensions={"timeout": httpx.Timeout(timeout).as_dict()},
+    )
     # httpx's errors are cut off with `from None`: they hold the request, and so its tokens.
     try:
-        with _http().stream(
-            method, settings.GATEWAY_URL + path, timeout=timeout, **parts
-        ) as response:
+        with closing(_http().send(request, stream=True)) as response:
             content = _read_body(response, deadline)
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
         message = gettext_noop("The gateway could not be reached.")

@@ -18,6 +18,8 @@ def create(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     if schema_editor.connection.vendor != "postgresql":
         return
     schema_editor.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
+    # Django gives every text key an index for LIKE. No query uses this one, and every row pays.
+    schema_editor.execute("DROP INDEX IF EXISTS deliveries_delivery_id_e51cccb4_like")
     for table, columns in SEARCHED.items():
         # The expression is the one that Django writes for `icontains`.
         parts = ", ".join(f"UPPER({column}::text) gin_trgm_ops" for column in columns)

@@ -44,7 +44,8 @@ def search(request: PersonRequest) -> HttpResponse:
         return _render(request)
 
     form = DeliveryFilter({"q": text})
-    found = list_context("deliveries", form) | {"query": text, "references": referred}
+    found: dict[str, Any] = list_context("deliveries", form)
+    found |= {"query": text, "references": referred}
     if form.errors:
         found |= {"refusal": form.errors["q"][0], "kept_text": text}
     elif not found["rows"] and not referred:
