@@ -13,44 +13,51 @@ from accounts.models import Person
 from accounts.roles import Ability
 from deliveries import notices
 from deliveries.models import Endpoint, Notice, Replay, ReplayEvent, Slice
-from deliveries.replays import duplicate_test, gates, plans, running
+from deliveries.replays import duplicate_test, gates, known, plans, running
 from deliveries.replays.plans import Plan
+from gateway.batching import batched
+from gateway.bulk import BATCH
 from gateway.redaction import redact_text
 
 State = Replay.State
 
 
-@transaction.atomic
 def request(
     person: Person, plan: Plan, *, reason: str, submission: UUID, is_recovery: bool = False
 ) -> Replay:
     person.require(Ability.SEND)
-    endpoint = Endpoint.objects.lock(plan.endpoint.pk)
-    if already := endpoint.replays.filter(submission=submission).first():
-        return already
-    if is_recovery:
-        plans.require_whole_mirror(endpoint)
-    if not plan.slices:
-        raise ValidationError(_("There is nothing to replay."))
-    replay = Replay(
-        endpoint=endpoint,
-        scope=msgspec.json.decode(msgspec.json.encode(plan.windows)),
-        event_types=plan.event_types,
-        is_recovery=is_recovery,
-        reason=_reason(reason),
-        requested_by=person,
-        requested_at=timezone.now(),
-        submission=submission,
-    )
-    replay.seal = replay.fingerprint
-    replay.save()
-    Slice.objects.bulk_create(running.new_slice(replay, part) for part in plan.slices)
-    notices.give(
-        Notice.Kind.REPLAY_WAITING, replay.pk, endpoint=endpoint, replay=replay.pk, by=str(person)
-    )
-    bodies = [plans.body(window, plan.event_types) for window in plan.windows]
-    running.record(person, "replay.requested", replay, reason=replay.reason, windows=bodies)
-    return replay
+    slices = plan.slices  # before the lock, since a large plan takes a while
+    with transaction.atomic():
+        endpoint = Endpoint.objects.lock(plan.endpoint.pk)
+        if already := endpoint.replays.filter(submission=submission).first():
+            return already
+        if is_recovery:
+            plans.require_whole_mirror(endpoint)
+        if not slices:
+            raise ValidationError(_("There is nothing to replay."))
+        replay = Replay(
+            endpoint=endpoint,
+            scope=msgspec.json.decode(msgspec.json.encode(plan.windows)),
+            event_types=plan.event_types,
+            is_recovery=is_recovery,
+            reason=_reason(reason),
+            requested_by=person,
+            requested_at=timezone.now(),
+            submission=submission,
+        )
+        replay.seal = replay.fingerprint
+        replay.save()
+        Slice.objects.bulk_create(running.new_slice(replay, part) for part in slices)
+        notices.give(
+            Notice.Kind.REPLAY_WAITING,
+            replay.pk,
+            endpoint=endpoint,
+            replay=replay.pk,
+            by=str(person),
+        )
+        bodies = [plans.body(window, plan.event_types) for window in plan.windows]
+        running.record(person, "replay.requested", replay, reason=replay.reason, windows=bodies)
+        return replay
 
 
 @transaction.atomic
@@ -145,6 +152,7 @@ def _reason(text: str) -> str:
 
 
 def _note_waiting_events(replay: Replay) -> None:
-    known = plans.known_events(replay.endpoint, replay.windows, replay.event_types)
-    events = (ReplayEvent(replay=replay, event_id=e.event_id) for e in known if e.is_waiting)
-    ReplayEvent.objects.bulk_create(events, batch_size=5000, ignore_conflicts=True)
+    waiting = known.waiting_ids(replay.endpoint, replay.windows, replay.event_types)
+    for ids in batched(waiting, BATCH):
+        events = [ReplayEvent(replay=replay, event_id=event_id) for event_id in ids]
+        ReplayEvent.objects.bulk_create(events, ignore_conflicts=True)

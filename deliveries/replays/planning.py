@@ -1,10 +1,11 @@
 """Turning lost events and blind periods into replay commands. Nothing here reads the database."""
 
+import heapq
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
@@ -34,10 +35,7 @@ class Window:
 
     def among(self, times: Sequence[datetime]) -> Sequence[datetime]:
         """Those of the sorted times that are in the window."""
-        return times[self.place_in(times)]
-
-    def place_in(self, times: Sequence[datetime]) -> slice:
-        return slice(bisect_right(times, self.after), bisect_left(times, self.before))
+        return times[bisect_right(times, self.after) : bisect_left(times, self.before)]
 
 
 @dataclass(frozen=True)
@@ -74,10 +72,13 @@ def edge(now: datetime) -> datetime:
 
 
 def windows(losses: Iterable[Loss], now: datetime) -> list[Window]:
-    """One for each run of losses with nothing delivered in between, or too close to tell apart."""
+    """One for each run of losses with nothing delivered in between, or too close to tell apart.
+
+    The losses come oldest first.
+    """
     found: list[Window] = []
     run_end: datetime | None = None
-    for loss in sorted(losses, key=lambda loss: loss.start):
+    for loss in losses:
         window = Window(
             after=max(loss.start - EVENT_LEAD - TICK, edge(now)),
             before=max(min(loss.end + EVENT_LEAD, now), loss.end + (TICK * (not loss.is_blind))),
@@ -166,15 +167,15 @@ def _cuts(
     window: Window, known: Sequence[datetime], gaps: Sequence[Gap], peak_per_hour: float
 ) -> list[datetime]:
     """The times by which each further SLICE_EVENTS events are expected."""
-    expected = [(time, 1.0) for time in known]
+    unseen = []
     # A gap is spread over points of a hundredth of a slice each, however long or busy it is.
     step = timedelta(hours=SLICE_EVENTS / 100 / peak_per_hour)
     for gap in [] if window.only_failed else gaps:
         start = max(gap.start, window.after)
         points = int(gap.within(window.after, window.before) / step)
-        expected += [(start + step * n, SLICE_EVENTS / 100) for n in range(points)]
+        unseen += [(start + step * n, SLICE_EVENTS / 100) for n in range(points)]
     cuts, load = [], 0.0
-    for time, events in sorted(expected):
+    for time, events in heapq.merge(zip(known, repeat(1.0)), sorted(unseen)):
         if load + events > SLICE_EVENTS and window.after < time < window.before:
             cuts.append(time)
             load = 0

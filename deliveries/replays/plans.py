@@ -1,38 +1,47 @@
 """What a replay would send, worked out from the mirror: for a recovery, or for a window by hand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from functools import cached_property
+from heapq import merge
+from operator import attrgetter
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, Subquery
 from django.utils.translation import gettext as _
 
-from deliveries.models import Delivery, Endpoint, Status
-from deliveries.replays import blind, planning
+from deliveries.models import Endpoint, Status
+from deliveries.replays import blind, known, planning
 from deliveries.replays.planning import Loss, PlannedSlice, Window
+from gateway.bulk import BATCH
 from gateway.models import Feed
-
-# A flaky endpoint's plan has a window for each of hundreds of isolated losses.
-WINDOWS_PER_QUERY = 200
-
-
-class KnownEvent(NamedTuple):
-    at: datetime
-    event_id: str
-    is_waiting: bool
 
 
 @dataclass(frozen=True)
 class Plan:
-    endpoint: Endpoint
+    periods: blind.Periods
     windows: list[Window]
     event_types: list[str]
-    slices: list[PlannedSlice]
-    known: list[KnownEvent]
-    periods: blind.Periods
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self.periods.endpoint
+
+    @cached_property
+    def times(self) -> known.Times:
+        return known.times(self.endpoint, self.windows, self.event_types)
+
+    @cached_property
+    def slices(self) -> list[PlannedSlice]:
+        gaps, peak = self.periods.every, blind.peak_per_hour(self.endpoint, self.periods.now)
+        return [
+            part
+            for window in self.windows
+            for part in planning.slices(window, window.among(self.times.every), gaps, peak)
+        ]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -66,61 +75,14 @@ def require_whole_mirror(endpoint: Endpoint) -> None:
 
 def for_recovery(endpoint: Endpoint, now: datetime) -> Plan:
     periods = blind.Periods(endpoint, now)
-    windows = planning.windows(_lost_events(endpoint, now) + _blind_periods(periods), now)
-    return _plan(periods, windows, [])
+    losses = merge(_lost_events(endpoint, now), _blind_periods(periods), key=attrgetter("start"))
+    return Plan(periods, planning.windows(losses, now), [])
 
 
 def for_windows(
     endpoint: Endpoint, windows: list[Window], event_types: Sequence[str], now: datetime
 ) -> Plan:
-    return _plan(blind.Periods(endpoint, now), windows, event_types)
-
-
-def _plan(periods: blind.Periods, windows: list[Window], event_types: Sequence[str]) -> Plan:
-    endpoint = periods.endpoint
-    peak = blind.peak_per_hour(endpoint, periods.now)
-    known = known_events(endpoint, windows, event_types)
-    times = [event.at for event in known]
-    slices = [
-        part
-        for window in windows
-        for part in planning.slices(window, window.among(times), periods.every, peak)
-    ]
-    return Plan(endpoint, windows, sorted(event_types), slices, known, periods)
-
-
-def known_events(
-    endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]
-) -> list[KnownEvent]:
-    """What the mirror knows the windows to hold, by their original deliveries, oldest first."""
-    same_event = Q(event_id=OuterRef("event_id"))
-    rows, is_waiting = Delivery.objects.originals(), Exists(endpoint.waiting.filter(same_event))
-    if event_types:
-        rows = rows.filter(event_type__in=event_types)
-
-    def within(
-        rows: QuerySet[Delivery], spans: Iterable[tuple[datetime, datetime]]
-    ) -> list[KnownEvent]:
-        # With the endpoint in each span, SQLite looks each one up instead of reading all of them.
-        inside = (
-            Q(endpoint=endpoint.pk, created_at__gt=after, created_at__lt=before)
-            for after, before in spans
-        )
-        found = rows.filter(Q(*inside, _connector=Q.OR))
-        return list(map(KnownEvent._make, found.values_list("created_at", "event_id", is_waiting)))
-
-    known = []
-    whole = [(window.after, window.before) for window in windows if not window.only_failed]
-    for start in range(0, len(whole), WINDOWS_PER_QUERY):
-        known += within(rows, whole[start : start + WINDOWS_PER_QUERY])
-    # Failed rows are few, so one query takes them for all their windows and what lies between.
-    if strict := [window for window in windows if window.only_failed]:
-        has_failed = Exists(endpoint.deliveries.filter(same_event, status=Status.FAILED))
-        span = min(window.after for window in strict), max(window.before for window in strict)
-        failed = sorted(within(rows.undelivered().filter(has_failed), [span]))
-        times = [event.at for event in failed]
-        known += [event for window in strict for event in failed[window.place_in(times)]]
-    return sorted(known)
+    return Plan(blind.Periods(endpoint, now), windows, sorted(event_types))
 
 
 def unseen_types(plan: Plan) -> list[str]:
@@ -143,7 +105,7 @@ def uncovered(plan: Plan) -> Uncovered:
     )
 
 
-def _lost_events(endpoint: Endpoint, now: datetime) -> list[Loss]:
+def _lost_events(endpoint: Endpoint, now: datetime) -> Iterator[Loss]:
     before_it = endpoint.deliveries.originals().filter(created_at__lt=OuterRef("since"))
     lost = (
         endpoint.waiting.unhandled()
@@ -152,10 +114,9 @@ def _lost_events(endpoint: Endpoint, now: datetime) -> list[Loss]:
         .exclude(status=Status.PENDING, delivery__last_attempt_at=None)
         .annotate(previous_at=Subquery(before_it.order_by("-created_at").values("created_at")[:1]))
     )
-    return [
-        Loss(since, since, previous_at, is_failed=status == Status.FAILED)
-        for since, previous_at, status in lost.values_list("since", "previous_at", "status")
-    ]
+    rows = lost.order_by("since").values_list("since", "previous_at", "status")
+    for since, previous_at, status in rows.iterator(BATCH):
+        yield Loss(since, since, previous_at, is_failed=status == Status.FAILED)
 
 
 def _blind_periods(periods: blind.Periods) -> list[Loss]:

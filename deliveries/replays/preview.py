@@ -1,5 +1,6 @@
 """What a person should know of a replay before asking for it or approving it."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,22 +26,19 @@ class Preview:
 
 
 def preview_of_replay(replay: Replay, now: datetime) -> Preview:
-    known = plans.known_events(replay.endpoint, replay.windows, replay.event_types)
-    periods = blind.Periods(replay.endpoint, now)
-    plan = Plan(replay.endpoint, replay.windows, replay.event_types, [], known, periods)
+    plan = plans.for_windows(replay.endpoint, replay.windows, replay.event_types, now)
     return preview_of_plan(plan, now, waits_until=replay.expires_at)
 
 
 def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None = None) -> Preview:
-    endpoint, windows = plan.endpoint, plan.windows
-    expiries = [event.at + RESEND_WINDOW for event in plan.known if event.is_waiting]
-    expiring = [at for at in expiries if at <= (waits_until or now + REQUEST_LIFE)]
+    endpoint, windows, (every, waiting) = plan.endpoint, plan.windows, plan.times
+    expiring = bisect_right(waiting, (waits_until or now + REQUEST_LIFE) - RESEND_WINDOW)
     return Preview(
-        events=len(plan.known),
-        already_delivered=len(plan.known) - len(expiries),
+        events=len(every),
+        already_delivered=len(every) - len(waiting),
         invisible=blind.estimate(endpoint, _blind_parts(plan, now), now),
-        expiring=len(expiring),
-        first_expiry=min(expiring, default=None),
+        expiring=expiring,
+        first_expiry=waiting[0] + RESEND_WINDOW if expiring else None,
         lacks_reversals=lacks_reversals(plan.event_types),
         misses_canceled=_canceled_left_out(endpoint, windows),
         handled=handled_by_hand(endpoint, windows, plan.event_types),
