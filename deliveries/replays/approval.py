@@ -13,7 +13,8 @@ from accounts.models import Person
 from accounts.roles import Ability
 from deliveries import notices
 from deliveries.models import Endpoint, Notice, Replay, ReplayEvent, Slice
-from deliveries.replays import duplicate_test, gates, known, plans, running
+from deliveries.replays import duplicate_test, gates, plans, running
+from deliveries.replays.known import KnownEvents
 from deliveries.replays.plans import Plan
 from gateway.batching import batched
 from gateway.bulk import BATCH
@@ -152,7 +153,7 @@ def _reason(text: str) -> str:
 
 
 def _note_waiting_events(replay: Replay) -> None:
-    waiting = known.waiting_ids(replay.endpoint, replay.windows, replay.event_types)
+    waiting = KnownEvents(replay.endpoint, replay.windows, replay.event_types).waiting_ids()
     for ids in batched(waiting, BATCH):
         events = [ReplayEvent(replay=replay, event_id=event_id) for event_id in ids]
         ReplayEvent.objects.bulk_create(events, ignore_conflicts=True)

@@ -1,69 +1,124 @@
 """The events that the mirror knows a replay's windows to hold, by their original deliveries."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Sum
 
 from deliveries.models import Delivery, Endpoint, Status
 from deliveries.replays.planning import Window
+from deliveries.rollups import hour_of
 from gateway.batching import batched
 from gateway.bulk import BATCH
 
+HOUR = timedelta(hours=1)
 # A flaky endpoint's plan has a window for each of hundreds of isolated losses.
 WINDOWS_PER_QUERY = 200
 
 
-class Times(NamedTuple):
-    """Oldest first. Times alone let a plan of a million events fit in memory."""
-
-    every: list[datetime]
-    waiting: list[datetime]
-
-
-def times(endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]) -> Times:
-    every, waiting = [], []
-    for at, is_waiting in _events(endpoint, windows, event_types):
-        every.append(at)
-        if is_waiting:
-            waiting.append(at)
-    return Times(sorted(every), sorted(waiting))
+class Census(NamedTuple):
+    events: int
+    waiting: int
+    old: int  # those of the waiting that date from a given time or before
+    oldest: datetime | None  # of the waiting
 
 
-def waiting_ids(
-    endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]
-) -> Iterator[str]:
-    events = _events(endpoint, windows, event_types, "event_id")
-    return (event_id for _at, is_waiting, event_id in events if is_waiting)
+class KnownEvents:
+    """The windows must not overlap."""
 
+    def __init__(
+        self, endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]
+    ) -> None:
+        self._endpoint = endpoint
+        self._of_type = Q(event_type__in=event_types) if event_types else Q()
+        self._originals = Delivery.objects.originals().filter(self._of_type)
+        # A long window can hold a million events, so it is counted without reading them.
+        self._long = [window for window in windows if _is_long(window)]
+        self._short = [window for window in windows if not _is_long(window)]
 
-def _events(
-    endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str], *columns: str
-) -> Iterator[tuple[Any, ...]]:
-    """Each one's time, whether it is waiting, and the columns. The windows must not overlap."""
-    same_event = Q(event_id=OuterRef("event_id"))
-    rows, is_waiting = Delivery.objects.originals(), Exists(endpoint.waiting.filter(same_event))
-    if event_types:
-        rows = rows.filter(event_type__in=event_types)
+    def times(self) -> list[datetime]:
+        """Oldest first."""
+        short, _waiting = self._short_times
+        return sorted([*short, *(at for (at,) in self._read(self._long))])
 
-    def within(rows: QuerySet[Delivery], spans: Iterable[Window]) -> Iterator[tuple[Any, ...]]:
+    def waiting_ids(self) -> Iterator[str]:
+        events = self._read(self._long + self._short, self._is_waiting(), "event_id")
+        return (event_id for _at, is_waiting, event_id in events if is_waiting)
+
+    def census(self, old_by: datetime) -> Census:
+        every, waiting = self._short_times
+        parts = [
+            Census(
+                len(every), len(waiting), bisect_right(waiting, old_by), min(waiting, default=None)
+            ),
+            *(self._count(window, old_by) for window in self._long),
+        ]
+        events, undelivered, old, oldest = zip(*parts, strict=True)
+        first = min(filter(None, oldest), default=None)
+        return Census(sum(events), sum(undelivered), sum(old), first)
+
+    @cached_property
+    def _short_times(self) -> tuple[list[datetime], list[datetime]]:
+        """Of all their events, and in order, of those that are waiting."""
+        every, waiting = [], []
+        for at, is_waiting in self._read(self._short, self._is_waiting()):
+            every.append(at)
+            if is_waiting:
+                waiting.append(at)
+        return every, sorted(waiting)
+
+    def _count(self, window: Window, old_by: datetime) -> Census:
+        after, before = window.after, window.before
+        if self._of_type:
+            events = self._originals.filter(self._within([(after, before)])).count()
+        else:
+            first, last = hour_of(after) + HOUR, hour_of(before)
+            hours = self._endpoint.hours.filter(start__gte=first, start__lt=last)
+            ends = self._within([(after, first), (last - timedelta.resolution, before)])
+            events = hours.aggregate(sum=Sum("events", default=0))["sum"]
+            events += self._originals.filter(ends).count()
+        waiting = self._endpoint.waiting.filter(
+            self._of_type, is_dated=True, since__gt=after, since__lt=before
+        )
+        counts = waiting.aggregate(
+            waiting=Count("pk"), old=Count("pk", filter=Q(since__lte=old_by)), oldest=Min("since")
+        )
+        return Census(events, **counts)
+
+    def _read(self, windows: Sequence[Window], *columns: Any) -> Iterator[tuple[Any, ...]]:
+        """Each event's time, and then the columns."""
+
+        def read(rows: QuerySet[Delivery]) -> Iterator[tuple[Any, ...]]:
+            return rows.values_list("created_at", *columns).iterator(BATCH)
+
+        whole = ((each.after, each.before) for each in windows if not each.only_failed)
+        for spans in batched(whole, WINDOWS_PER_QUERY):
+            yield from read(self._originals.filter(self._within(spans)))
+        # Failed rows are few, so one query takes them for all their windows and what lies between.
+        if strict := sorted((each.after, each.before) for each in windows if each.only_failed):
+            starts, ends = zip(*strict, strict=True)
+            failed = self._endpoint.deliveries.filter(
+                event_id=OuterRef("event_id"), status=Status.FAILED
+            )
+            rows = self._originals.undelivered().filter(Exists(failed))
+            for event in read(rows.filter(self._within([(starts[0], ends[-1])]))):
+                if event[0] < ends[bisect_left(starts, event[0]) - 1]:
+                    yield event
+
+    def _within(self, spans: Iterable[tuple[datetime, datetime]]) -> Q:
         # With the endpoint in each span, SQLite looks each one up instead of reading all of them.
         inside = (
-            Q(endpoint=endpoint.pk, created_at__gt=span.after, created_at__lt=span.before)
-            for span in spans
+            Q(endpoint=self._endpoint.pk, created_at__gt=after, created_at__lt=before)
+            for after, before in spans
         )
-        found = rows.filter(Q(*inside, _connector=Q.OR))
-        return found.values_list("created_at", is_waiting, *columns).iterator(BATCH)
+        return Q(*inside, _connector=Q.OR)
 
-    for whole in batched((each for each in windows if not each.only_failed), WINDOWS_PER_QUERY):
-        yield from within(rows, whole)
-    # Failed rows are few, so one query takes them for all their windows and what lies between.
-    if strict := sorted((each.after, each.before) for each in windows if each.only_failed):
-        has_failed = Exists(endpoint.deliveries.filter(same_event, status=Status.FAILED))
-        starts, ends = zip(*strict, strict=True)
-        span = Window(starts[0], ends[-1], only_failed=True)
-        for event in within(rows.undelivered().filter(has_failed), [span]):
-            if event[0] < ends[bisect_left(starts, event[0]) - 1]:
-                yield event
+    def _is_waiting(self) -> Exists:
+        return Exists(self._endpoint.waiting.filter(event_id=OuterRef("event_id")))
+
+
+def _is_long(window: Window) -> bool:
+    return not window.only_failed and window.before - window.after >= 2 * HOUR

@@ -14,7 +14,8 @@ from django.db.models import OuterRef, Subquery
 from django.utils.translation import gettext as _
 
 from deliveries.models import Endpoint, Status
-from deliveries.replays import blind, known, planning
+from deliveries.replays import blind, planning
+from deliveries.replays.known import KnownEvents
 from deliveries.replays.planning import Loss, PlannedSlice, Window
 from gateway.bulk import BATCH
 from gateway.models import Feed
@@ -31,16 +32,17 @@ class Plan:
         return self.periods.endpoint
 
     @cached_property
-    def times(self) -> known.Times:
-        return known.times(self.endpoint, self.windows, self.event_types)
+    def known(self) -> KnownEvents:
+        return KnownEvents(self.endpoint, self.windows, self.event_types)
 
     @cached_property
     def slices(self) -> list[PlannedSlice]:
         gaps, peak = self.periods.every, blind.peak_per_hour(self.endpoint, self.periods.now)
+        times = self.known.times()
         return [
             part
             for window in self.windows
-            for part in planning.slices(window, window.among(self.times.every), gaps, peak)
+            for part in planning.slices(window, window.among(times), gaps, peak)
         ]
 
     def as_json(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What a person should know of a replay before asking for it or approving it."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,14 +30,14 @@ def preview_of_replay(replay: Replay, now: datetime) -> Preview:
 
 
 def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None = None) -> Preview:
-    endpoint, windows, (every, waiting) = plan.endpoint, plan.windows, plan.times
-    expiring = bisect_right(waiting, (waits_until or now + REQUEST_LIFE) - RESEND_WINDOW)
+    endpoint, windows = plan.endpoint, plan.windows
+    known = plan.known.census(old_by=(waits_until or now + REQUEST_LIFE) - RESEND_WINDOW)
     return Preview(
-        events=len(every),
-        already_delivered=len(every) - len(waiting),
+        events=known.events,
+        already_delivered=known.events - known.waiting,
         invisible=blind.estimate(endpoint, _blind_parts(plan, now), now),
-        expiring=expiring,
-        first_expiry=waiting[0] + RESEND_WINDOW if expiring else None,
+        expiring=known.old,
+        first_expiry=known.oldest + RESEND_WINDOW if known.old and known.oldest else None,
         lacks_reversals=lacks_reversals(plan.event_types),
         misses_canceled=_canceled_left_out(endpoint, windows),
         handled=handled_by_hand(endpoint, windows, plan.event_types),

@@ -15,7 +15,8 @@ from auditlog import trail
 from deliveries import commands, health, notices, waking
 from deliveries.models import Command, Endpoint, Notice, Replay, ReplayEvent, Slice
 from deliveries.models.replays import REQUEST_LIFE
-from deliveries.replays import arrivals, gates, known, planning, plans
+from deliveries.replays import arrivals, gates, planning, plans
+from deliveries.replays.known import KnownEvents
 from deliveries.replays.planning import PlannedSlice
 
 State = Replay.State
@@ -168,8 +169,8 @@ def _split(replay: Replay, part: Slice, now: datetime, *, refusals: int) -> bool
     if halves is None:
         return False
     for half in halves:
-        events = len(known.times(replay.endpoint, [half], replay.event_types).every)
-        new_slice(replay, PlannedSlice(half, events), refusals).save()
+        known = KnownEvents(replay.endpoint, [half], replay.event_types).census(now)
+        new_slice(replay, PlannedSlice(half, known.events), refusals).save()
     _settle(part, Slice.State.SPLIT, now)
     return True
 

@@ -16,7 +16,7 @@ QUERIES = {
     "/events/{event}/": 11,
     "/needs-action/": 7,
     "/endpoints/{endpoint}/": 13,
-    "/endpoints/{endpoint}/recovery/": 26,
+    "/endpoints/{endpoint}/recovery/": 24,
     "/incidents/": 7,
     "/replays/": 7,
     "/replays/{replay}/": 25,

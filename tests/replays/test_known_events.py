@@ -1,0 +1,52 @@
+import random
+from datetime import timedelta
+
+from django.utils import timezone
+
+from deliveries.models import Delivery
+from deliveries.replays.known import Census, KnownEvents
+from deliveries.replays.planning import Window
+from deliveries.rollups import hour_of
+from tests.support.world import HOUR
+
+
+def test_counts_from_the_rollups_and_lists_agree_with_a_look_at_every_row(world):
+    chance = random.Random(0)
+    world.sandbox.traffic(per_minute=0.2)
+    for mode in ("ok", 410, "ok", 502, "ok"):
+        world.sandbox.handler(mode=mode)
+        world.sandbox.emit()  # on the hour
+        world.advance(3 * HOUR)
+    world.sync("deliveries")
+    rows, now = list(Delivery.objects.order_by("created_at")), timezone.now()
+    assert {row.status for row in rows} == {"delivered", "failed", "pending"}
+    times = {row.created_at for row in rows}
+    edges = times | {hour_of(time) for time in times}
+    edges = sorted({edge + n * timedelta.resolution for edge in edges for n in (-1, 0, 1)})
+
+    for _ in range(150):
+        cuts = sorted(chance.sample(edges, 2 * chance.randint(1, 3)))
+        windows = [
+            Window(after, before, only_failed=chance.random() < 0.3)
+            for after, before in zip(cuts[::2], cuts[1::2], strict=True)
+        ]
+        types, old_by = chance.choice([[], [], ["deposit.settled"]]), chance.choice([*edges, now])
+        held = [
+            row
+            for row in rows
+            for window in windows
+            if window.after < row.created_at < window.before
+            and (row.status == "failed" or not window.only_failed)
+            and (row.event_type in types or not types)
+        ]
+        waiting = [row for row in held if row.status != "delivered"]
+
+        known = KnownEvents(world.endpoint, windows, types)
+        assert known.times() == [row.created_at for row in held]
+        assert sorted(known.waiting_ids()) == sorted(row.event_id for row in waiting)
+        assert known.census(old_by) == Census(
+            events=len(held),
+            waiting=len(waiting),
+            old=sum(row.created_at <= old_by for row in waiting),
+            oldest=waiting[0].created_at if waiting else None,
+        )
