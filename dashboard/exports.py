@@ -27,7 +27,7 @@ def export(actor: Person | System, name: str, form: Filter, file_format: str) ->
     sign = "" if listing.ascending else "-"
     is_collecting = form.cleaned_data.get("after_entry") is not None
     # A collector gets even the entries that a later reading replaced, so its numbers have no holes.
-    rows = form.select(Entry.objects.all()) if is_collecting else listing.select(form)
+    rows = form.select(Entry.objects.all() if is_collecting else listing.every)
     rows = rows.order_by(sign + form.time_field, f"{sign}pk")
     if listing.is_trail:
         # In the order of writing, so that a collector can resume from the last line.

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from accounts.roles import Ability
 from auditlog.models import Entry, Request
@@ -21,22 +21,23 @@ class Listing:
 
     ability: Ability
     form: type[Filter]
-    every: Callable[[], QuerySet[Any]]
+    every: QuerySet[Any]
     columns: Sequence[str]  # of its export
     shown: Sequence[str]  # the columns that its page reads
     cells: Callable[[Sequence[Any]], rows.Cells]
     ascending: bool = False
     is_trail: bool = False
 
-    def select(self, form: Filter) -> QuerySet[Any]:
-        return form.select(self.every())
+    @cached_property
+    def as_shown(self) -> QuerySet[Any, Any]:
+        return self.every.values_list(*self.shown, named=True)
 
 
 LISTINGS = {
     "deliveries": Listing(
         Ability.READ,
         DeliveryFilter,
-        Delivery.objects.all,
+        Delivery.objects.all(),
         (
             *("id", "endpoint_id", "event_id", "event_type", "status", "attempt", "resend"),
             *("created_at", "last_attempt_at", "next_retry_at", "response_status"),
@@ -48,7 +49,7 @@ LISTINGS = {
     "needs-action": Listing(
         Ability.READ,
         WaitingFilter,
-        lambda: WaitingEvent.objects.backlog(timezone.now()).stopped(),
+        WaitingEvent.objects.unhandled().stopped(),
         ("event_id", "endpoint_id", "event_type", "since", "status", "delivery_id"),
         rows.WAITING,
         rows.waiting_events,
@@ -57,7 +58,7 @@ LISTINGS = {
     "actions": Listing(
         Ability.READ_AUDIT,
         AuditFilter,
-        Entry.objects.current,
+        Entry.objects.current(),
         (
             *("number", "source", "gateway_id", "occurred_at", "recorded_at", "actor_id"),
             *("actor_name", "action", "target", "request_id", "revises", "hash", "body"),
@@ -69,7 +70,7 @@ LISTINGS = {
     "requests": Listing(
         Ability.READ,
         RequestFilter,
-        Request.objects.all,
+        Request.objects.all(),
         ("request_id", "source", "created_at", "method", "path", "status", "error_code", "body"),
         rows.REQUEST,
         rows.requests,

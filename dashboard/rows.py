@@ -61,7 +61,7 @@ def waiting_events(rows: Sequence[Any]) -> Cells:
     clock, page = Clock(), _Pages("event")
     return [
         {
-            "id": str(row.pk),
+            "id": row.pk,
             "url": page.of(row.event_id),
             "title": row.event_type or row.event_id,
             "status": markup.status_badge(row.status, clock.language),
@@ -80,7 +80,7 @@ def entries(rows: Sequence[Any]) -> Cells:
     clock, page = Clock(), _Pages("entry")
     return [
         {
-            "number": str(row.pk),
+            "number": row.pk,
             "url": page.of(str(row.pk)),
             "time": markup.when(row.occurred_at, clock, "seconds"),
             "source": markup.source_tag(row.source, clock.language),
@@ -96,7 +96,7 @@ def requests(rows: Sequence[Any]) -> Cells:
     clock, page = Clock(), _Pages("request")
     return [
         {
-            "id": str(row.pk),
+            "id": row.pk,
             "url": page.of(str(row.pk)),
             "title": f"{row.method} {markup.clip(row.path or row.request_id, 70)}",
             "status": markup.http_badge(row.status, clock.language),

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db.models import Model, Q, QuerySet
 from django.forms.utils import flatatt
 from django.template.loader import render_to_string
+from django.utils import timezone
 from django.utils.safestring import SafeString
 from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
@@ -215,6 +216,9 @@ class WaitingFilter(Filter):
     field_order = ["endpoint", "event_type"]
     time_field = "since"
     lookups = {"event_type": "event_type__iexact"}
+
+    def _narrow(self, rows: Any, chosen: dict[str, Any]) -> Any:
+        return super()._narrow(rows.unexpired(timezone.now()), chosen)
 
 
 class RequestFilter(Filter):

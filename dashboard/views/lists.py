@@ -12,7 +12,7 @@ from dashboard.paging import page_of
 
 def list_context(name: str, form: Filter) -> dict[str, Any]:
     listing = LISTINGS[name]
-    rows = listing.select(form).values_list(*listing.shown, named=True)
+    rows = form.select(listing.as_shown)
     page = page_of(rows, form.data, form.time_field, ascending=listing.ascending)
     return {"listing": name, "form": form, "page": page, "rows": listing.cells(page.rows)}
 

@@ -16,7 +16,10 @@ class WaitingQuerySet(models.QuerySet["WaitingEvent"]):
 
     def backlog(self, now: datetime) -> "WaitingQuerySet":
         """Handled and expired events are not backlog."""
-        return self.unhandled().filter(since__gt=now - RESEND_WINDOW)
+        return self.unhandled().unexpired(now)
+
+    def unexpired(self, now: datetime) -> "WaitingQuerySet":
+        return self.filter(since__gt=now - RESEND_WINDOW)
 
     def stopped(self) -> "WaitingQuerySet":
         """Those that nothing will retry."""

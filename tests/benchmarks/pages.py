@@ -121,9 +121,11 @@ def lists():
     page = signed_in()
     yield "Page", "Waybill", "Tuned admin", "Ratio", "Default admin", "Ratio"
     for name, ours, theirs in list_cases():
-        us, tuned, default = side_by_side(
-            page(ours), page(f"/tuned/{theirs}"), page(f"/default/{theirs}")
-        )
+        pages = page(ours), page(f"/tuned/{theirs}"), page(f"/default/{theirs}")
+        shown = [len(re.findall(r'<tr id=|<th class="field-', get().text)) for get in pages]
+        assert len(set(shown)) == 1, f"{name}: the three show {shown} rows"
+        # Whatever followed the slow one would find the processor's caches cold.
+        (us, tuned), [default] = side_by_side(*pages[:2]), side_by_side(pages[2])
         yield name, us, tuned, ratio(tuned, us), default, ratio(default, us)
 
 

@@ -1,5 +1,6 @@
 import re
 from datetime import UTC, datetime, timedelta
+from html import unescape
 
 import pytest
 from django.utils import timezone
@@ -177,6 +178,20 @@ def test_text_from_the_gateway_stays_text_on_every_page(world):
         html = lead.get(url).content.decode()
         assert "&lt;img src=x" in html
         assert "<img" not in html
+
+
+@pytest.mark.parametrize("name", ["plain", "a/b c", "50%25?x=1#top", "ไทย&'\""])
+def test_a_row_links_to_its_own_page_whatever_its_id_holds(world, name):
+    world.sandbox.put(ENDPOINT, records.delivery(name, status="failed"))
+    world.sync("deliveries")
+    support, row = world.visitor("support"), Delivery.objects.get()
+
+    def follow(url):
+        href = re.search(r'<td class="main"><a href="(.*?)"', support.get(url).text)[1]
+        return support.get(unescape(href)).context
+
+    assert follow("/deliveries/")["delivery"] == row
+    assert follow("/needs-action/")["story"].rows == [row]
 
 
 @pytest.mark.parametrize(
