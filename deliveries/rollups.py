@@ -49,10 +49,11 @@ def _apply_to_tallies(endpoint_id: str, changes: Changes) -> None:
 def _apply_to_hours(endpoint_id: str, changes: Changes) -> None:
     gains: dict[int, Hour] = defaultdict(Hour)
     for old, new in changes:
-        if old is None:
-            gains[_number(new.created_at)].events += not new.resend
-        elif old.last_attempt_at == new.last_attempt_at:
-            _count_attempt(gains, old, -1)
+        gains[_number(new.created_at)].events += not new.resend
+        if old:
+            gains[_number(old.created_at)].events -= not old.resend
+            if old.last_attempt_at == new.last_attempt_at:
+                _count_attempt(gains, old, -1)
         _count_attempt(gains, new, +1)
         # A first attempt that we did not see still failed, and the delivery's own time dates it.
         if new.attempts_made > 1 and not (old and old.attempts_made):

@@ -80,11 +80,11 @@ class KnownEvents:
             ends = self._within([(after, first), (last - timedelta.resolution, before)])
             events = hours.aggregate(sum=Sum("events", default=0))["sum"]
             events += self._originals.filter(ends).count()
-        waiting = self._endpoint.waiting.filter(
-            self._of_type, is_dated=True, since__gt=after, since__lt=before
-        )
-        counts = waiting.aggregate(
-            waiting=Count("pk"), old=Count("pk", filter=Q(since__lte=old_by)), oldest=Min("since")
+        waiting = self._originals.undelivered().filter(self._is_waiting())
+        counts = waiting.filter(self._within([(after, before)])).aggregate(
+            waiting=Count("*"),
+            old=Count("created_at", filter=Q(created_at__lte=old_by)),
+            oldest=Min("created_at"),
         )
         return Census(events, **counts)
 

@@ -1,13 +1,16 @@
 import random
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from deliveries.models import Delivery
 from deliveries.replays.known import Census, KnownEvents
 from deliveries.replays.planning import Window
 from deliveries.rollups import hour_of
-from tests.support.world import HOUR
+from gateway.schemas import stamp
+from tests.support import records
+from tests.support.world import ENDPOINT, HOUR, START
 
 
 def test_counts_from_the_rollups_and_lists_agree_with_a_look_at_every_row(world):
@@ -50,3 +53,33 @@ def test_counts_from_the_rollups_and_lists_agree_with_a_look_at_every_row(world)
             old=sum(row.created_at <= old_by for row in waiting),
             oldest=waiting[0].created_at if waiting else None,
         )
+
+
+def census_of_six_hours(world):
+    now = timezone.now()
+    return KnownEvents(world.endpoint, [Window(now - 6 * HOUR, now, False)], []).census(now)[:2]
+
+
+@pytest.mark.parametrize(
+    ("first", "revised", "events"),
+    [
+        ({"resend": None}, {"resend": True}, 0),
+        ({"resend": True}, {"resend": False}, 1),
+        ({}, {"created_at": stamp(START - 9 * HOUR)}, 0),
+    ],
+)
+def test_the_count_follows_a_row_that_the_gateway_revises(world, first, revised, events):
+    for fields in (first, revised):
+        row = records.delivery("A", START - 3 * HOUR, status="failed") | fields
+        world.sandbox.put(ENDPOINT, row)
+        world.sync("deliveries", "--full")
+    assert census_of_six_hours(world) == (events, events)
+
+
+def test_an_event_with_two_failed_originals_is_not_counted_as_delivered(world):
+    for name in "AB":
+        row = records.delivery(name, START - 3 * HOUR, status="failed", event_id="evt_1")
+        world.sandbox.put(ENDPOINT, row)
+    world.sync("deliveries")
+    events, waiting = census_of_six_hours(world)
+    assert events == waiting > 0
