@@ -2,6 +2,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import F
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
@@ -9,7 +10,10 @@ from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 from accounts import credentials, people, provider
 from accounts.models import Credential, Person
 from accounts.provider import Claims, SignInError, Tokens
+from accounts.roles import roles_among
 from accounts.signals import acted
+
+_ONCE_FOR_EACH_ROLE = Person.objects.filter(is_active=True).annotate(group=F("groups__name"))
 
 
 class ProviderBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
@@ -35,6 +39,9 @@ class ProviderBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
         return person
 
     def get_user(self, user_id: int) -> Person | None:
-        return Person.objects.filter(
-            pk=user_id, is_active=True, issuer=settings.OIDC_ISSUER
-        ).first()
+        """With their roles, which every request goes on to ask for."""
+        rows = list(_ONCE_FOR_EACH_ROLE.filter(pk=user_id, issuer=settings.OIDC_ISSUER))
+        if not rows:
+            return None
+        rows[0].roles = roles_among({row.group for row in rows})
+        return rows[0]

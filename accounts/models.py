@@ -7,7 +7,7 @@ from django.db import models
 from django.utils.translation import gettext
 
 from accounts.fields import EncryptedField
-from accounts.roles import ABILITIES, SHELL_ABILITIES, Ability, Role
+from accounts.roles import ABILITIES, SHELL_ABILITIES, Ability, Role, roles_among
 
 
 class Actor:
@@ -65,8 +65,7 @@ class Person(Actor, AbstractBaseUser):
 
     @cached_property
     def roles(self) -> list[Role]:
-        names = {group.name for group in self.groups.all()}
-        return [role for role in Role if role in names]
+        return roles_among({group.name for group in self.groups.all()})
 
     @property
     def abilities(self) -> set[Ability]:

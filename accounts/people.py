@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 from accounts import credentials, provider
 from accounts.models import SYSTEM, Actor, Credential, Person
 from accounts.provider import Claims, GrantRefusedError
-from accounts.roles import Ability, Role
+from accounts.roles import Ability, Role, roles_among
 from accounts.signals import acted
 
 ROLES_CLAIM_LIFE = timedelta(minutes=5)
@@ -90,7 +90,7 @@ def take_roles_from(claims: Claims, person: Person) -> None:
         for key in name.split("."):
             value = value.get(key) if isinstance(value, dict) else None
     listed = value.split() if isinstance(value, str) else value if isinstance(value, list) else []
-    _change_roles(SYSTEM, person, {role for role in Role if role in listed})
+    _change_roles(SYSTEM, person, set(roles_among(listed)))
     person.roles_read_at = timezone.now()
     person.save(update_fields=["roles_read_at"])
 

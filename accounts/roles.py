@@ -1,5 +1,6 @@
 """Who may do what. Services ask for an ability; only this table knows the roles."""
 
+from collections.abc import Container
 from enum import StrEnum, auto
 
 from django.db import models
@@ -11,6 +12,10 @@ class Role(models.TextChoices):
     LEAD = "lead", _("Lead")
     AUDITOR = "auditor", _("Auditor")
     ADMIN = "admin", _("Admin")
+
+
+def roles_among(names: Container[str]) -> list[Role]:
+    return [role for role in Role if role in names]
 
 
 class Ability(StrEnum):

@@ -2,7 +2,7 @@ import statistics
 import time
 from dataclasses import dataclass
 
-ROUNDS = 40
+ROUNDS = 100
 PATIENCE = 4  # seconds that one job may take over all its rounds, once it has had three
 
 
