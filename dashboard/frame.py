@@ -29,13 +29,17 @@ def _parked_resends() -> QuerySet[Command]:
     return Command.objects.resends().filter(state=Command.State.PARKED)
 
 
+def _sender_heartbeat() -> QuerySet[Heartbeat, datetime]:
+    return Heartbeat.objects.filter(queue="commands").values_list("at", flat=True)
+
+
 @compiled
 def _endpoints() -> QuerySet[Any]:
-    """The rest of the frame rides along. With no endpoint there is nothing to send or approve."""
+    """The rest of the frame rides along, to save three queries on every page."""
     return Endpoint.objects.annotate(
         is_replay_waiting=Exists(_waiting_replays()),
         is_resend_parked=Exists(_parked_resends()),
-        sender_seen_at=Subquery(Heartbeat.objects.filter(queue="commands").values("at")),
+        sender_seen_at=Subquery(_sender_heartbeat()),
     )
 
 
@@ -127,7 +131,7 @@ class Frame:
     @cached_property
     def sending_stopped_at(self) -> datetime | None:
         late = self.now - Heartbeat.SENDING_STOPPED_AFTER
-        seen = (each.sender_seen_at for each in self._saved_endpoints)
+        seen = [each.sender_seen_at for each in self._saved_endpoints] or _sender_heartbeat()
         return next((at for at in seen if at and at < late), None)
 
     @cached_property
