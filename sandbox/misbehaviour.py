@@ -48,8 +48,8 @@ def act_out(fault: Fault, request: HttpRequest, get_response: View) -> HttpRespo
             body = fault.body.encode(errors="surrogatepass")
             return HttpResponse(body, fault.content_type, fault.status or 200)
         case "hang":
-            time.sleep(fault.seconds)
-            return get_response(request)
+            with Runtime.current.hung.hang(fault.seconds):
+                return get_response(request)
         case "slow_reply":
             response = get_response(request)
             time.sleep(fault.seconds)

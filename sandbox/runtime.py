@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from sandbox import clock, couriers
 from sandbox.gateway import engine
 from sandbox.gateway.deliveries import Delivery, Outcome
+from sandbox.hung import HungRequests
 from sandbox.keys import Keys
 from sandbox.world import World
 
@@ -24,6 +25,7 @@ class Runtime(ABC):
         self.folder, self.keys, self.url, self.waybill_url = folder, keys, url, waybill_url
         self.world = World.load(folder) or self.first_world()
         self.lock = threading.Lock()
+        self.hung = HungRequests(self.lock)
         self.calls: deque[dict[str, Any]] = deque(maxlen=KEPT_CALLS)
 
     @abstractmethod
@@ -63,6 +65,7 @@ class BareRuntime(Runtime):
         self.run_due()
 
     def replace_world(self, world: World) -> None:
+        self.hung.release()  # else they would be carried out in the new one
         self.world = world
         self.calls.clear()
 

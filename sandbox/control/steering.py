@@ -111,6 +111,10 @@ def clear_faults() -> None:
     world().faults = Faults()
 
 
+def release_hung() -> None:
+    Runtime.current.hung.release()
+
+
 def _runtime(kind: type[R]) -> R:
     if not isinstance(Runtime.current, kind):
         raise ControlError("This sandbox runs in real time.")

@@ -106,6 +106,8 @@ def stir(world, chance, settings):
                 world.sync()
             settings.GATEWAY_TIMEOUT = 15
             sandbox.clear_faults()
+            # Else it wakes with an expired token, and its 401 is logged behind a later sync's back.
+            sandbox.release_hung()
     for _ in range(chance.randrange(4)):
         sandbox.emit(chance.randint(1, 3))
         world.advance(chance.choice([0, 1, 15, 70]))

@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from tests.sandbox.api import ACTIONS, DELIVERIES, START, column, refusal
+from tests.support.programs import wait_until
 
 
 def test_a_fault_waits_for_its_path_method_and_turn(sandbox, api):
@@ -58,6 +59,29 @@ def test_a_slow_request_holds_up_nothing_else(sandbox, api, delivered, kind, car
         time.sleep(0.2)
         assert (len(sandbox.commands()), reply.done()) == (carried_out, False)
         assert reply.result().is_success
+
+
+@pytest.fixture
+def abandoned_resend(sandbox, api, http, delivered):
+    sandbox.fault("hang", method="POST", seconds=600)
+    http.timeout = httpx.Timeout(0.2)
+    with pytest.raises(httpx.ReadTimeout):
+        api.resend(delivered)
+    wait_until(sandbox.calls)
+
+
+@pytest.mark.usefixtures("abandoned_resend")
+def test_a_hung_request_is_carried_out_when_it_is_released(sandbox):
+    assert sandbox.commands() == []
+    sandbox.release_hung()
+    assert len(sandbox.commands()) == 1
+
+
+@pytest.mark.usefixtures("abandoned_resend")
+def test_a_hung_request_does_not_outlive_a_reset(sandbox):
+    sandbox.reset(START)
+    sandbox.release_hung()
+    assert sandbox.requests() == []
 
 
 def test_a_drip_outlasts_a_read_timeout_without_tripping_it(sandbox, api, http):

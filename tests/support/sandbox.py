@@ -187,6 +187,9 @@ class Sandbox:
     def clear_faults(self) -> None:
         self._call("clear_faults")
 
+    def release_hung(self) -> None:
+        self._call("release_hung")
+
     def _call(self, verb: str, /, **arguments: Any) -> Any:
         # httpx's own encoder refuses the lone surrogates that some records are meant to hold.
         body, headers = dumps(arguments, default=_plain), {"Content-Type": "application/json"}
