@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import partial
 
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -69,9 +70,15 @@ def set_active(actor: Actor, person: Person, *, is_active: bool) -> None:
 
 @transaction.atomic
 def disconnect_mirror(actor: Actor) -> None:
+    """It takes effect whatever the provider says. If the grant may live on, the commit raises."""
     actor.require(Ability.ADMINISTER)
-    if credentials.of_mirror().delete()[0]:
-        acted.send(Credential, actor=actor, action="mirror.disconnected")
+    grant = credentials.of_mirror().select_for_update().first()
+    if grant is None:
+        return
+    grant.delete()
+    acted.send(Credential, actor=actor, action="mirror.disconnected")
+    if not grant.lapsed_at:
+        transaction.on_commit(partial(_revoke, grant))
 
 
 @transaction.atomic
@@ -132,6 +139,18 @@ def _change_roles(actor: Actor, person: Person, wanted: set[str]) -> None:
         action = "role.granted" if role in wanted else "role.revoked"
         acted.send(Person, actor=actor, action=action, person=person, data={"role": group.name})
     person.forget_roles()
+
+
+def _revoke(grant: Credential) -> None:
+    """Deleting is not enough, since backups hold the token too."""
+    if not (grant.refresh_token and provider.revoke(grant.refresh_token)):
+        raise ValidationError(
+            _(
+                "The mirror is disconnected, but the sign-in provider did not confirm that its "
+                "grant has ended. End Waybill's offline access for %s there."
+            )
+            % grant.person
+        )
 
 
 def _end_sign_ins(person: Person) -> None:

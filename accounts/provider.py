@@ -24,7 +24,11 @@ ALGORITHMS = [
     "EdDSA",
 ]
 REQUIRED_ENDPOINTS = {"authorization_endpoint", "token_endpoint", "jwks_uri"}
-ENDPOINTS = REQUIRED_ENDPOINTS | {"userinfo_endpoint", "end_session_endpoint"}
+ENDPOINTS = REQUIRED_ENDPOINTS | {
+    "userinfo_endpoint",
+    "end_session_endpoint",
+    "revocation_endpoint",
+}
 
 _fits_a_header = re.compile(r"[!-~]+").fullmatch
 
@@ -61,7 +65,17 @@ def configuration() -> dict[str, Any]:
 
 
 def exchange(grant: dict[str, str]) -> Tokens:
-    return read_tokens(_as_client(configuration()["token_endpoint"], grant))
+    return read_tokens(_request("POST", configuration()["token_endpoint"], **_as_client(grant)))
+
+
+def revoke(refresh_token: str) -> bool:
+    """Whether the provider confirms, as RFC 7009 has it, that the token is no longer good."""
+    form = {"token": refresh_token, "token_type_hint": "refresh_token"}
+    try:
+        url = configuration().get("revocation_endpoint")
+        return bool(url and transport.fetch("POST", url, **_as_client(form))[0] == 200)
+    except (SignInError, transport.NoReplyError):
+        return False
 
 
 def read_tokens(reply: dict[str, Any]) -> Tokens:
@@ -170,13 +184,14 @@ def _discover(issuer: str, hour: int) -> dict[str, Any]:
     return found
 
 
-def _as_client(url: str, data: dict[str, str]) -> dict[str, Any]:
+def _as_client(form: dict[str, str]) -> dict[str, Any]:
+    """The parts of a request that posts the form with Waybill's own credentials."""
     client_id, secret = settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET
     methods = configuration().get("token_endpoint_auth_methods_supported", ["client_secret_basic"])
     if "client_secret_basic" in methods:
         # RFC 6749 2.3.1 has both parts form-encoded first.
-        return _request("POST", url, data=data, auth=(quote_plus(client_id), quote_plus(secret)))
-    return _request("POST", url, data=data | {"client_id": client_id, "client_secret": secret})
+        return {"data": form, "auth": (quote_plus(client_id), quote_plus(secret))}
+    return {"data": form | {"client_id": client_id, "client_secret": secret}}
 
 
 def _request(method: str, url: str, **parts: Any) -> dict[str, Any]:

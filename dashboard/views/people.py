@@ -35,5 +35,6 @@ def set_roles(request: PersonRequest, pk: int) -> HttpResponse:
 @require_POST
 def set_active(request: PersonRequest, pk: int) -> HttpResponse:
     person = get_object_or_404(Person, pk=pk)
-    people.set_active(request.user, person, is_active=request.POST.get("active") == "yes")
+    with reporting(request):
+        people.set_active(request.user, person, is_active=request.POST.get("active") == "yes")
     return redirect("people")

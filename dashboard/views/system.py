@@ -54,7 +54,8 @@ def connect_mirror(request: PersonRequest) -> HttpResponse:
 @allow(Ability.ADMINISTER)
 @require_POST
 def disconnect_mirror(request: PersonRequest) -> HttpResponse:
-    people.disconnect_mirror(request.user)
+    with reporting(request, _("The mirror is disconnected.")):
+        people.disconnect_mirror(request.user)
     return redirect("system")
 
 

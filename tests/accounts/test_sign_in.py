@@ -3,7 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from django.db import connection
 
-from accounts import credentials, people
+from accounts import credentials, people, provider
 from accounts.models import SYSTEM, Credential, Person
 from auditlog.models import Entry
 from tests.support import programs
@@ -96,6 +96,36 @@ def test_deactivating_the_mirrors_operator_disconnects_it_on_the_record(world):
     assert (credentials.of_mirror().count(), disconnections.count()) == (1, 0)
     people.set_active(SYSTEM, credentials.of_mirror().get().person, is_active=False)
     assert (credentials.of_mirror().count(), disconnections.count()) == (0, 1)
+
+
+@pytest.fixture(params=["disconnecting", "deactivating"])
+def disconnect(request, world):
+    """As an admin other than the one in whose name the mirror reads."""
+    admin, operator = world.visitor("lead"), credentials.of_mirror().get().person
+    people.grant(SYSTEM, admin.person, "admin")
+    urls = {
+        "disconnecting": "/system/disconnect/",
+        "deactivating": f"/people/{operator.pk}/active/",
+    }
+    return lambda: words(admin.submit(urls[request.param]))
+
+
+def test_a_backups_copy_of_a_disconnected_mirrors_token_is_worthless(disconnect):
+    token = credentials.of_mirror().get().refresh_token
+    assert "did not confirm" not in disconnect()
+    with pytest.raises(provider.GrantRefusedError):
+        provider.exchange({"grant_type": "refresh_token", "refresh_token": token})
+
+
+@pytest.mark.parametrize("fault", [{"kind": "drop"}, {"kind": "status", "status": 503}])
+def test_the_mirror_disconnects_though_the_provider_fails_and_the_admin_is_told(
+    world, disconnect, fault
+):
+    operator = credentials.of_mirror().get().person
+    world.sandbox.fault(**fault, path="/revoke")
+    assert f"End Waybill's offline access for {operator} there." in disconnect()
+    assert not credentials.of_mirror().exists()
+    assert Entry.objects.filter(action="mirror.disconnected").count() == 1
 
 
 def test_signing_out_ends_every_device_and_leaves_the_mirror_connected(world):

@@ -93,7 +93,7 @@ def signed_in(subject, role=None):
 
 def is_active(token):
     url = provider.configuration()["introspection_endpoint"]
-    return provider._as_client(url, {"token": token})["active"]
+    return provider._request("POST", url, **provider._as_client({"token": token}))["active"]
 
 
 def expire_access_tokens():
@@ -169,6 +169,17 @@ def test_a_spent_refresh_token_ends_the_grant_and_connecting_again_mends_it(admi
 
     admin.through(admin.post("/system/connect/"))
     assert is_active(credentials.access_token(credentials.of_mirror()))
+
+
+def test_disconnecting_ends_the_grant_and_connecting_again_makes_a_new_one(admin):
+    token = credentials.of_mirror().get().refresh_token
+    assert is_active(token)
+    page = words(admin.post("/system/disconnect/", follow=True))
+    assert "The mirror is disconnected." in page
+    assert not is_active(token)
+
+    admin.through(admin.post("/system/connect/"))
+    assert is_active(credentials.of_mirror().get().refresh_token)
 
 
 def test_signing_out_ends_the_providers_session_and_leaves_the_mirror(admin):

@@ -27,7 +27,11 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   claims: { openid: ["sub"], email: ["email"], profile: ["name"], staff: ["roles"] },
   cookies: { keys: [randomUUID()] },
   jwks: { keys: [keys.published.export({ format: "jwk" })] },
-  features: { devInteractions: { enabled: false }, introspection: { enabled: true } },
+  features: {
+    devInteractions: { enabled: false },
+    introspection: { enabled: true },
+    revocation: { enabled: true },
+  },
   rotateRefreshToken: true,
   findAccount: (_, sub) => ({
     accountId: sub,
