@@ -1,10 +1,11 @@
 """The web server of `waybill serve`.
 
 Waitress takes in a whole body before Django sees the request. So the limit that an inbox export
-needs is given only to someone who may upload one.
+needs is given only to someone who may upload one, and the body is held compressed.
 """
 
 import copy
+import io
 import socket
 from typing import Any
 
@@ -22,19 +23,21 @@ from waitress.server import create_server
 from accounts.models import Person
 from accounts.roles import Ability
 from deliveries.reconcile import limits
+from deliveries.reconcile.held import CHUNK, HeldFile
 
 # A little more than the page accepts, so that a near miss is told why in the page's own words.
 LARGEST_UPLOAD = limits.MOST_BYTES + 16 * limits.MEGABYTE
 
 
 def web_server(listener: socket.socket) -> Any:
+    too_large = settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1
     server: Any = create_server(
         get_wsgi_application(),
         sockets=[listener],
         threads=settings.WEB_THREADS,
         # Past `inbuf_overflow` a body goes to the disk, and an inbox export must never be there.
-        inbuf_overflow=LARGEST_UPLOAD,
-        max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1,
+        inbuf_overflow=too_large,
+        max_request_body_size=too_large,
         ident="Waybill",
         # A proxy's X-Forwarded-Proto must reach Django, which heeds it only behind https.
         clear_untrusted_proxy_headers=False,
@@ -43,8 +46,37 @@ def web_server(listener: socket.socket) -> Any:
     return server
 
 
+class _HeldBody:
+    """As much of a waitress buffer as a request's body needs."""
+
+    def __init__(self) -> None:
+        self._held = HeldFile()
+        self._rest = bytearray()
+
+    def __len__(self) -> int:
+        return self._held.size + len(self._rest)
+
+    def append(self, piece: bytes) -> None:
+        self._rest += piece
+        # A piece can be a single byte, which would swell if it were compressed alone.
+        if len(self._rest) >= CHUNK:
+            self._flush()
+
+    def getfile(self) -> io.BufferedReader:
+        self._flush()
+        return io.BufferedReader(self._held)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def _flush(self) -> None:
+        self._held.write(self._rest)
+        self._rest.clear()
+
+
 class _Parser(HTTPRequestParser):
     path: str
+    body_rcv: Any
 
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
@@ -53,6 +85,7 @@ class _Parser(HTTPRequestParser):
         if is_upload and _may_upload(parse_cookie(self.headers.get("COOKIE", ""))):
             self.adj = copy.copy(self.adj)
             self.adj.max_request_body_size = LARGEST_UPLOAD
+            self.body_rcv.buf = _HeldBody()
 
 
 class _Channel(HTTPChannel):

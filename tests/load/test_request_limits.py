@@ -51,9 +51,9 @@ def status_of(server, browser, method, target, **headers):
         return connection.getresponse().status
 
 
-def upload(browser, **files):
+def form(browser, **files):
     fields = {"csrfmiddlewaretoken": browser.http.cookies["waybill_csrf"], "endpoint": ENDPOINT}
-    return browser.http.post("/reconcile/", data=fields, files=files, timeout=120)
+    return {"data": fields, "files": files}
 
 
 def worst_within_the_limits():
@@ -79,6 +79,19 @@ def test_a_huge_upload_is_refused_before_it_is_sent(server, browser, url):
     assert status_of(server, browser, "POST", url, **headers) == 413
 
 
+@pytest.mark.parametrize("server", ["serve"], indirect=True)
+@pytest.mark.parametrize("piece", [None, 1000], ids=["with a length", "chunked"])
+def test_a_large_upload_arrives_whole(browser, piece):
+    rows = b"".join(b"evt_%d,%d,%s\n" % (n, n, b"x" * 1000) for n in range(1, 4001))
+    inbox = b"event_id,sequence,note\n" + rows
+    request = browser.http.build_request("POST", "/reconcile/", **form(browser, inbox=inbox))
+    body = request.read()
+    content = (body[at : at + piece] for at in range(0, len(body), piece)) if piece else body
+    kind = {"Content-Type": request.headers["Content-Type"]}
+    response = browser.http.post("/reconcile/", content=content, headers=kind, timeout=120)
+    assert "4,000 events, sequences 1 to 4000" in words(response)
+
+
 @pytest.mark.parametrize(
     ("files", "refusal"),
     [
@@ -91,6 +104,6 @@ def test_a_huge_upload_is_refused_before_it_is_sent(server, browser, url):
     ids=["lines", "cells", "tiny values", "just within", "deep"],
 )
 def test_an_upload_that_would_swell_in_memory(browser, files, refusal):
-    response = upload(browser, **files())
+    response = browser.http.post("/reconcile/", **form(browser, **files()), timeout=120)
     assert response.status_code == 400
     assert refusal in " ".join(words(response).split("The endpoint whose inbox it is")[1:])

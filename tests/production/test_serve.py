@@ -1,3 +1,4 @@
+import re
 import socket
 import subprocess
 from contextlib import suppress
@@ -22,6 +23,10 @@ def open_files(pid):
     for descriptor in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(FileNotFoundError):
             yield str(descriptor.readlink())
+
+
+def peak_memory(pid):
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
 SIGN_IN = """
@@ -49,11 +54,11 @@ def served(tmp_path_factory):
         )
         sessions = dict(zip(["support", "auditor"], keys.split(), strict=True))
 
-        def begin_upload(who, path="/reconcile/"):
+        def begin_upload(who, path="/reconcile/", length=SENT + 1):
             upload = socket.create_connection((url.hostname, url.port), timeout=30)
             cookie = f"waybill_session={sessions.get(who, who)}"
             head = [f"POST {path} HTTP/1.1", f"Host: {url.netloc}", f"Cookie: {cookie}"]
-            upload.sendall("\r\n".join([*head, f"Content-Length: {SENT + 1}", "", ""]).encode())
+            upload.sendall("\r\n".join([*head, f"Content-Length: {length}", "", ""]).encode())
             return upload
 
         yield SimpleNamespace(pid=server.pid, spool=spool, begin_upload=begin_upload)
@@ -64,6 +69,14 @@ def test_serve_takes_an_upload_from_support_and_keeps_it_off_the_disk(served):
     with served.begin_upload("support") as upload:
         upload.sendall(b"x" * SENT)
         assert [name for name in open_files(served.pid) if str(served.spool) in name] == []
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").is_file(), reason="/proc is not there")
+def test_serve_holds_an_upload_compressed(served):
+    before = peak_memory(served.pid)
+    with served.begin_upload("support", length=2 * SENT + 1) as upload:
+        upload.sendall(b"x" * 2 * SENT)
+        assert peak_memory(served.pid) - before < SENT / 2
 
 
 @pytest.mark.parametrize(
