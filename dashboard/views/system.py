@@ -33,10 +33,15 @@ def status(request: PersonRequest) -> HttpResponse:
         | {"label": label}
         for channel, label in enumerate(channels.labels())
     ]
+    everything = frame.freshness("")
+    connection = credentials.of_mirror().select_related("person").first()
+    is_connected = connection is not None and not connection.lapsed_at
     context = {
         "feeds": [(feed, feed.is_stale(frame.now)) for feed in feeds.states()],
-        "everything": frame.freshness(""),
-        "connection": credentials.of_mirror().select_related("person").first(),
+        "everything": everything,
+        "connection": connection,
+        "is_connected": is_connected,
+        "tone": "good" if is_connected and everything.is_reliable else "warn",
         "silent_queues": Heartbeat.silent_queues(frame.now),
         "outboxes": outboxes,
         "set_aside": SetAside.objects.order_by("-pk")[:SET_ASIDE_SHOWN],

@@ -128,6 +128,13 @@ def test_the_mirror_disconnects_though_the_provider_fails_and_the_admin_is_told(
     assert Entry.objects.filter(action="mirror.disconnected").count() == 1
 
 
+def test_a_disconnected_mirror_looks_wrong_while_its_data_is_still_fresh(world):
+    world.sync()
+    admin = world.visitor("admin")
+    assert 'class="answer good"' in admin.get("/system/").text
+    assert 'class="answer warn"' in admin.submit("/system/disconnect/").text
+
+
 def test_signing_out_ends_every_device_and_leaves_the_mirror_connected(world):
     admin, phone = world.visitor(), world.visitor()
     world.person("admin")
