@@ -1,6 +1,7 @@
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from django.core.management import CommandError
 from django.db import connection
 
 from accounts import credentials, people, provider
@@ -133,6 +134,17 @@ def test_a_disconnected_mirror_looks_wrong_while_its_data_is_still_fresh(world):
     admin = world.visitor("admin")
     assert 'class="answer good"' in admin.get("/system/").text
     assert 'class="answer warn"' in admin.submit("/system/disconnect/").text
+
+
+def test_a_mirror_that_was_connected_again_no_longer_asks_for_it(world):
+    world.sandbox.revoke("admin")
+    with pytest.raises(CommandError, match="not connected"):
+        world.sync()
+    admin = world.visitor("admin")
+    assert "An admin must connect it" in admin.read("/system/")
+    assert "An admin must connect it" not in words(admin.submit("/system/connect/"))
+    world.sync()
+    assert "An admin must connect it" not in admin.read("/system/")
 
 
 def test_signing_out_ends_every_device_and_leaves_the_mirror_connected(world):
