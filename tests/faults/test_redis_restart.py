@@ -26,31 +26,48 @@ def errand(name):
 """
 
 
+def send(url, name):
+    with Celery(broker=url, set_as_current=False) as app:
+        app.send_task("errands.errand", [name], queue="chores")
+
+
 @pytest.mark.slow
 def test_a_worker_that_holds_an_unstarted_task_outlives_redis(tmp_path):
     (tmp_path / "errands.py").write_text(ERRANDS)
     with Installation.prepare(tmp_path, [ENDPOINT]) as installation:
         redis = installation.start_redis()
+        url = services.redis_url(redis)
         options = ["--include", "errands", "--queues", "chores", "--concurrency", 2]
         worker = installation.run("worker", [*CELERY, "worker", *options])
 
-        def send(name):
-            with Celery(broker=services.redis_url(redis), set_as_current=False) as app:
-                app.send_task("errands.errand", [name], queue="chores")
-
         # Both processes are busy, one task is held, and the worker is asking for another.
         for name in ("first", "second", "held"):
-            send(name)
+            send(url, name)
         wait_until((tmp_path / "second").exists, 120, "the second task")
-        with Redis.from_url(services.redis_url(redis)) as client:
+        with Redis.from_url(url) as client:
             wait_until(lambda: not client.llen("chores"), 120, "the third to be fetched")
         time.sleep(0.5)
         with redis.killed():
             wait_until(lambda: "Connection to broker lost" in worker.log.read_text(), 120)
         (tmp_path / "go").touch()
-        send("later")
+        send(url, "later")
         wait_until(lambda: (tmp_path / "later").exists() or worker.has_exited, 120)
         assert not worker.has_exited, worker.log.read_text()[-500:]
+
+
+@pytest.mark.slow
+def test_a_worker_starts_without_the_greeting_during_which_losing_redis_would_kill_it(tmp_path):
+    (tmp_path / "errands.py").write_text(ERRANDS)
+    (tmp_path / "go").touch()
+    with Installation.prepare(tmp_path, [ENDPOINT]) as installation:
+        url = services.redis_url(installation.start_redis())
+        with Redis.from_url(url) as client, client.pubsub() as broadcasts:
+            broadcasts.psubscribe("*pidbox*")
+            assert broadcasts.get_message(timeout=30)["type"] == "psubscribe"
+            installation.run("worker", [*CELERY, "worker", "--include", "errands"])
+            send(url, "first")
+            wait_until((tmp_path / "first").exists, 120, "the task")
+            assert broadcasts.get_message() is None
 
 
 def test_a_pool_that_reconnects_watches_its_live_children_and_not_one_that_just_died():
