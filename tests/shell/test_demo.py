@@ -43,9 +43,9 @@ def test_the_demo_runs_from_a_wheel_stops_on_ctrl_c_and_keeps_its_data(tmp_path)
         def states():
             found = json.loads(waybill("status", "--json", env=env).stdout)
             is_read = all(feed["complete_since"] for feed in found["feeds"])
-            return is_read and [
-                (each["state"], each["warning_hours"]) for each in found["endpoints"]
-            ]
+            judged = [(each["state"], each["warning_hours"]) for each in found["endpoints"]]
+            # An endpoint is judged only once its feed is fresh too, which can be a pass later.
+            return is_read and "unknown" not in dict(judged) and judged
 
         wallet, _orders, accounting, payouts = programs.wait_until(states, 60)
         assert (wallet, accounting, payouts[0]) == (("healthy", 0), ("down", 12), "disabled")
