@@ -14,6 +14,8 @@ from tests.support import programs
 from tests.support.sandbox import Sandbox
 from tests.support.world import START, World
 
+pytest_plugins = ["tests.support.alerts"]
+
 hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis_settings.load_profile("seeded")
 

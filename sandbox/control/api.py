@@ -10,13 +10,13 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from sandbox.control import identity, inspection, records, steering
+from sandbox.control import identity, inspection, records, restoring, steering
 from sandbox.control.lookups import ControlError
 
 # Each public function of these modules is a verb.
 VERBS = {
     name: function
-    for module in (identity, inspection, records, steering)
+    for module in (identity, inspection, records, restoring, steering)
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if function.__module__ == module.__name__ and not name.startswith("_")
 }

@@ -158,6 +158,9 @@ class Sandbox:
     def remove(self, feed: str, id: str) -> None:  # noqa: A002
         self._call("remove", feed=feed, id=id)
 
+    def restore(self, events: list[Record], deliveries: list[Record]) -> None:
+        self._call("restore", events=events, deliveries=deliveries)
+
     def tokens(self, person: str, step_up: bool = False) -> Record:
         return self._call("tokens", person=person, step_up=step_up)
 

@@ -1,3 +1,5 @@
+"""Real receivers for alerts, as fixtures."""
+
 import email
 import email.policy
 import json
