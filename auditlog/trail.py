@@ -13,10 +13,19 @@ from auditlog.models import Entry, EntryQuerySet, Head, Source
 from gateway import bulk
 from gateway.redaction import redact, redact_text
 from gateway.schemas import canonical
+from gateway.typed_text import redact_prose, redact_reference
 
 BATCH = 1000
 # What drivers raise for a time that is no time, or text that is not UTF-8.
 UNREADABLE = (ValueError, AttributeError, DataError, OperationalError)
+# The keys of our own entries' data that hold what a person typed, each with its rule.
+TYPED_KEYS = {
+    "reason": redact_prose,
+    "text": redact_prose,
+    "evidence": redact_prose,
+    "filters": redact_prose,
+    "ticket": redact_reference,
+}
 
 
 def record(
@@ -24,7 +33,7 @@ def record(
 ) -> None:
     """Call this last in the action's transaction: the trail stays locked until that commits."""
     entry = draft(actor, action, target, request_id=request_id)
-    entry.body = canonical(redact(data))
+    entry.body = canonical({key: _redacted(key, value) for key, value in data.items()})
     append([entry])
 
 
@@ -84,6 +93,15 @@ def links(*, after: int | None = None, through: int | None = None) -> Iterator[c
         else:
             yield from batch
             after = batch[-1].number
+
+
+def _redacted(key: str, value: Any) -> Any:
+    rule = TYPED_KEYS.get(key)
+    if rule is None:
+        return redact({key: value})[key]
+    if isinstance(value, dict):
+        return {name: rule(text) for name, text in value.items()}
+    return rule(value)
 
 
 def _read(entries: EntryQuerySet, size: int) -> list[chain.Link] | None:

@@ -10,7 +10,7 @@ from accounts.roles import Ability
 from auditlog import trail
 from deliveries import damage
 from deliveries.models import Endpoint, HandledMark, Note
-from gateway.redaction import redact_text
+from gateway.typed_text import redact_prose
 
 
 @transaction.atomic
@@ -21,7 +21,7 @@ def mark_handled(person: Person, endpoint_id: str, event_id: str, reason: str = 
     _mark, is_new = HandledMark.objects.get_or_create(
         endpoint=endpoint,
         event_id=event_id,
-        defaults={"marked_by": person, "marked_at": timezone.now(), "reason": redact_text(reason)},
+        defaults={"marked_by": person, "marked_at": timezone.now(), "reason": redact_prose(reason)},
     )
     if is_new:
         damage.take_stock(endpoint, timezone.now())
@@ -54,6 +54,6 @@ def unmark(person: Person, mark: HandledMark, reason: str) -> None:
 def add_note(person: Person, event_id: str, text: str) -> None:
     person.require(Ability.SEND)
     Note.objects.create(
-        event_id=event_id, author=person, text=redact_text(text), created_at=timezone.now()
+        event_id=event_id, author=person, text=redact_prose(text), created_at=timezone.now()
     )
     trail.record(person, "event.noted", event_id, text=text)

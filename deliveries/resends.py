@@ -27,7 +27,7 @@ from deliveries.models import (
 )
 from deliveries.schedule import RESEND_WINDOW
 from gateway.compiled import compiled
-from gateway.redaction import redact_text
+from gateway.typed_text import redact_reference
 
 MOST_AT_ONCE = 10
 
@@ -55,7 +55,7 @@ def resend(
             actor=person,
             delivery=delivery,
             event_id=delivery.event_id,
-            ticket=redact_text(ticket),
+            ticket=redact_reference(ticket),
             submission=submission,
         )
         for delivery in chosen

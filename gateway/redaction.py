@@ -86,13 +86,17 @@ _NUMBER = re.compile(
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
+def storable(text: str) -> str:
+    """Replaces the characters that one of the databases can't store."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
 def redact_secrets(text: str) -> str:
     """For ids, which may be long numbers: all of `redact_text` but the masking of those."""
     if text.isidentifier():  # as most ids are, and the other patterns all need punctuation
         return _SECRET_VALUE.sub(REDACTED, text)
-    text = _UNSTORABLE.sub("\ufffd", text)
-    text = _SECRET_VALUE.sub(REDACTED, _KEYED.sub(_hide_keyed, text))
-    return _SPELT_ACCOUNT.sub(lambda match: _keep_last_four(match[0]), text)
+    text = _SECRET_VALUE.sub(REDACTED, _KEYED.sub(_hide_keyed, storable(text)))
+    return _SPELT_ACCOUNT.sub(lambda match: keep_last_four(match[0]), text)
 
 
 def redact_text(text: str) -> str:
@@ -127,13 +131,13 @@ def redact(value: Any, *, _key: str = "", _depth: int = 0) -> Any:
             return [redact_text(value[0]), REDACTED]
         return [redact(item, _key=_key, _depth=_depth + 1) for item in value]
     if _is_account_key(_key):
-        return _keep_last_four(redact_secrets(str(value)))
+        return keep_last_four(redact_secrets(str(value)))
     if isinstance(value, str):
         return redact_text(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if abs(value) >= 10**9 and not _is_quantity_key(_key):
-        return _keep_last_four(str(value))
+        return keep_last_four(str(value))
     return value
 
 
@@ -142,14 +146,14 @@ def _hide_keyed(match: re.Match[str]) -> str:
     if value in ("", "null"):
         return match[0]
     is_plain_account = match["account"] and _is_plain_number(value)
-    hidden = _keep_last_four(value) if is_plain_account else REDACTED
+    hidden = keep_last_four(value) if is_plain_account else REDACTED
     return f"{match['key']}{match['quote'] or ''}{hidden}"
 
 
 def _hide_number(match: re.Match[str]) -> str:
-    return _keep_last_four(match[0]) if match["run"] else match[0]
+    return keep_last_four(match[0]) if match["run"] else match[0]
 
 
-def _keep_last_four(text: str) -> str:
+def keep_last_four(text: str) -> str:
     hidden = len(_digits.findall(text)) - 4
     return _digits.sub(MASK, text, count=hidden) if hidden > 0 else text

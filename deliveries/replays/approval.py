@@ -18,7 +18,7 @@ from deliveries.replays.known import KnownEvents
 from deliveries.replays.plans import Plan
 from gateway.batching import batched
 from gateway.bulk import BATCH
-from gateway.redaction import redact_text
+from gateway.typed_text import redact_prose
 
 State = Replay.State
 
@@ -130,7 +130,7 @@ def stop(person: Person, replay: Replay, *, reason: str = "") -> None:
     replay = running.lock(replay)
     _require_state(replay, *Replay.UNDER_WAY)
     running.withdraw_commands(replay, person)
-    running.end(replay, State.STOPPED, person, redact_text(reason))
+    running.end(replay, State.STOPPED, person, redact_prose(reason))
 
 
 def _require_second_person(person: Person, replay: Replay) -> None:
@@ -149,7 +149,7 @@ def _require_state(replay: Replay, *states: State) -> None:
 def _reason(text: str) -> str:
     if not text.strip():
         raise ValidationError(_("Give a reason."))
-    return redact_text(text.strip())
+    return redact_prose(text.strip())
 
 
 def _note_waiting_events(replay: Replay) -> None:
