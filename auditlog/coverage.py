@@ -33,7 +33,8 @@ def of_period(
     feeds = Feed.objects.all() if feeds is None else feeds
     feed = next((each for each in feeds if each.key == FEED), None) or Feed(key=FEED)
     spells = [Spell(*times) for times in _ended_spells(start or EARLIEST, end or now)]
-    if feed.fresh_at and feed.fresh_at < (end or now) and _is_spell(feed, now - feed.fresh_at):
+    is_stale = feed.fresh_at is not None and _is_spell(feed, now - feed.fresh_at)
+    if feed.fresh_at and is_stale and feed.fresh_at < (end or now) and (start or now) <= now:
         spells.append(Spell(feed.fresh_at, None))
     return Coverage(
         start=start,
@@ -41,9 +42,12 @@ def of_period(
         mirrored_since=feed.watched_since,
         oldest_record=feed.read_back_to,
         last_complete_walk=feed.walked_at,
-        last_read=feed.fresh_at,
+        last_read=feed.fresh_at
+        if feed.fresh_at and feed.fresh_at <= now + SHORTEST_SPELL
+        else None,
         blind_spells=spells,
         unreadable_records=feed.set_aside.count() if feed.set_aside_at else 0,
+        as_of=now,
     )
 
 

@@ -12,8 +12,9 @@ from accounts.models import Person, System
 from accounts.roles import Ability
 from auditlog import chain, checkpoints, signing, trail, verification
 from auditlog.models import Entry, EntryQuerySet, Head
-from gateway.redaction import REDACTED, redact_text
+from gateway.redaction import REDACTED
 from gateway.schemas import canonical
+from gateway.typed_text import redact_prose
 
 SHORTEST_SECRET = 6
 CHAINED_TEXT = ["actor_id", "actor_name", "action", "target", "request_id", "gateway_id"]
@@ -34,7 +35,7 @@ def scrub(actor: Person | System, numbers: list[int], secret: str, *, reason: st
                 actor,
                 _scrubbable(number, scrubbed),
                 secret,
-                redact_text(reason.replace(secret, REDACTED)),
+                redact_prose(reason.replace(secret, REDACTED)),
             )
     checkpoints.make_if_sound()
 

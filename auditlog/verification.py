@@ -33,6 +33,7 @@ def verify() -> Report:
     # A checkpoint reaches the folder first, so in this order a new one can't make it look behind.
     inside = _compare(checkpoints.in_database(), keys)
     outside = _compare(checkpoints.in_folder(), keys)
+    entries = trail.last_number()  # any that come later may not be reached
     in_chain = _chain_fault(keys) or _end_fault()
     mismatch = min(filter(None, [inside.mismatch, outside.mismatch]), default=None)
     fault = in_chain or inside.forgery or outside.forgery
@@ -43,7 +44,7 @@ def verify() -> Report:
         if in_chain is None or in_chain.entry > mismatch:
             fault = _mismatch_fault(mismatch, signed_through)
     return Report(
-        entries=trail.last_number(),
+        entries=entries,
         signed_through=signed_through,
         fault=fault,
         missing_triggers=triggers.missing(connection),

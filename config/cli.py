@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.management import execute_from_command_line
 from django.db import OperationalError, ProgrammingError
 
-from config.startup import load_settings
+from config.startup import given_signing_keys, load_settings, require_installation
 
 USAGE = """\
 usage: waybill COMMAND [options]
@@ -30,6 +30,9 @@ usage: waybill COMMAND [options]
 
 `waybill COMMAND --help` lists a command's options. Django's own commands work too."""
 
+# With a database and keys made up on the spot, these would answer for an empty installation.
+NEED_INSTALLATION = {"status", "export", "plan", "reconcile", "scrub", "grant", "reencrypt"}
+
 
 def main() -> None:
     command, *arguments = sys.argv[1:] or ["--help"]
@@ -45,6 +48,9 @@ def main() -> None:
     elif command == "verify":
         _verify(arguments)
     else:
+        if command in NEED_INSTALLATION and not {"--help", "-h"} & {*arguments}:
+            is_bundle = command == "export" and any(each.endswith("bundle") for each in arguments)
+            require_installation(signs=is_bundle or command == "scrub")
         _run_django_command()
 
 
@@ -59,7 +65,11 @@ def _verify(arguments: list[str]) -> None:
     if asked.bundle or asked.public_key or asked.earlier:
         settings.configure(USE_I18N=False)
         verify.run_from_argv(sys.argv)
+    elif asked.show_key and (keys := given_signing_keys()):
+        settings.configure(USE_I18N=False, AUDIT_SIGNING_KEYS=keys)
+        verify.run_from_argv(sys.argv)
     else:
+        require_installation(signs=True)
         _run_django_command()
 
 

@@ -3,13 +3,17 @@
 import logging
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import django
+import platformdirs
 from django.conf import settings
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
+
+from config import environment as env
 
 SETTINGS_CHECKS = ["gateway", "oidc", "alerts", "demo"]
 
@@ -21,6 +25,37 @@ def load_settings() -> Any:
     except ImproperlyConfigured as error:
         sys.exit(f"waybill: {error}")
     return settings
+
+
+def require_installation(*, signs: bool) -> None:
+    """For commands that set nothing up. Loading the settings would make a folder and new keys."""
+    try:
+        env.load_dotenv()
+        folder = env.text("WAYBILL_DATA_DIR") or platformdirs.user_data_path("waybill")
+        data_dir = Path(folder).expanduser()
+        database = env.database("DATABASE_URL", data_dir / "waybill.sqlite3")
+    except ImproperlyConfigured as error:
+        sys.exit(f"waybill: {error}")
+    if "sqlite" in database["ENGINE"] and not Path(database["NAME"]).is_file():
+        sys.exit(
+            f"waybill: Waybill is not set up here: there is no database at {database['NAME']}.\n"
+            "Check WAYBILL_DATA_DIR and DATABASE_URL, or run `waybill migrate` to set it up."
+        )
+    key_file = env.key_file("AUDIT_SIGNING_KEY", data_dir)
+    if signs and not env.text("AUDIT_SIGNING_KEY") and not key_file.is_file():
+        sys.exit(
+            f"waybill: Waybill is not set up here: there is no signing key at {key_file}.\n"
+            "Check WAYBILL_DATA_DIR and AUDIT_SIGNING_KEY."
+        )
+
+
+def given_signing_keys() -> list[str]:
+    """Those in AUDIT_SIGNING_KEY, which can be read with no data folder."""
+    try:
+        env.load_dotenv()
+        return env.keys("AUDIT_SIGNING_KEY", Path()) if env.items("AUDIT_SIGNING_KEY") else []
+    except ImproperlyConfigured as error:
+        sys.exit(f"waybill: {error}")
 
 
 def require_settings() -> None:

@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.http import content_disposition_header
 
 from accounts.models import Person, System
 from auditlog import trail
 from auditlog.models import Entry, read_body
+from dashboard.audit import checks
 from dashboard.forms.filters import Filter
 from dashboard.listings import LISTINGS
 from dashboard.spreadsheets import as_csv
 from gateway.batching import batched
 from gateway.bulk import BATCH
-from gateway.redaction import redact
 from gateway.schemas import stamp
+from gateway.typed_text import redact_prose
 
 FORMATS = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl; charset=utf-8"}
 _as_json = json.JSONEncoder(default=stamp).encode
@@ -37,7 +40,20 @@ def export(actor: Person | System, name: str, form: Filter, file_format: str) ->
         elif file_format == "jsonl" and not rows.exists():
             return iter([])  # or each poll would record something for the next to fetch
     record_export(actor, name, form, file_format)
-    return (as_csv if file_format == "csv" else _as_json_lines)(rows, listing.columns)
+    if file_format == "csv":
+        return as_csv(rows, listing.columns)
+    return _as_json_lines(rows, listing.columns, checks.standing() if listing.is_trail else None)
+
+
+def download_headers(name: str, extension: str, *, is_trail: bool) -> dict[str, Any]:
+    """A CSV file has no place for a warning, so one of a failed trail has it in its name."""
+    headers, stem = {}, f"waybill-{name}-{timezone.localtime():%Y%m%d-%H%M}"
+    if is_trail:
+        standing = checks.standing()
+        headers["Waybill-Trail-Check"] = standing.verdict
+        stem += "-TRAIL-FAILED-ITS-CHECK" if standing.has_failed else ""
+    disposition = content_disposition_header(True, f"{stem}.{extension}")
+    return headers | {"Content-Disposition": disposition}
 
 
 def as_it_stands(entries: QuerySet[Entry]) -> QuerySet[Entry]:
@@ -50,13 +66,19 @@ def record_export(
 ) -> dict[str, str]:
     """Gives the filters as they were recorded."""
     actor.require(LISTINGS[name].ability)
-    filters: dict[str, str] = redact({field: str(form.data[field]) for field in form.chosen})
+    filters = {field: redact_prose(str(form.data[field])) for field in form.chosen}
     trail.record(actor, "export.made", name, format=file_format, filters=filters)
     return filters
 
 
-def _as_json_lines(rows: QuerySet[Any], columns: Sequence[str]) -> Iterator[str]:
+def _as_json_lines(
+    rows: QuerySet[Any], columns: Sequence[str], standing: checks.Standing | None
+) -> Iterator[str]:
     for batch in batched(rows.values(*columns).iterator(BATCH), BATCH):
+        if standing and standing.has_failed:
+            faulty = standing.at_fault_among([record["number"] for record in batch])
+            for record in batch:
+                record |= {"trail_check": "failed", "is_at_fault": record["number"] in faulty}
         yield "".join(map(_line, batch))
 
 

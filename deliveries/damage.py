@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 import msgspec
-from django.db.models import Count, Max, Min, Q
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q
 
 from deliveries import schedule
 from deliveries.causes import FIXES, Cause
@@ -100,17 +100,23 @@ def backlog(endpoint: Endpoint, now: datetime) -> Backlog:
 
 
 def _causes(endpoint: Endpoint, since: datetime) -> list[CauseCount]:
-    """Undelivered rows by why their last attempt failed, the commonest first."""
+    """The rows of events that have yet to arrive, by why they failed, the commonest first."""
     groups = (
         endpoint.deliveries.undelivered()
         .filter(last_attempt_at__gte=since)
+        .filter(Exists(endpoint.waiting.filter(event_id=OuterRef("event_id"))))
         .values_list("cause")
-        .annotate(count=Count("pk"), low=Min("response_status"), high=Max("response_status"))
+        .annotate(
+            count=Count("pk"),
+            answered=Count("response_status"),
+            low=Min("response_status"),
+            high=Max("response_status"),
+        )
         .order_by("-count", "cause")
     )
     return [
-        CauseCount(Cause(cause), count, low if low == high else None)
-        for cause, count, low, high in groups
+        CauseCount(Cause(cause), count, low if low == high and answered == count else None)
+        for cause, count, answered, low, high in groups
     ]
 
 

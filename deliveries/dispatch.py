@@ -19,13 +19,13 @@ from accounts import people, step_up
 from accounts.models import Credential
 from accounts.provider import GrantRefusedError, SignInError
 from accounts.roles import Ability
-from deliveries import commands, quota, resends
+from deliveries import commands, quota, resends, restores
 from deliveries.models import Command
-from deliveries.models.commands import CommandQuerySet
+from deliveries.models.commands import EXPIRED, EXPIRES_AFTER, KEY_LIFE, CommandQuerySet
 from deliveries.replays import gates
 from deliveries.tokens import token_of
 from gateway.client import Client
-from gateway.errors import Failure, GatewayError
+from gateway.errors import Failure, GatewayError, NotSentError
 from gateway.models import Feed
 from gateway.transport import Reply
 
@@ -48,8 +48,11 @@ def due(now: datetime) -> CommandQuerySet:
 def sweep() -> list[int]:
     """Expire what has waited too long, and give the ids of all that could be sent now."""
     now = timezone.now()
+    restores.watch(now)
+    for pk in restores.to_check().values_list("pk", flat=True):
+        commands.check_unwatched(pk)
     waiting = Command.objects.filter(state__in=[State.QUEUED, State.PARKED])
-    for command in waiting.filter(created_at__lt=now - commands.EXPIRES_AFTER):
+    for command in waiting.filter(created_at__lt=now - EXPIRES_AFTER):
         with transaction.atomic():
             command = commands.lock(command.pk)
             if command.state in (State.QUEUED, State.PARKED):
@@ -94,6 +97,7 @@ def _claim(pk: int) -> Command | None:
         return None
     if command.delivery_id and not quota.is_its_turn(command, now):
         return None
+    command.watch(now)
     if not claimable.update(state=State.SENDING, lease=uuid.uuid4(), next_try_at=now + LEASE):
         return None
     return Command.objects.get(pk=pk)
@@ -101,12 +105,13 @@ def _claim(pk: int) -> Command | None:
 
 def _expire_if_overdue(command: Command, now: datetime) -> bool:
     if command.in_doubt:
-        life, message = commands.KEY_LIFE, gettext_noop("It is now too late to retry safely.")
+        message = gettext_noop("It is now too late to retry safely.")
+        life, failure = KEY_LIFE, Failure(code="expired", message=message)
     else:
-        life, message = commands.EXPIRES_AFTER, gettext_noop("It was not sent within an hour.")
+        life, failure = EXPIRES_AFTER, EXPIRED
     if now - command.created_at <= life:
         return False
-    commands.give_up(command, State.EXPIRED, Failure(code="expired", message=message))
+    commands.give_up(command, State.EXPIRED, failure)
     return True
 
 
@@ -151,12 +156,14 @@ def _objection(command: Command) -> Failure | None:
 
 
 def _attempt(command: Command, token: Credential) -> None:
-    was_in_doubt = command.in_doubt
+    was_in_doubt, left_at = command.in_doubt, command.first_sent_at
     with _holding(command):
         now = timezone.now()
         command.in_doubt, command.next_try_at = True, now + LEASE
-        command.tries += 1
-        if not was_in_doubt:
+        command.tries, command.is_unchecked = command.tries + 1, False
+        if command.unwatched_until:
+            command.first_sent_at = command.created_at  # this may not be the first try
+        elif not was_in_doubt:
             command.first_sent_at = now
         use = quota.begin_use(command, now) if command.delivery_id else None
     try:
@@ -167,6 +174,8 @@ def _attempt(command: Command, token: Credential) -> None:
         if use:
             quota.end_use(use, timezone.now(), error)
         command.in_doubt = was_in_doubt or error.may_have_acted
+        if isinstance(error, NotSentError):
+            command.first_sent_at = left_at
         _take_error(command, error, token)
     else:
         _take_acceptance(command, reply)
@@ -182,6 +191,7 @@ def _take_acceptance(command: Command, reply: Reply) -> None:
         return
     command.state, command.answered_at = State.ACCEPTED, timezone.now()
     command.in_doubt, command.lease, command.error, command.settled_by = False, None, None, None
+    command.is_unchecked = False
     command.request_id, command.new_delivery_id = reply.request_id, reply.delivery_id
     command.save()
     commands.record(command.actor, "command.accepted", command, new_delivery=reply.delivery_id)
@@ -203,7 +213,10 @@ def _take_error(command: Command, error: GatewayError, token: Credential) -> Non
             command.request_id, command.answered_at = failure.request_id, timezone.now()
             # The gateway answers a known key with its first reply, so a refusal means that no
             # earlier try was carried out. A proxy's page, or a clash over the key, proves less.
-            command.in_doubt &= failure.code == "http_error" or failure.status == 409
+            is_conclusive = failure.code != "http_error" and failure.status != 409
+            if is_conclusive:
+                command.in_doubt, command.unwatched_until = False, None
+                command.watched_at = timezone.now()
             commands.give_up(command, State.REFUSED, failure, command.actor)
 
 

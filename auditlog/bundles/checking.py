@@ -48,6 +48,11 @@ def verify(path: Path, keys: PublicKeys, *, earlier: Path | None = None) -> Veri
         if fault := _first_fault(bundle, keys):
             raise BrokenTrailError(fault)
         _require_as_signed(bundle, manifest.ENTRIES)
+        if (check := bundle.manifest.last_check) and not check.has_passed:
+            raise BundleError(
+                _("It is as it was signed, but the trail that it came from had failed its check.")
+                + f" {check.finding}"
+            )
         return Verified(bundle.manifest, bundle.signer)
 
 

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 
 from auditlog import chain, signing, trail
 from auditlog.bundles import manifest
-from auditlog.bundles.manifest import Coverage, File, Manifest
+from auditlog.bundles.manifest import Check, Coverage, File, Manifest
 from auditlog.faults import BrokenTrailError
 from auditlog.models import Entry
 from auditlog.signing import Checkpoint
@@ -29,6 +29,7 @@ def stream(
     made_by: str,
     filters: dict[str, str],
     coverage: Coverage,
+    last_check: Check | None,
 ) -> Iterator[bytes]:
     outlet = Outlet()
     with (
@@ -50,6 +51,7 @@ def stream(
             first=run.first,
             previous=run.previous,
             broken_at=run.broken_at,
+            last_check=last_check,
             files={manifest.ENTRIES: entries, manifest.CHAIN: leaves},
         )
         text = msgspec.json.format(msgspec.json.encode(said)) + b"\n"

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 
 from django.core.exceptions import ValidationError
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from accounts.models import Person, System
+from accounts.models import SYSTEM, Person, System
 from auditlog import checkpoints, coverage
 from auditlog.bundles import writing
+from auditlog.bundles.manifest import Check
 from auditlog.faults import BrokenTrailError
 from auditlog.models import Entry
+from dashboard.audit import checks
 from dashboard.exports import as_it_stands, record_export
 from dashboard.forms.audit import AuditFilter
+from dashboard.sentences import proof
 
 
 def export_bundle(actor: Person | System, form: AuditFilter) -> Iterator[bytes]:
@@ -23,6 +26,7 @@ def export_bundle(actor: Person | System, form: AuditFilter) -> Iterator[bytes]:
         checkpoint = checkpoints.make()
     except BrokenTrailError:
         checkpoint = None
+        checks.verify_soon(SYSTEM)  # or the pages would go on showing the last pass
     if checkpoint is None:
         raise ValidationError(
             _("No bundle was made: the trail no longer matches its last checkpoint. Verify it.")
@@ -33,4 +37,14 @@ def export_bundle(actor: Person | System, form: AuditFilter) -> Iterator[bytes]:
         made_by=str(actor),
         filters=filters,
         coverage=coverage.of_period(*form.period, timezone.now()),
+        last_check=_last_check(),
     )
+
+
+def _last_check() -> Check | None:
+    standing = checks.standing()
+    if standing.last is None or standing.report is None:
+        return None
+    with translation.override("en"):  # as `waybill verify` speaks
+        finding = proof.findings(standing.report)[0]
+    return Check(standing.last.started_at, standing.report.has_passed, finding)

@@ -1,25 +1,26 @@
 """Running the trail's check for a person, the shell or the daily task, and alerting if it fails."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
 import msgspec
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.models import SYSTEM, Person, System
 from accounts.roles import Ability
 from auditlog import checkpoints, trail, verification
-from auditlog.faults import BrokenTrailError
+from auditlog.faults import BrokenTrailError, Kind
 from auditlog.models import Entry, Verification
+from auditlog.signing import PublicKeys
 from auditlog.verification import Report
 from deliveries import notices, waking
 from deliveries.models import Notice
-from gateway.compiled import compiled
 
 EVERY = timedelta(days=1)
+SKEW = timedelta(minutes=1)  # between our own machines' clocks
 ABANDONED_AFTER = timedelta(hours=1)
 # About a second's work. A longer trail is checked by a worker.
 MOST_WHILE_WAITING = 50_000
@@ -48,45 +49,74 @@ class Standing:
         )
 
     @property
+    def has_failed(self) -> bool:
+        return bool(self.report and not self.report.has_passed)
+
+    @property
+    def is_recent(self) -> bool:
+        return self._is_within(2 * EVERY)
+
+    @property
     def is_due(self) -> bool:
-        return not self.is_running and (not self.last or self.now - self.last.started_at >= EVERY)
+        return not self.is_running and not self._is_within(EVERY)
 
     @property
     def look(self) -> str:
-        if self.report and not self.report.has_passed:
+        """Without a checkpoint outside the database, a pass could be of a rewritten trail."""
+        if self.has_failed:
             return "bad"
-        is_recent = self.last and self.now - self.last.started_at < 2 * EVERY
-        return "good" if is_recent else "unknown"
+        if not (self.report and self.is_recent):
+            return "unknown"
+        return "good" if self.report.signed_through and not self.report.is_folder_behind else "warn"
+
+    @property
+    def verdict(self) -> str:
+        """In one word, for what is exported."""
+        return "failed" if self.has_failed else "passed" if self.is_recent else "unchecked"
+
+    def is_at_fault(self, entry: Entry) -> bool:
+        """A check names only its first fault, so each entry is also held to its own hashes."""
+        fault = self.report and self.report.fault
+        if not fault:
+            return False
+        names_entries = fault.kind in (Kind.EDITED, Kind.INSERTED, Kind.REORDERED, Kind.REWRITTEN)
+        if names_entries and fault.entry <= entry.pk <= (fault.through or fault.entry):
+            return True
+        link = entry.link
+        return not (link.is_well_formed and link.is_sound and link.has_its_body(self._scrubbed))
+
+    def at_fault_among(self, numbers: Iterable[int]) -> set[int]:
+        entries = Entry.objects.filter(pk__in=numbers) if self.has_failed else []
+        return {entry.pk for entry in entries if self.is_at_fault(entry)}
+
+    @cached_property
+    def _scrubbed(self) -> dict[int, str]:
+        return verification.scrubbed_digests(PublicKeys.ours())
+
+    def _is_within(self, span: timedelta) -> bool:
+        """A check that is dated in the future was made by a wrong clock, at no known time."""
+        return self.last is not None and -SKEW <= self.now - self.last.started_at < span
 
 
 def standing() -> Standing:
-    now = timezone.now()
-    newest = last = next(iter(_newest(now)), None)
+    newest = last = Verification.objects.order_by("pk").last()
     if newest and not newest.finished_at:
-        last = _begun(now).exclude(finished_at=None).first()
-    is_running = bool(newest and newest != last and now - newest.started_at < ABANDONED_AFTER)
+        last = Verification.objects.exclude(finished_at=None).order_by("pk").last()
+    now = timezone.now()
+    is_running = bool(newest and newest != last and abs(now - newest.started_at) < ABANDONED_AFTER)
     return Standing(last, is_running, now)
-
-
-def _begun(now: datetime) -> QuerySet[Verification]:
-    return Verification.objects.filter(started_at__lte=now).order_by("-pk")
-
-
-@compiled
-def _newest(now: datetime) -> QuerySet[Verification]:
-    return _begun(now)[:1]
 
 
 def verify_now(actor: Person | System) -> Report:
     return run(_begin(actor))
 
 
-def verify_soon(person: Person) -> None:
-    person.require(Ability.VERIFY)
+def verify_soon(actor: Person | System) -> None:
+    actor.require(Ability.VERIFY)
     if trail.last_number() <= MOST_WHILE_WAITING:
-        verify_now(person)
+        verify_now(actor)
     elif not standing().is_running:
-        _begin(person, is_waiting=True)
+        _begin(actor, is_waiting=True)
         waking.wake("dashboard.tasks.guard_trail")
 
 

@@ -6,8 +6,9 @@ from typing import Any
 from accounts.models import Person, System
 from accounts.roles import Ability
 from auditlog.models import Entry
-from dashboard.audit import exceptions, matching
-from dashboard.audit.matching import Match
+from dashboard.audit import checks, exceptions
+from deliveries import matching
+from deliveries.matching import Match
 from deliveries.models import Command, Replay
 
 
@@ -31,6 +32,7 @@ class Evidence:
     approval: Entry | None
     sendings: list[Sending]
     ending: Entry | None
+    standing: checks.Standing
 
 
 def of_replay(actor: Person | System, replay: Replay) -> Evidence:
@@ -45,14 +47,16 @@ def of_replay(actor: Person | System, replay: Replay) -> Evidence:
 
     def sending(command: Command) -> Sending:
         issued = entries.get(("slice.issued", command.pk))
-        outcome = "settled" if command.settled_by_id else command.state
+        steps = [
+            entry for (_, pk), entry in entries.items() if pk == command.pk and entry != issued
+        ]
         return Sending(
             command,
             issued,
             body=issued.facts.get("body") if issued else command.body,
             record=matches.get(command.pk),
             is_overdue=exceptions.is_overdue(command, horizon),
-            outcome=entries.get((f"command.{outcome}", command.pk)),
+            outcome=max(steps, key=lambda entry: entry.number, default=None),
         )
 
     return Evidence(
@@ -62,6 +66,7 @@ def of_replay(actor: Person | System, replay: Replay) -> Evidence:
         approval=entries.get(("replay.approved", None)),
         sendings=[sending(command) for command in commands],
         ending=entries.get((f"replay.{replay.state}", None)) if replay.ended_at else None,
+        standing=checks.standing(),
     )
 
 

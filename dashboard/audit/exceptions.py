@@ -2,16 +2,22 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from django.db.models import Exists, OuterRef
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from accounts.models import Person, System
 from accounts.roles import Ability
 from auditlog import coverage
+from auditlog.bundles.manifest import Coverage
 from auditlog.models import RETURNED, Entry
-from dashboard.audit import matching
-from dashboard.audit.matching import Match, within
+from dashboard.audit.checks import Standing
+from deliveries import matching
+from deliveries.matching import Match, within
 from deliveries.models import Command
 from gateway.catch_up import OVERLAP
 from gateway.models import Feed
@@ -42,6 +48,32 @@ class Exceptions:
     @property
     def count(self) -> int:
         return self.outside.count + self.unrecorded.count + self.unknown.count + self.changed.count
+
+
+class Verdict(NamedTuple):
+    look: str
+    text: str
+
+
+def verdict(found: Exceptions, covered: Coverage, standing: Standing, *, is_fresh: bool) -> Verdict:
+    """Green only for a period that is over, was read whole, and is in a trail that has passed."""
+    if found.count:
+        text = ngettext(
+            "There is %(count)s exception in this period.",
+            "There are %(count)s exceptions in this period.",
+            found.count,
+        )
+        return Verdict("warn", text % {"count": found.count})
+    if covered.has_not_begun:
+        return Verdict("unknown", _("This period has not happened yet."))
+    if standing.has_failed:
+        return Verdict("unknown", _("Exceptions can't be ruled out from a trail that has failed."))
+    if found.awaited or not (covered.is_whole and is_fresh):
+        return Verdict(
+            "unknown", _("No exception was found, but this period is not fully covered.")
+        )
+    look = "good" if standing.look == "good" else "unknown"
+    return Verdict(look, _("There are no exceptions in this period."))
 
 
 def of_period(actor: Person | System, start: datetime | None, end: datetime | None) -> Exceptions:
@@ -80,9 +112,10 @@ def is_overdue(command: Command, horizon: datetime | None) -> bool:
 
 
 def _unknown(start: datetime | None, end: datetime | None) -> Group[tuple[Command, Match | None]]:
-    in_doubt = Command.objects.filter(within("first_sent_at", start, end), in_doubt=True)
+    dated = Command.objects.alias(at=Coalesce("first_sent_at", "created_at"))
+    in_doubt = dated.filter(within("at", start, end), in_doubt=True)
     # Every command is in doubt while its first try is on the wire.
-    unknown = in_doubt.exclude(state=Command.State.SENDING, tries=1)
+    unknown = in_doubt.exclude(state=Command.State.SENDING, tries=1, next_try_at__gt=timezone.now())
     shown = list(unknown.select_related("actor", "slice__replay").order_by("-pk")[:MOST_SHOWN])
     matches = matching.match(shown)
     return Group([(command, matches.get(command.pk)) for command in shown], unknown.count())

@@ -18,6 +18,7 @@ OURS = {
     "role.granted": _("%(actor)s gave %(person)s the role %(role)s."),
     "role.revoked": _("%(actor)s took the role %(role)s from %(person)s."),
     "step_up.passed": _("%(actor)s stepped up."),
+    "step_up.unavailable": _("The sign-in provider failed during a step-up by %(actor)s."),
     "step_up.refused": _("A step-up by %(actor)s did not pass (%(reason)s)."),
     "mirror.connected": _("%(actor)s connected the mirror."),
     "mirror.disconnected": _("%(actor)s disconnected the mirror."),
@@ -27,15 +28,26 @@ OURS = {
     "command.refused": _(
         "The gateway refused the command of %(actor)s for %(target)s (%(reason)s)."
     ),
-    "command.expired": _("The command for %(target)s expired unsent."),
+    "command.expired": _("The command for %(target)s expired, and Waybill stopped trying it."),
     "command.withdrawn": _("%(actor)s withdrew the command for %(target)s (%(reason)s)."),
-    "command.unknown": _("The outcome of the command for %(target)s is unknown (%(reason)s)."),
+    "command.unknown": _(
+        "The command for %(target)s may have been carried out, and Waybill stopped trying it."
+    ),
+    "command.traced": _(
+        "The gateway shows signs of the command for %(target)s, so it may have been sent before "
+        "a restore from a backup."
+    ),
+    "command.untraced": _("The mirror caught up, and shows no sign of the command for %(target)s."),
     "command.settled": _("%(actor)s settled the unknown outcome for %(target)s: %(evidence)s"),
     "test.started": _(
         "%(actor)s began a duplicate test with %(event_id)s, and confirmed its credit."
     ),
-    "test.passed": _("%(actor)s attested that resending %(event_id)s did not move the balance."),
-    "test.failed": _("%(actor)s attested that resending %(event_id)s moved the balance."),
+    "test.passed": _("%(actor)s attested that %(event_id)s was not credited twice."),
+    "test.failed": _("%(actor)s attested that %(event_id)s was credited twice."),
+    "double_credit.found": _("Waybill found that %(target)s was probably credited twice."),
+    "double_credit.settled": _(
+        "%(actor)s settled the probable double credit of %(target)s: %(reason)s"
+    ),
     "replay.requested": _("%(actor)s asked for %(target)s: %(reason)s"),
     "replay.approved": _("%(actor)s approved %(target)s."),
     "replay.rejected": _("%(actor)s rejected %(target)s: %(reason)s"),
@@ -44,7 +56,7 @@ OURS = {
     "replay.paused": _("Waybill paused %(target)s (%(reason)s)."),
     "replay.resumed": _("%(actor)s resumed %(target)s."),
     "replay.stopped": _("%(actor)s stopped %(target)s."),
-    "replay.finished": _("The last slice of %(target)s is done."),
+    "replay.finished": _("No slice of %(target)s is left to send."),
     "event.handled": _("%(actor)s marked %(target)s as credited by hand."),
     "event.in_inbox": _("%(actor)s attested that %(target)s is now in the inbox."),
     "event.unmarked": _("%(actor)s took the hand-credit mark off %(target)s: %(reason)s"),

@@ -44,6 +44,8 @@ def findings(report: "Report") -> list[str]:
 
 
 def coverage_notes(coverage: Coverage, clock: Clock) -> list[str]:
+    if coverage.has_not_begun:
+        return [_("This period has not happened yet.")]
     if coverage.mirrored_since is None:
         return [_("The gateway's action log has never been mirrored.")]
     notes = [_("The gateway's log has been mirrored since %s.") % clock(coverage.mirrored_since)]
@@ -63,8 +65,12 @@ def coverage_notes(coverage: Coverage, clock: Clock) -> list[str]:
             count,
         )
         notes.append(unreadable % count)
-    if coverage.end and coverage.end <= coverage.mirrored_since:
+    if coverage.ends_before_mirror:
         notes.append(_("The mirror was not running in this period."))
+    elif coverage.has_not_ended:
+        notes.append(_("This period has not ended yet."))
+    elif not coverage.is_read_through:
+        notes.append(_("The end of this period has not been read yet."))
     elif not coverage.blind_spells:
         notes.append(_("The mirror had no blind spell in this period."))
     return notes

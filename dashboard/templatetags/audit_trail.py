@@ -6,8 +6,9 @@ from django.urls import reverse
 
 from accounts.roles import Ability
 from auditlog.bundles.manifest import Coverage, Spell
+from auditlog.models import Entry
 from dashboard import times
-from dashboard.audit import evidence
+from dashboard.audit import checks, evidence
 from dashboard.sentences import audit, proof
 from deliveries.models import Replay
 
@@ -19,6 +20,11 @@ def evidence_of(context: Any, replay: Replay) -> evidence.Evidence | None:
     """None for a reader who may see the replay but not the trail."""
     person = context["request"].user
     return evidence.of_replay(person, replay) if person.can(Ability.READ_AUDIT) else None
+
+
+@register.filter
+def is_at_fault(entry: Entry, standing: checks.Standing) -> bool:
+    return standing.is_at_fault(entry)
 
 
 @register.filter

@@ -1,8 +1,9 @@
+from typing import Any
+
 from django.http import HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
-from django.utils import timezone
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
@@ -14,6 +15,7 @@ from auditlog.signing import PublicKeys
 from dashboard.access import PersonRequest, allow
 from dashboard.audit import checks, exceptions, versions
 from dashboard.audit.bundle import export_bundle
+from dashboard.exports import download_headers
 from dashboard.forms.audit import AuditFilter, AuditPeriod
 from dashboard.frame import frame_of
 from dashboard.views.auth_flow import next_page
@@ -25,7 +27,12 @@ from dashboard.views.refusals import reporting
 def index(request: PersonRequest) -> HttpResponse:
     form = AuditFilter(request.GET)
     context = list_context("actions", form)
-    context |= {"standing": checks.standing(), "coverage": _coverage(request, form)}
+    standing = checks.standing()
+    context |= {
+        "standing": standing,
+        "faulty": standing.at_fault_among([row.pk for row in context["page"].rows]),
+        "coverage": _coverage(request, form),
+    }
     return render_list(request, "audit/index.html", context)
 
 
@@ -36,6 +43,7 @@ def detail(request: PersonRequest, number: int) -> HttpResponse:
     context = {
         "entry": entry,
         "flags": flags,
+        "standing": checks.standing(),
         "history": versions.history(entry),
         "differences": versions.differences(entry),
         "review": reviews.of_entry(entry.action, entry.data),
@@ -47,7 +55,16 @@ def detail(request: PersonRequest, number: int) -> HttpResponse:
 def list_exceptions(request: PersonRequest) -> HttpResponse:
     form = AuditPeriod(request.GET)
     found = exceptions.of_period(request.user, *form.period) if form.is_valid() else None
-    context = {"form": form, "exceptions": found, "coverage": _coverage(request, form)}
+    standing, covered = checks.standing(), _coverage(request, form)
+    context: dict[str, Any] = {
+        "form": form,
+        "exceptions": found,
+        "standing": standing,
+        "coverage": covered,
+    }
+    if found and covered:
+        is_fresh = frame_of(request).actions.is_reliable
+        context["verdict"] = exceptions.verdict(found, covered, standing, is_fresh=is_fresh)
     return render(request, "audit/exceptions.html", context, status=200 if found else 400)
 
 
@@ -77,25 +94,20 @@ def bundle(request: PersonRequest) -> HttpResponseBase:
         return StreamingHttpResponse(
             export_bundle(request.user, form),
             content_type="application/zip",
-            headers=_saved_as(f"waybill-evidence-{timezone.localtime():%Y%m%d-%H%M}.zip"),
+            headers=download_headers("evidence", "zip", is_trail=True),
         )
     return redirect(reverse("audit", query=request.GET))
 
 
 @allow(Ability.READ_AUDIT)
 def public_key(request: PersonRequest) -> HttpResponse:
-    return HttpResponse(
-        PublicKeys.ours().pem, "application/x-pem-file", headers=_saved_as("waybill-audit.pem")
-    )
+    headers = {"Content-Disposition": content_disposition_header(True, "waybill-audit.pem")}
+    return HttpResponse(PublicKeys.ours().pem, "application/x-pem-file", headers=headers)
 
 
 def _coverage(request: PersonRequest, form: AuditPeriod) -> Coverage | None:
     frame = frame_of(request)
     return coverage.of_period(*form.period, frame.now, frame.feeds) if form.is_valid() else None
-
-
-def _saved_as(filename: str) -> dict[str, str | None]:
-    return {"Content-Disposition": content_disposition_header(True, filename)}
 
 
 urlpatterns = [

@@ -1,13 +1,25 @@
 import uuid
+from dataclasses import replace
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
+from django.utils.translation import gettext, gettext_noop
 from django.utils.translation import gettext_lazy as _
 
 from deliveries.models.mirror import Delivery, Endpoint
 from gateway.client import replay_path, resend_path
 from gateway.errors import Failure
+
+EXPIRES_AFTER = timedelta(hours=1)
+# The gateway remembers a key for 7 days. After that, a retry could act a second time.
+KEY_LIFE = timedelta(days=6)
+# The sweep runs every 2 seconds. A longer silence than this could hide a restore from a backup.
+MAX_UNWATCHED = timedelta(seconds=30)
+
+WITHDRAWN = Failure(code="withdrawn", message=gettext_noop("It was withdrawn before sending."))
+EXPIRED = Failure(code="expired", message=gettext_noop("It was not sent within an hour."))
 
 
 def new_key() -> str:
@@ -64,6 +76,14 @@ class Command(models.Model):
         settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", null=True
     )
 
+    watched_at = models.DateTimeField(null=True, help_text="When it was last seen to be waiting.")
+    unwatched_until = models.DateTimeField(
+        null=True, db_index=True, help_text="A restore may have hidden a try made before this."
+    )
+    is_unchecked = models.BooleanField(
+        default=False, db_default=False, help_text="In doubt only until the mirror has caught up."
+    )
+
     objects = CommandQuerySet.as_manager()
 
     class Meta:
@@ -81,6 +101,16 @@ class Command(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("command", args=[self.pk])
 
+    def get_state_display(self) -> str:  # type: ignore[no-redef]
+        """The state in words that fit the whole history, and not only its last step."""
+        if self.in_doubt and self.state != self.State.SENDING:
+            return str(self.State.UNKNOWN.label)
+        if self.state == self.State.ACCEPTED and self.settled_by_id:
+            return gettext("Settled as carried out")
+        if self.state in (self.State.EXPIRED, self.State.WITHDRAWN) and self.may_have_left:
+            return gettext("Not carried out")
+        return str(self.State(self.state).label)
+
     @property
     def path(self) -> str:
         if self.delivery_id:
@@ -93,12 +123,46 @@ class Command(models.Model):
         return self.delivery_id or str(self.slice and self.slice.replay)
 
     @property
+    def subjects(self) -> list[str]:
+        """The ids that the gateway's record of it could have as its target."""
+        if self.delivery_id is None:
+            return [self.endpoint_id]
+        return list(filter(None, [self.delivery_id, self.new_delivery_id, self.event_id]))
+
+    @property
+    def may_have_left(self) -> bool:
+        """Only a command of which this is false may be called unsent."""
+        return bool(self.in_doubt or self.first_sent_at or self.settled_by_id)
+
+    @property
+    def may_have_acted(self) -> bool:
+        return self.in_doubt or self.state == self.State.ACCEPTED
+
+    @property
     def failure(self) -> Failure | None:
-        return Failure(**self.error) if self.error else None
+        if not self.error:
+            return None
+        failure = Failure(**self.error)
+        if failure in (WITHDRAWN, EXPIRED) and self.may_have_left:
+            message = gettext_noop("Waybill has stopped trying.")
+            return replace(failure, code="given_up", message=message)
+        return failure
 
     @property
     def is_unanswered(self) -> bool:
         return self.state in self.UNANSWERED
+
+    def unwatched_as_of(self, now: datetime) -> datetime | None:
+        """`unwatched_until`, counting a silence that no sweep has ended yet."""
+        is_silent = abs(now - (self.watched_at or self.created_at)) > MAX_UNWATCHED
+        return now if self.is_unanswered and is_silent else self.unwatched_until
+
+    def watch(self, now: datetime) -> None:
+        changes = {"watched_at": now}
+        if (until := self.unwatched_as_of(now)) and until != self.unwatched_until:
+            self.unwatched_until = changes["unwatched_until"] = until
+        self.watched_at = now
+        Command.objects.filter(pk=self.pk).update(**changes)
 
     def new_delivery(self) -> Delivery | None:
         """The row that an accepted resend made, once it is mirrored."""

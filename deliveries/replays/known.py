@@ -1,4 +1,4 @@
-"""The events that the mirror knows a replay's windows to hold, by their original deliveries."""
+"""The events that the mirror knows a replay's windows to hold."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Sum
 
 from deliveries.models import Delivery, Endpoint, Status
+from deliveries.replays import found
 from deliveries.replays.planning import Window
 from deliveries.rollups import hour_of
 from gateway.batching import batched
@@ -24,15 +25,19 @@ class Census(NamedTuple):
     waiting: int
     old: int  # those of the waiting that date from a given time or before
     oldest: datetime | None  # of the waiting
+    likely: int = 0  # more, from a disable that earlier replays filled and a window cuts through
 
 
 class KnownEvents:
-    """The windows must not overlap."""
+    """Those with an original delivery, and those that earlier replays found.
+
+    The windows must not overlap.
+    """
 
     def __init__(
         self, endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]
     ) -> None:
-        self._endpoint = endpoint
+        self._endpoint, self._event_types = endpoint, event_types
         self._of_type = Q(event_type__in=event_types) if event_types else Q()
         self._originals = Delivery.objects.originals().filter(self._of_type)
         # A long window can hold a million events, so it is counted without reading them.
@@ -42,23 +47,35 @@ class KnownEvents:
     def times(self) -> list[datetime]:
         """Oldest first."""
         short, _waiting = self._short_times
-        return sorted([*short, *(at for (at,) in self._read(self._long))])
+        long = (at for (at,) in self._read(self._long))
+        return sorted([*short, *long, *(event.at for event in self._found)])
 
     def waiting_ids(self) -> Iterator[str]:
         events = self._read(self._long + self._short, self._is_waiting(), "event_id")
-        return (event_id for _at, is_waiting, event_id in events if is_waiting)
+        yield from (event_id for _at, is_waiting, event_id in events if is_waiting)
+        yield from (each.event_id for each in self._found if each.is_certain and each.is_waiting)
 
     def census(self, old_by: datetime) -> Census:
         every, waiting = self._short_times
+        certain = [event for event in self._found if event.is_certain]
+        waiting = sorted([*waiting, *(event.at for event in certain if event.is_waiting)])
         parts = [
             Census(
-                len(every), len(waiting), bisect_right(waiting, old_by), min(waiting, default=None)
+                events=len(every) + len(certain),
+                waiting=len(waiting),
+                old=bisect_right(waiting, old_by),
+                oldest=min(waiting, default=None),
+                likely=len(self._found) - len(certain),
             ),
             *(self._count(window, old_by) for window in self._long),
         ]
-        events, undelivered, old, oldest = zip(*parts, strict=True)
+        events, undelivered, old, oldest, likely = zip(*parts, strict=True)
         first = min(filter(None, oldest), default=None)
-        return Census(sum(events), sum(undelivered), sum(old), first)
+        return Census(sum(events), sum(undelivered), sum(old), first, sum(likely))
+
+    @cached_property
+    def _found(self) -> list[found.FoundEvent]:
+        return found.within(self._endpoint, self._long + self._short, self._event_types)
 
     @cached_property
     def _short_times(self) -> tuple[list[datetime], list[datetime]]:

@@ -1,19 +1,25 @@
 """The closing report: what became of each event, by the mirror and not by the gateway's 2xx."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q
 
-from deliveries.models import Replay, Slice
-from deliveries.replays import blind
-from deliveries.replays.planning import Gap
-from deliveries.schedule import RESEND_WINDOW
+from auditlog import coverage
+from deliveries import matching
+from deliveries.models import Command, Replay, Slice
+from deliveries.replays import blind, planning
+from deliveries.replays.planning import Gap, Window
+from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
+from gateway.bulk import BATCH
+from gateway.models import Feed
 
 
 @dataclass(frozen=True)
 class Report:
-    """The five counts add up to `events`."""
+    """The first five counts add up to `events`."""
 
     events: int
     recovered: int
@@ -21,12 +27,32 @@ class Report:
     still_failing: int
     expired: int
     handled: int
-    unconfirmed: list[Gap]
+    unconfirmed: list[Gap]  # replayed, and nothing came of them
+
+    # The slices that were not seen through, by what is known of them.
     unsent: list[Slice]
+    turned_down: list[Slice]  # sent, and not carried out
+    unanswered: list[Slice]
+    unaccounted: list[Slice]  # with no record here, though the gateway logged a replay meanwhile
+    overfull: list[Slice]
+
+    # These are looked into only once it has finished.
+    is_finished: bool
+    left_out: int  # undelivered events of its windows that are not among `events`
+    uncovered: list[Gap]  # disables in its windows that it is not known to have reached
+    is_read: bool  # the mirror holds all that the gateway lists for its windows
+
+    @property
+    def arrived(self) -> int:
+        return self.recovered + self.newly_found
 
     @property
     def is_whole(self) -> bool:
-        return not (self.still_failing or self.expired or self.unconfirmed)
+        """Every event of its windows and types has been accepted, and that was checked."""
+        missing = self.arrived < self.events or self.left_out
+        disables = self.unconfirmed or self.uncovered
+        slices = self.unsent + self.turned_down + self.unanswered + self.unaccounted + self.overfull
+        return self.is_finished and self.is_read and not (missing or disables or slices)
 
 
 def report(replay: Replay, now: datetime) -> Report:
@@ -43,13 +69,116 @@ def report(replay: Replay, now: datetime) -> Report:
         expired=Count("pk", filter=is_expired & ~is_handled),
         handled=Count("pk", filter=is_waiting & is_handled),
     )
-    slices = list(replay.slices.all())
+    slices = list(replay.slices.prefetch_related("commands"))
+    done = [part for part in slices if part.state == Slice.State.DONE]
+    # As of the request, or a disable would drop out of the report as it turned 30 days old.
+    periods = blind.Periods(endpoint, replay.requested_at)
+    is_finished = replay.state == Replay.State.FINISHED
     return Report(
         **counts,
         unconfirmed=[
             gap
-            for gap in blind.Periods(endpoint, now).unconfirmed
-            if any(s.state == Slice.State.DONE and gap.within(s.after, s.before) for s in slices)
+            for gap in periods.unconfirmed
+            if any(gap.within(part.after, part.before) for part in done)
         ],
-        unsent=[s for s in slices if s.state in (Slice.State.WAITING, Slice.State.EXPIRED)],
+        **_loose_ends(replay, slices),
+        overfull=[part for part in done if part.arrived >= planning.FULL_SLICE],
+        is_finished=is_finished,
+        left_out=_left_out(replay, periods.every) if is_finished else 0,
+        uncovered=_uncovered(replay, done, periods) if is_finished else [],
+        is_read=is_finished and _is_read(replay),
     )
+
+
+def _loose_ends(replay: Replay, slices: Sequence[Slice]) -> dict[str, Any]:
+    unsent, turned_down, unanswered = [], [], []
+    for part in slices:
+        if part.state in (Slice.State.DONE, Slice.State.SPLIT):
+            continue
+        tries = part.commands.all()
+        if any(command.in_doubt or command.state == Command.State.SENDING for command in tries):
+            unanswered.append(part)
+        elif not any(command.may_have_left for command in tries):
+            unsent.append(part)
+        elif not any(command.state == Command.State.ACCEPTED for command in tries):
+            turned_down.append(part)
+    # A restored database has forgotten the commands that were issued after its backup.
+    is_in_question = bool(unsent) and _has_unexplained_replay(replay)
+    return {
+        "unsent": [] if is_in_question else unsent,
+        "unaccounted": unsent if is_in_question else [],
+        "turned_down": turned_down,
+        "unanswered": unanswered,
+    }
+
+
+def _has_unexplained_replay(replay: Replay) -> bool:
+    start, end = replay.approved_at, replay.ended_at
+    if start is None or end is None:
+        return False
+    return any(
+        entry.target == replay.endpoint_id and start <= entry.occurred_at <= end
+        for entry in matching.leftovers(start, end).records
+    )
+
+
+def _left_out(replay: Replay, gaps: Sequence[Gap]) -> int:
+    """Such as a canceled event under `only_failed`, or one that was mirrored after the approval."""
+    windows = replay.windows
+    waiting = replay.endpoint.waiting.filter(since__gt=min(window.after for window in windows))
+    waiting = waiting.exclude(Exists(replay.events.filter(event_id=OuterRef("event_id"))))
+    if replay.event_types:
+        waiting = waiting.filter(event_type__in=replay.event_types)
+    last = max(window.before for window in windows) + EVENT_LEAD
+    dated = waiting.filter(is_dated=True, since__lte=last).order_by("since")
+    times = list(dated.values_list("since", flat=True).iterator(BATCH))
+    # An event can be a minute older than its first delivery.
+    padded = planning.merge(Gap(each.after, each.before + EVENT_LEAD) for each in windows)
+    count = sum(len(Window(each.start, each.end or last, False).among(times)) for each in padded)
+    if any(gap.within(window.after, window.before) for gap in gaps for window in windows):
+        count += waiting.filter(is_dated=False).count()
+    return count
+
+
+def _uncovered(replay: Replay, done: Sequence[Slice], periods: blind.Periods) -> list[Gap]:
+    """A disable's events are in no list, so only what came of replaying it speaks for them."""
+    if not periods.every:
+        return []
+    strict = [window for window in replay.windows if window.only_failed]
+    # That a replay reaches such events is known only once one has.
+    proofs = Slice.objects.filter(replay__endpoint=replay.endpoint)
+    proofs = proofs.filter(Q(found__gt=0) | Q(is_confirmed_empty=True))
+    uncovered = []
+    for gap in periods.every:
+        parts = [part for part in done if gap.within(part.after, part.before)]
+        parts = [part for part in parts if not part.only_failed]
+        is_proven = any(gap.within(part.after, part.before) for part in proofs)
+        if parts and not (is_proven and all(_is_sound(part, periods.every) for part in parts)):
+            uncovered.append(gap)
+    if strict:
+        uncovered += [
+            gap
+            for gap in periods.open
+            if any(gap.within(window.after, window.before) for window in strict)
+        ]
+    return uncovered
+
+
+def _is_sound(part: Slice, gaps: Sequence[Gap]) -> bool:
+    """It was sent whole, something came of it, and no disable cut its deliveries short."""
+    command = part.command
+    if command is None or command.first_sent_at is None or part.settled_at is None:
+        return False
+    start = datetime.fromisoformat((command.body or {})["created_after"])
+    is_clipped = start > part.after and any(gap.within(part.after, start) for gap in gaps)
+    is_cut_short = any(command.first_sent_at <= gap.start <= part.settled_at for gap in gaps)
+    return bool(part.arrived or part.is_confirmed_empty) and not (is_clipped or is_cut_short)
+
+
+def _is_read(replay: Replay) -> bool:
+    """The action log counts too, since it is the only sign of some disables."""
+    end = max(window.before for window in replay.windows)
+    keys = [replay.endpoint.feed_key, coverage.FEED]
+    feeds = Feed.objects.filter(pk__in=keys, complete_since__isnull=False, fresh_at__gte=end)
+    start = min(window.after for window in replay.windows)
+    return feeds.exclude(set_aside_at__gte=start).count() == len(keys)

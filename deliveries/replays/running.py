@@ -14,6 +14,7 @@ from accounts.models import SYSTEM, Person, System
 from auditlog import trail
 from deliveries import commands, health, notices, waking
 from deliveries.models import Command, Endpoint, Notice, Replay, ReplayEvent, Slice
+from deliveries.models.commands import WITHDRAWN
 from deliveries.models.replays import REQUEST_LIFE
 from deliveries.replays import arrivals, gates, planning, plans
 from deliveries.replays.known import KnownEvents
@@ -78,16 +79,13 @@ def end(replay: Replay, state: State, actor: Person | System, reason: str = "") 
 def withdraw_commands(replay: Replay, actor: Person | System) -> None:
     idle = [Command.State.QUEUED, Command.State.PARKED]
     for command in Command.objects.filter(slice__replay=replay, state__in=idle):
-        commands.give_up(command, Command.State.WITHDRAWN, commands.WITHDRAWN, actor)
+        commands.give_up(command, Command.State.WITHDRAWN, WITHDRAWN, actor)
 
 
 def hand_over_commands(replay: Replay, person: Person) -> None:
     """A slice whose outcome is unknown is asked about again, under the same key."""
     for command in Command.objects.filter(slice__replay=replay, state=Command.State.UNKNOWN):
-        command.state, command.actor = Command.State.QUEUED, person
-        command.next_try_at = timezone.now()
-        command.save()
-        commands.wake_worker(command.pk)
+        commands.ask_again(command, person)
 
 
 def record(actor: Person | System, action: str, replay: Replay, **data: Any) -> None:
@@ -106,6 +104,9 @@ def _send(replay: Replay, part: Slice, now: datetime) -> None:
         return _pause(replay, Pause.STEP_UP)
     part.state = Slice.State.SENT
     part.save()
+    earlier = part.command
+    if earlier and (earlier.in_doubt or earlier.unwatched_until):
+        return commands.ask_again(earlier, replay.sender)
     body = plans.body(window, replay.event_types)
     command = commands.issue(endpoint=replay.endpoint, actor=replay.sender, slice=part, body=body)
     return commands.record(replay.sender, "slice.issued", command)
@@ -121,7 +122,8 @@ def _follow(replay: Replay, part: Slice, now: datetime) -> None:
         withdraw_commands(replay, SYSTEM)
         _pause(replay, Pause.STEP_UP)
     elif command.state == Command.State.UNKNOWN:
-        _pause(replay, Pause.UNKNOWN)
+        if not command.is_unchecked:
+            _pause(replay, Pause.UNKNOWN)
     elif not _split_if_refused(replay, part, command, now):
         part.state = Slice.State.WAITING
         part.save()
@@ -170,7 +172,7 @@ def _split(replay: Replay, part: Slice, now: datetime, *, refusals: int) -> bool
         return False
     for half in halves:
         known = KnownEvents(replay.endpoint, [half], replay.event_types).census(now)
-        new_slice(replay, PlannedSlice(half, known.events), refusals).save()
+        new_slice(replay, PlannedSlice(half, known.events + known.likely), refusals).save()
     _settle(part, Slice.State.SPLIT, now)
     return True
 

@@ -7,7 +7,8 @@ from django.test import RequestFactory
 
 from accounts.models import SYSTEM
 from auditlog.models import Entry
-from dashboard.audit import evidence, exceptions, matching
+from dashboard.audit import evidence, exceptions
+from deliveries import matching
 from deliveries.models import Command, Delivery
 from tests.support import recovery
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, START

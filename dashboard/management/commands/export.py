@@ -5,10 +5,12 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from accounts.models import SYSTEM
+from dashboard.audit import checks
 from dashboard.audit.bundle import export_bundle
 from dashboard.exports import FORMATS, export
 from dashboard.forms.audit import AuditFilter
 from dashboard.listings import LISTINGS
+from dashboard.sentences import proof
 from deliveries import feeds
 
 OPTIONS = {"q": "--text", "after_entry": "--after"}
@@ -38,6 +40,11 @@ class Command(BaseCommand):
         else:
             for chunk in export(SYSTEM, name, form, options["format"]):
                 self.stdout.write(chunk, ending="")
+        if LISTINGS[name].is_trail:
+            standing = checks.standing()
+            if standing.report and standing.has_failed:
+                finding = proof.findings(standing.report)[0]
+                self.stderr.write(f"The trail has failed its check. {finding}")
         prefix = "deliveries" if name == "needs-action" else name
         if any(feed.key.startswith(prefix) and not feed.complete_since for feed in feeds.states()):
             self.stderr.write(

@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
+from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from auditlog.bundles import archive, checking
@@ -38,13 +40,27 @@ class Command(BaseCommand):
         self, *, bundle: Path | None, public_key: Path | None, earlier: Path | None, **options: Any
     ) -> None:
         if options["show_key"] and not (bundle or public_key or earlier):
-            self.stdout.write(PublicKeys.ours().pem)
+            self.show_key()
         elif bundle and public_key:
             self.verify_bundle(bundle, public_key, earlier)
         elif bundle or public_key or earlier:
             raise CommandError("To check a bundle: waybill verify BUNDLE --public-key FILE")
         else:
             self.verify_trail()
+
+    def show_key(self) -> None:
+        keys = PublicKeys.ours()
+        # A key from the data folder may be one that a stray command made, and that signs nothing.
+        if settings.INSTALLED_APPS:
+            from auditlog import checkpoints
+
+            last = checkpoints.latest()
+            if last and not keys.signer_of(last.message, last.signature):
+                raise CommandError(
+                    "The key here did not sign the trail's last checkpoint. "
+                    "Check AUDIT_SIGNING_KEY and WAYBILL_DATA_DIR."
+                )
+        self.stdout.write(keys.pem)
 
     def verify_trail(self) -> None:
         from accounts.models import SYSTEM
@@ -65,15 +81,19 @@ class Command(BaseCommand):
         except (archive.BundleError, BrokenTrailError) as error:
             raise CommandError(f"The bundle failed its check. {error}") from None
         said, end = verified.manifest, verified.manifest.checkpoint
+        coverage = msgspec.structs.replace(said.coverage, as_of=said.made_at)
         filters = ", ".join(f"{name}={value!r}" for name, value in said.filter.items())
         lines = [
             f"The bundle is intact. Entries: {said.count:,}.",
             f"Signed by the key {verified.signer}.",
             f"Made by {said.made_by!r} at {_utc(said.made_at)}. Filter: {filters or 'none'}.",
             f"Checkpoint: entry {end.number}, hash {end.hash}.",
+            f"The whole trail had last passed its check at {_utc(said.last_check.at)}."
+            if said.last_check
+            else "It records no check of the whole trail, so it vouches only for its own part.",
             *(["It continues the earlier bundle's chain."] if earlier else []),
-            *proof.coverage_notes(said.coverage, _utc),
-            *(proof.blind_spell(spell, _utc) for spell in said.coverage.blind_spells),
+            *proof.coverage_notes(coverage, _utc),
+            *(proof.blind_spell(spell, _utc) for spell in coverage.blind_spells),
         ]
         self.stdout.write("\n".join(lines))
 

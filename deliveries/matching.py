@@ -1,16 +1,17 @@
 """Pairing Waybill's commands with the gateway's records of them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from accounts.models import Person
 from auditlog.models import Entry, EntryQuerySet
-from deliveries.commands import KEY_LIFE
 from deliveries.models import Command
+from deliveries.models.commands import KEY_LIFE
 
 # How far the gateway's clock may be from ours.
 SKEW = timedelta(minutes=2)
@@ -32,13 +33,12 @@ class Leftovers:
     records: list[Entry]
 
 
-def match(commands: list[Command]) -> dict[int, Match]:
+def match(commands: Sequence[Command]) -> dict[int, Match]:
     """By the commands' ids."""
     by_request = {command.request_id: command.pk for command in commands if command.request_id}
     shared = _records().filter(request_id__in=by_request).order_by("number")
     matches = {by_request[entry.request_id]: Match(entry, is_exact=True) for entry in shared}
-    rest = [each for each in commands if each.pk not in matches]
-    if times := [each.first_sent_at for each in rest if each.first_sent_at]:
+    if times := [each.created_at for each in commands if each.pk not in matches and _span(each)]:
         return leftovers(min(times), max(times)).matches | matches
     return matches
 
@@ -49,11 +49,13 @@ def leftovers(start: datetime | None, end: datetime | None) -> Leftovers:
     commands = _sent().exclude(Exists(on_record)).select_related("actor", "slice__replay")
     ours = _sent().exclude(request_id="").values("request_id")
     records = _records().filter(is_send=True).exclude(request_id__in=ours)
-    commands = commands.filter(within("first_sent_at", start, end, margin=KEY_LIFE))
+    commands = commands.filter(within("created_at", start, end, margin=KEY_LIFE))
     records = records.filter(within("occurred_at", start, end, margin=KEY_LIFE))
     in_order = sorted(records, key=lambda entry: entry.number)
     latest_versions = {entry.gateway_id: entry for entry in in_order}
-    return _infer(list(commands.order_by("first_sent_at", "pk")), latest_versions.values())
+    # Those known to have been sent choose first.
+    possible = sorted(filter(_span, commands), key=lambda each: (not each.may_have_acted, each.pk))
+    return _infer(possible, latest_versions.values())
 
 
 def within(
@@ -69,7 +71,19 @@ def _records() -> EntryQuerySet:
 
 def _sent() -> QuerySet[Command]:
     """Those that the gateway did carry out, or may have."""
-    return Command.objects.filter(Q(state=Command.State.ACCEPTED) | Q(in_doubt=True))
+    states = [Command.State.ACCEPTED, *Command.UNANSWERED]
+    return Command.objects.filter(Q(state__in=states) | Q(unwatched_until__isnull=False))
+
+
+def _span(command: Command) -> tuple[datetime, datetime] | None:
+    """When the gateway could have carried the command out. None if it can't have."""
+    # The time of its next try is never before its last one ended.
+    if unwatched_until := command.unwatched_as_of(timezone.now()):
+        end = min(unwatched_until, command.created_at + KEY_LIFE)
+        return command.created_at, max(end, command.next_try_at)
+    if command.may_have_acted and command.first_sent_at:
+        return command.first_sent_at, command.next_try_at
+    return None
 
 
 def _infer(commands: list[Command], records: Iterable[Entry]) -> Leftovers:
@@ -83,7 +97,7 @@ def _infer(commands: list[Command], records: Iterable[Entry]) -> Leftovers:
         for command in [each for each in commands if each.pk not in matches]:
             fitting = [
                 entry
-                for target in _targets(command)
+                for target in command.subjects
                 for entry in by_target[target]
                 if (_names(entry, command) if is_exact else _fits(entry, command, subjects))
             ]
@@ -98,12 +112,6 @@ def _infer(commands: list[Command], records: Iterable[Entry]) -> Leftovers:
     )
 
 
-def _targets(command: Command) -> list[str]:
-    if command.delivery_id is None:
-        return [command.endpoint_id]
-    return list(filter(None, [command.delivery_id, command.new_delivery_id, command.event_id]))
-
-
 def _names(entry: Entry, command: Command) -> bool:
     is_of_original = entry.target != command.new_delivery_id
     ids = filter(None, [command.key, is_of_original and command.new_delivery_id])
@@ -111,13 +119,12 @@ def _names(entry: Entry, command: Command) -> bool:
 
 
 def _fits(entry: Entry, command: Command, subjects: set[str]) -> bool:
-    if command.first_sent_at is None:
+    span = _span(command)
+    if span is None or not span[0] - SKEW <= entry.occurred_at <= span[1] + SKEW:
         return False
-    # A retry has a request id of its own, and may have been sent by another lead.
-    if command.tries == 1:
-        is_other_request = bool(entry.request_id and command.request_id)
-        is_other_person = entry.actor_id in subjects - {command.actor.subject}
-        if is_other_request or is_other_person:
-            return False
-    # The time of its next try is never before its last one ended.
-    return command.first_sent_at - SKEW <= entry.occurred_at <= command.next_try_at + SKEW
+    # A retry has a request id of its own, and a slice may have been handed to another lead.
+    is_only_try = command.tries == 1 and not command.unwatched_as_of(timezone.now())
+    if is_only_try and entry.request_id and command.request_id:
+        return False
+    is_other_person = entry.actor_id in subjects - {command.actor.subject}
+    return not (is_other_person and (is_only_try or command.delivery_id))
