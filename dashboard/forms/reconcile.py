@@ -1,5 +1,7 @@
 """The two files of a reconciliation, from a page or from the shell."""
 
+import hashlib
+import uuid
 from datetime import datetime, tzinfo
 from typing import IO, Any, cast
 
@@ -33,6 +35,7 @@ class InMemoryOnly(FileUploadHandler):
 
 
 class ReconcileForm(PlainForm):
+    submission = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4, required=False)
     endpoint = forms.ChoiceField(label=_("The endpoint whose inbox it is"))
     inbox = forms.FileField(
         label=_("Inbox export"),
@@ -61,6 +64,14 @@ class ReconcileForm(PlainForm):
         # If the inbox was refused, whatever is wrong with the events is still told at once.
         known = self.cleaned_data.get("inbox", Inbox())
         return fetched.read(upload.file, known) if upload else None
+
+    def digest(self) -> str:
+        """The same for a double click, and another if the same form comes back with other files."""
+        digest = hashlib.sha256(str(self.cleaned_data["submission"]).encode())
+        for name in ("inbox", "events"):
+            if name in self.files:
+                digest.update(cast("Any", self.files[name]).file.hash.digest())
+        return digest.hexdigest()
 
 
 def read_inbox(file: HeldFile) -> Inbox:

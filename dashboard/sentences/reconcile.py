@@ -7,7 +7,8 @@ from django.urls import reverse
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from deliveries.reconcile.report import Disagreement, Gap, Reason, Remark, Report, Summary, Verdict
+from dashboard import times
+from deliveries.reconcile.report import Disagreement, Gap, Reason, Report, Summary, Verdict
 from gateway.schemas import stamp
 
 # The states whose shape and colour each verdict borrows.
@@ -20,7 +21,7 @@ LOOKS = {
     Verdict.RETRYING: "pending",
 }
 
-_FETCH = _("Fetch the gateway's events for this range, and reconcile again with them.")
+FETCH_EVENTS = _("Fetch the gateway's events for this range, and reconcile again with them.")
 _AGAIN_LATER = _("Reconcile again in ten minutes.")
 GAPS = {
     Reason.LOST: (
@@ -57,7 +58,7 @@ GAPS = {
     ),
     Reason.UNMATCHED: (
         _("Not tied to deliveries: they may be of types that this endpoint does not take"),
-        _FETCH,
+        FETCH_EVENTS,
     ),
     Reason.UNLISTED: (
         _("The gateway no longer lists their deliveries, or we can't read them"),
@@ -103,46 +104,14 @@ MISMATCHES = {
         "processed. A resend would be skipped as a duplicate."
     ),
 }
-REMARKS = {
-    Remark.Kind.SKIPPED_LINES: _(
-        "Lines passed over, since they hold no event: %(count)s. The first is line %(line)d."
-    ),
-    Remark.Kind.NO_SEQUENCE: _(
-        "Rows with no sequence, which may each look like a gap: %(count)s. "
-        "The first is line %(line)d."
-    ),
-    Remark.Kind.UNREAD_TIMES: _(
-        "Received times left out as unreadable or ambiguous: %(count)s. The first is on line "
-        "%(line)d. Write them like 2026-08-21 11:12."
-    ),
-    Remark.Kind.UNREAD_REFERENCES: _(
-        "References left out as too long or not UTF-8: %(count)s. The first is on line %(line)d."
-    ),
-    Remark.Kind.NOT_MIRRORED: _(
-        "Events in the file that have no delivery to this endpoint in the mirror: %(count)s. "
-        "Check that it is this endpoint's inbox."
-    ),
-    Remark.Kind.WAITING_LATER: _(
-        "Events after the file's last that our server has not accepted: %(count)s. "
-        "They are not counted here."
-    ),
-}
 
 
 @dataclass(frozen=True)
 class Finding:
-    """All the gaps that have one reason."""
+    """All that is missing for one reason."""
 
     reason: Reason
     report: Report
-
-    @property
-    def count(self) -> int:
-        return self.report.summary.gaps[self.reason]
-
-    @property
-    def gaps(self) -> Iterator[Gap]:
-        return self.report.gaps_of(self.reason)
 
     @property
     def look(self) -> str:
@@ -154,6 +123,11 @@ class Finding:
 
     @property
     def step(self) -> str:
+        if self.reason is Reason.STOPPED and self.report.summary.is_disabled:
+            return gettext(
+                "The endpoint may still be disabled, so re-enable it first. "
+                "Follow its recovery plan to mend the cause, then resend."
+            )
         return str(GAPS[self.reason][1])
 
     @property
@@ -162,14 +136,15 @@ class Finding:
         wants_events = (Reason.UNMATCHED, Reason.PARTLY_STOPPED, Reason.MAYBE_DISABLED)
         if self.reason not in (*wants_events, Reason.NOT_YET_LOST):
             return ""
-        return f"GET /v1/pay/events?since_sequence={max(next(self.gaps).first - 2, 0)}"
+        first = next(self.report.gaps_of(self.reason)).first
+        return f"GET /v1/pay/events?since_sequence={max(first - 2, 0)}"
 
     def link(self, endpoint_id: str) -> tuple[str, str] | None:
         match self.reason:
-            case Reason.STOPPED:
+            case Reason.STOPPED if not self.report.summary.is_disabled:
                 url = reverse("needs-action", query={"endpoint": endpoint_id})
                 return url, gettext("See what needs action")
-            case Reason.PARTLY_STOPPED | Reason.DISABLED | Reason.MAYBE_DISABLED:
+            case Reason.STOPPED | Reason.PARTLY_STOPPED | Reason.DISABLED | Reason.MAYBE_DISABLED:
                 return reverse("recovery", args=[endpoint_id]), gettext("Open the recovery plan")
         return None
 
@@ -178,42 +153,58 @@ def findings(report: Report) -> list[Finding]:
     return [Finding(reason, report) for reason in Reason if reason in report.summary.gaps]
 
 
-def answer(summary: Summary) -> str:
-    parts = [
-        ngettext("%s sequence is missing.", "%s sequences are missing.", summary.missing)
-        % f"{summary.missing:,}"
-        if summary.missing
-        else gettext("The sequence has no gap.")
-    ]
+def answer(summary: Summary) -> list[str]:
+    """The result, a sentence at a time."""
+    if summary.is_all_clear:
+        return [_agreement(summary), gettext("Waybill knew of no later event.")]
+    parts = _missing(summary)
     if count := sum(summary.mismatches.values()):
-        parts.append(
-            ngettext(
-                "The inbox and the gateway disagree about %s event.",
-                "The inbox and the gateway disagree about %s events.",
-                count,
-            )
-            % f"{count:,}"
+        text = ngettext(
+            "The inbox and the gateway disagree about %s event.",
+            "The inbox and the gateway disagree about %s events.",
+            count,
         )
+        parts.append(text % f"{count:,}")
+    if not parts:
+        parts.append(gettext("The sequence has no gap, but not everything could be checked."))
     if not summary.is_mirror_reliable:
         parts.append(gettext("The mirror was stale or incomplete, so the comparison is not sure."))
-    elif not count and not summary.missing and _is_all_mirrored(summary):
-        parts.append(gettext("The inbox and the gateway agree."))
-    return " ".join(parts)
+    return parts
+
+
+def _agreement(summary: Summary) -> str:
+    scope = {"first": summary.first, "last": summary.last}
+    if not (summary.start and summary.end):
+        text = gettext("The inbox and the gateway agree on sequences %(first)d to %(last)d.")
+        return text % scope
+    text = gettext(
+        "The inbox and the gateway agree on sequences %(first)d to %(last)d, "
+        "from %(start)s to %(end)s."
+    )
+    return text % {**scope, "start": times.moment(summary.start), "end": times.moment(summary.end)}
+
+
+def _missing(summary: Summary) -> list[str]:
+    parts = []
+    if sequences := sum(summary.sequences.values()):
+        text = ngettext("%s sequence is missing.", "%s sequences are missing.", sequences)
+        parts.append(text % f"{sequences:,}")
+    if events := sum(summary.events.values()):
+        if sequences:
+            text = ngettext("%s more event is missing.", "%s more events are missing.", events)
+        else:
+            text = ngettext("%s event is missing.", "%s events are missing.", events)
+        parts.append(text % f"{events:,}")
+    return parts
 
 
 def look(summary: Summary) -> str:
-    if summary.verdicts:
-        return LOOKS[next(iter(summary.verdicts))]
+    found = {reason.verdict for reason in summary.gaps}
+    if gravest := next((verdict for verdict in Verdict if verdict in found), None):
+        return LOOKS[gravest]
     if summary.mismatches:
         return "degraded"
-    return "healthy" if summary.is_mirror_reliable and _is_all_mirrored(summary) else "unknown"
-
-
-def remarks(summary: Summary) -> list[str]:
-    return [
-        REMARKS[each.kind] % {"count": f"{each.count:,}", "line": each.line}
-        for each in summary.remarks
-    ]
+    return "healthy" if summary.is_all_clear else "unknown"
 
 
 def span(gap: Gap) -> str:
@@ -237,7 +228,3 @@ def escalation(endpoint_id: str, report: Report) -> Iterator[str]:
     if unlisted:
         yield gettext("Further ranges, not listed here: %s") % f"{unlisted:,}"
     yield from ("", gettext("Please tell us what these events were, and deliver them."))
-
-
-def _is_all_mirrored(summary: Summary) -> bool:
-    return all(remark.kind is not Remark.Kind.NOT_MIRRORED for remark in summary.remarks)

@@ -1,7 +1,5 @@
-from collections.abc import Iterable
-from itertools import islice
-
 from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -12,8 +10,9 @@ from dashboard.access import PersonRequest, allow
 from dashboard.forms.reconcile import InMemoryOnly, ReconcileForm
 from dashboard.paging import page_of
 from dashboard.sentences import reconcile as words
+from dashboard.sentences import reconcile_scope as scope
 from deliveries.models import Reconciliation
-from deliveries.reconcile import limits
+from deliveries.reconcile import limits, report
 from deliveries.reconcile.reconciling import reconcile
 
 ROWS_AT_FIRST = 10
@@ -41,7 +40,9 @@ def _index(request: PersonRequest) -> HttpResponse:
     form = ReconcileForm(request.POST, request.FILES)
     if form.is_valid():
         data = form.cleaned_data
-        made, _ = reconcile(request.user, data["endpoint"], data["inbox"], data["events"])
+        made, _ = reconcile(
+            request.user, data["endpoint"], data["inbox"], data["events"], submission=form.digest()
+        )
         return redirect(made)
     return _render_index(request, form, status=400)
 
@@ -67,30 +68,39 @@ def _render_index(
 @allow(Ability.READ)
 def detail(request: PersonRequest, pk: int) -> HttpResponse:
     made = get_object_or_404(Reconciliation, pk=pk)
-    report, summary = made.report, made.summary
-
-    def shown(kind: str, rows: Iterable[object]) -> list[object]:
-        return list(islice(rows, None if request.GET.get("all") == kind else ROWS_AT_FIRST))
-
+    summary = made.summary
     context = {
         "made": made,
         "summary": summary,
         "answer": words.answer(summary),
         "look": words.look(summary),
         "tally": [(words.LOOKS[each], each.label, n) for each, n in summary.verdicts.items()],
-        "remarks": words.remarks(summary),
-        "escalation": "\n".join(words.escalation(made.endpoint_id, report)),
+        "doubts": scope.doubts(summary),
+        "remarks": scope.remarks(summary),
+        "columns": scope.columns(summary),
+        "escalation": "\n".join(words.escalation(made.endpoint_id, made.report)),
         "findings": [
-            (finding, shown(finding.reason, finding.gaps), finding.link(made.endpoint_id))
-            for finding in words.findings(report)
+            (finding, _listing(request, made, finding.reason), finding.link(made.endpoint_id))
+            for finding in words.findings(made.report)
         ],
         "mismatches": [
-            (kind, step, count, shown(kind, report.mismatches_of(kind)))
+            (kind, step, _listing(request, made, kind))
             for kind, step in words.MISMATCHES.items()
-            if (count := summary.mismatches.get(kind))
+            if summary.count(kind)
         ],
     }
     return render(request, "reconcile/detail.html", context)
+
+
+def _listing(request: PersonRequest, made: Reconciliation, kind: report.Kind) -> dict[str, object]:
+    """The first few rows of one kind, or a whole page of the kind that was asked for."""
+    count = made.summary.count(kind)
+    if request.GET.get("all") != kind:
+        return {"kind": kind, "count": count, "rows": made.page(kind, 1)[:ROWS_AT_FIRST]}
+    is_cut = not made.pages.filter(kind=kind).exists()
+    kept = min(count, report.PAGE_SIZE) if is_cut else count
+    page = Paginator(range(kept), report.PAGE_SIZE).get_page(request.GET.get("page"))
+    return {"kind": kind, "count": count, "rows": made.page(kind, page.number), "page": page}
 
 
 urlpatterns = [

@@ -7,7 +7,7 @@ from django.db.models.functions import Lower
 from django.urls import reverse
 
 from deliveries.models.mirror import Endpoint
-from deliveries.reconcile.report import Report, Summary
+from deliveries.reconcile.report import Findings, Kind, Report, Row, Summary
 
 
 class Reconciliation(models.Model):
@@ -24,6 +24,9 @@ class Reconciliation(models.Model):
     made_at = models.DateTimeField()
     overview = models.JSONField(help_text="The report's summary, which is all that a list needs.")
     findings = models.JSONField(help_text="The first gaps and mismatches of each kind.")
+    submission = models.CharField(
+        blank=True, default="", help_text="A digest of the form and its files, to know a repeat."
+    )
 
     def __str__(self) -> str:
         return f"reconciliation:{self.pk}"
@@ -38,6 +41,34 @@ class Reconciliation(models.Model):
     @cached_property
     def report(self) -> Report:
         return msgspec.convert(self.findings | {"summary": self.overview}, Report)
+
+    def page(self, kind: Kind, number: int) -> list[Row]:
+        """Empty past the last page. 1.0.0 kept only the first."""
+        if number == 1:
+            return list(self.report.rows_of(kind))
+        page = self.pages.filter(kind=kind, number=number).first()
+        return list(msgspec.convert(page.findings, Findings).rows()) if page else []
+
+
+class FindingsPage(models.Model):
+    """A later page of one kind of finding, so that showing a result never loads all of it."""
+
+    reconciliation = models.ForeignKey(
+        Reconciliation, models.CASCADE, related_name="pages", db_index=False
+    )
+    kind = models.CharField()
+    number = models.IntegerField()
+    findings = models.JSONField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["reconciliation", "kind", "number"], name="findings_page_once"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} page {self.number}"
 
 
 class Reference(models.Model):

@@ -7,11 +7,14 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 from django.core.exceptions import ValidationError
 
+from gateway.redaction import redact_text
+
 # Reads a date as people type it, day first, or raises ValidationError.
 DateParser = Callable[[str, tzinfo], datetime]
 
 LONGEST_SEQUENCE = 18
-_PADDING = string.whitespace + "\u00a0\u202f\u200b\u200e\u200f\ufeff"
+MAX_QUOTE_LENGTH = 40
+_PADDING = string.whitespace + "\x00\u00a0\u202f\u200b\u200e\u200f\ufeff"
 _NOTHING = {"", "null", "(null)", "\\n", "none", "nan", "n/a", "#n/a", "na", "-", "–", "—"}
 
 _as_text = re.compile(r"""="(.*)"|'(.*?)'?""").fullmatch
@@ -29,6 +32,16 @@ def plain(cell: str) -> str:
     if text.startswith(("=", "'")) and (match := _as_text(text)):
         text = match[1] or match[2] or ""
     return "" if len(text) < 7 and text.lower() in _NOTHING else text
+
+
+def quoted(cell: str) -> str:
+    """As much of a cell as is safe to show and to keep."""
+    return "".join(filter(str.isprintable, redact_text(cell)[:MAX_QUOTE_LENGTH]))
+
+
+def is_rounded(text: str) -> bool:
+    """Whether a spreadsheet has turned a long number into the likes of 2.02608E+14."""
+    return "E+" in text and _scientific(text) is not None
 
 
 def sequence(text: str) -> int | None:

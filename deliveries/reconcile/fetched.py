@@ -36,6 +36,7 @@ class Fetched:
         self.count = 0
         self.events = Packed[Event](Event)  # those that the inbox lacks, by sequence
         self.created = Timeline()  # of those that may follow a hole
+        self.last_shared = -1  # the highest sequence that both files give to the same event
         self._skipped = Numbers()
 
     def add_reply(self, sequences: Iterable[int]) -> None:
@@ -80,7 +81,8 @@ class _Reader:
             raise ValidationError(
                 _(
                     "The two files disagree about sequence %d. Check that both are from the "
-                    "same account, and both live or both test."
+                    "same account, both live or both test, and that the export's sequence is "
+                    "the gateway's and not the table's own."
                 )
                 % self.disputed
             )
@@ -142,6 +144,7 @@ class _Reader:
         if sequence - 1 not in self.ids and sequence - 1 not in inbox.received:
             self.fetched.created.add(sequence, event.created_at)
         if inbox.sequence_of(event.id) == sequence:
+            self.fetched.last_shared = max(self.fetched.last_shared, sequence)
             return
         if event.id not in inbox and sequence not in inbox.received:
             self.fetched.events.append(event)

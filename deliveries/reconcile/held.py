@@ -1,5 +1,6 @@
 """Both files are held in memory, so that neither is ever on the disk."""
 
+import hashlib
 import io
 import zlib
 from collections import deque
@@ -15,6 +16,7 @@ class HeldFile(io.RawIOBase):
 
     def __init__(self) -> None:
         self.size = 0
+        self.hash = hashlib.sha256()
         self.values = 1  # at most, if it is JSON
         self._line_feeds = self._returns = 0
         self._chunks: deque[bytes] = deque()
@@ -26,6 +28,7 @@ class HeldFile(io.RawIOBase):
 
     def write(self, chunk: Any) -> int:
         self.size += len(chunk)
+        self.hash.update(chunk)
         self.values += values_at_most(chunk) - 1
         self._line_feeds += chunk.count(b"\n")
         self._returns += 0 if self._line_feeds else chunk.count(b"\r")

@@ -10,28 +10,32 @@ from django.utils.translation import gettext as _
 
 from deliveries.reconcile import cells, limits, table
 from deliveries.reconcile.compact import Numbers, Packed, Timeline, fingerprint
+from deliveries.reconcile.header import Header
 from deliveries.reconcile.held import HeldFile
-from deliveries.reconcile.report import Remark
-from gateway.redaction import redact_text
+from deliveries.reconcile.report import Columns, Remark
+from gateway.redaction import REDACTED
 from gateway.schemas import MAX_ID_LENGTH
+from gateway.typed_text import redact_reference
 
-LONGEST_QUOTE = 40
 _BLANK = -1
 
 # A word alone, such as "Total", is a label and no id.
 _is_id = re.compile(rf"(?=.*\d|[a-z]+_(?!id$))[\w.:/+=~-]{{1,{MAX_ID_LENGTH}}}", re.ASCII).fullmatch
-_is_total = re.compile(r"total|\bsum\b|\bcount\b|\brows\b|รวม", re.IGNORECASE).search
+_is_total = re.compile(r"total|\bsum\b|\bcount\b|\brows?\b|รวม", re.IGNORECASE).search
+_is_garbled = re.compile("[\x00-\x08\x0e-\x1f\ufffd]").search
+_has_digit = re.compile(r"\d").search
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):
     event_id: str
     sequence: int | None
-    references: tuple[str, ...]  # not yet redacted
+    references: tuple[str, ...]
     is_repeat: bool
 
 
 class Inbox:
-    def __init__(self) -> None:
+    def __init__(self, columns: Columns | None = None) -> None:
+        self.columns = columns
         self.received = Timeline()  # every sequence that it has
         self.remarks: dict[Remark.Kind, Remark] = {}
         self.rows = Packed[Row](Row)
@@ -79,27 +83,10 @@ class Inbox:
 
 def read(file: HeldFile, zone: tzinfo, parse_date: cells.DateParser) -> Inbox:
     limits.check_lines(file.lines)
-    inbox = Inbox()
-    for line, row in table.rows(file.text()):
-        if row is None:
-            inbox.remark(Remark.Kind.SKIPPED_LINES, line)
-            continue
-        event_id, number, received, *references = [cell and cells.plain(cell) for cell in row]
-        sequence = cells.sequence(number)
-        if not _is_id(event_id):
-            _pass_over(inbox, line, event_id, number)
-            continue
-        if number and sequence is None:
-            text = _("“%s” is not a sequence. Format the column as plain whole numbers.")
-            raise table.problem(line, text % _quoted(number))
-        time = None
-        if sequence is None:
-            inbox.remark(Remark.Kind.NO_SEQUENCE, line)
-        elif received and not (time := cells.time(received, zone, parse_date)):
-            inbox.remark(Remark.Kind.UNREAD_TIMES, line)
-        if not inbox.add(event_id, sequence, time, _readable(inbox, line, references)):
-            text = _("An earlier line has this event or this sequence, paired differently.")
-            raise table.problem(line, text)
+    export = table.Table(file.text(), zone)
+    inbox = Inbox(export.header.columns())
+    for line, row in export.rows():
+        _add_row(inbox, export.header, line, row, parse_date)
     if not inbox.received:
         raise ValidationError(
             _("The inbox export has no row with an event id and a sequence. Is it CSV UTF-8?")
@@ -109,26 +96,83 @@ def read(file: HeldFile, zone: tzinfo, parse_date: cells.DateParser) -> Inbox:
     return inbox
 
 
-def _readable(inbox: Inbox, line: int, references: list[str]) -> tuple[str, ...]:
-    readable: tuple[str, ...] = ()
-    for reference in filter(None, references):
-        if len(reference) > MAX_ID_LENGTH or "\ufffd" in reference:
+def _add_row(
+    inbox: Inbox, header: Header, line: int, row: list[str], parse_date: cells.DateParser
+) -> None:
+    if len(row) <= max(header.event_id, header.sequence):
+        _pass_over(inbox, line, " ".join(row))
+        return
+    row += [""] * (len(header.names) - len(row))
+    event_id, number = cells.plain(row[header.event_id]), cells.plain(row[header.sequence])
+    sequence = cells.sequence(number)
+    if header.other_event_ids:
+        _check_other_event_ids(header, line, row, event_id)
+    if not _is_id(event_id):
+        # A title, a total or a second header may go. A row whose id is damaged may not.
+        if sequence is not None and not event_id:
+            raise table.problem(line, _("It has a sequence and no event id."))
+        if sequence is not None and not _is_total(event_id):
+            raise table.problem(line, _("“%s” is not an event id.") % cells.quoted(event_id))
+        is_header = event_id == cells.plain(header.names[header.event_id])
+        _pass_over(inbox, line, f"{event_id} {number}", is_header=is_header)
+        return
+    if header.other_sequences:
+        _check_other_sequences(header, line, row, sequence)
+    if number and sequence is None:
+        text = _("“%s” is not a sequence. Format the column as plain whole numbers.")
+        raise table.problem(line, text % cells.quoted(number))
+    time = None
+    received = "" if header.received is None else cells.plain(row[header.received])
+    if sequence is None:
+        inbox.remark(Remark.Kind.NO_SEQUENCE, line)
+    elif received and not (time := cells.time(received, header.zone, parse_date)):
+        inbox.remark(Remark.Kind.UNREAD_TIMES, line)
+    references = _references(inbox, line, [cells.plain(row[place]) for place in header.references])
+    if not inbox.add(event_id, sequence, time, references):
+        text = _("An earlier line has this event or this sequence, paired differently.")
+        raise table.problem(line, text)
+
+
+def _check_other_event_ids(header: Header, line: int, row: list[str], event_id: str) -> None:
+    for place in header.other_event_ids:
+        other = cells.plain(row[place])
+        # A column named “event” more often holds the type, which has no digit.
+        if other != event_id and _is_id(other) and _has_digit(other) and not _is_total(event_id):
+            text = _(
+                "It gives the event id twice, in “%(one)s” and “%(other)s”, and they differ. "
+                "Leave out the column that is not the gateway's."
+            )
+            names = {"one": header.name(header.event_id), "other": header.name(place)}
+            raise table.problem(line, text % names)
+
+
+def _check_other_sequences(header: Header, line: int, row: list[str], sequence: int | None) -> None:
+    for place in header.other_sequences:
+        if cells.sequence(cells.plain(row[place])) not in (None, sequence):
+            text = _(
+                "It gives the sequence twice, in “%(one)s” and “%(other)s”, and they differ. "
+                "Leave out the column that is not the gateway's."
+            )
+            names = {"one": header.name(header.sequence), "other": header.name(place)}
+            raise table.problem(line, text % names)
+
+
+def _references(inbox: Inbox, line: int, texts: list[str]) -> tuple[str, ...]:
+    """Those that can be kept. Each of the others is remarked on."""
+    kept: tuple[str, ...] = ()
+    for text in filter(None, texts):
+        if len(text) > MAX_ID_LENGTH or _is_garbled(text) or cells.is_rounded(text):
             inbox.remark(Remark.Kind.UNREAD_REFERENCES, line)
+        elif REDACTED in (reference := redact_reference(" ".join(text.split()))):
+            inbox.remark(Remark.Kind.SECRET_REFERENCES, line)
         else:
-            readable += (reference,)
-    return readable
+            kept += (reference,)
+    return kept
 
 
-def _pass_over(inbox: Inbox, line: int, label: str, number: str) -> None:
-    """A title, a total or a second header may go. A row whose id is damaged may not."""
-    has_sequence = cells.sequence(number) is not None
-    if has_sequence and not label:
-        raise table.problem(line, _("It has a sequence and no event id."))
-    if has_sequence and not _is_total(label):
-        raise table.problem(line, _("“%s” is not an event id.") % _quoted(label))
-    if any(map(str.isalnum, label + number)):
+def _pass_over(inbox: Inbox, line: int, text: str, *, is_header: bool = False) -> None:
+    """A line that is not plainly a header or a total may have been an event."""
+    if is_header or _is_total(text):
         inbox.remark(Remark.Kind.SKIPPED_LINES, line)
-
-
-def _quoted(cell: str) -> str:
-    return "".join(filter(str.isprintable, redact_text(cell)[:LONGEST_QUOTE]))
+    elif any(map(str.isalnum, text)):
+        inbox.remark(Remark.Kind.UNREAD_LINES, line)

@@ -1,5 +1,8 @@
 """Making a reconciliation, and keeping what it found."""
 
+from datetime import timedelta
+from typing import Any
+
 import msgspec
 from django.db import transaction
 from django.utils import timezone
@@ -12,23 +15,41 @@ from deliveries.reconcile import references
 from deliveries.reconcile.comparison import compare
 from deliveries.reconcile.fetched import Fetched
 from deliveries.reconcile.inbox import Inbox
-from deliveries.reconcile.report import Report
+from deliveries.reconcile.report import Findings, Report, Row
+
+# After this, the same form with the same files is taken as a wish to compare them afresh.
+REPEAT_TIMEOUT = timedelta(minutes=1)
 
 
 def reconcile(
-    actor: Person | System, endpoint_id: str, inbox: Inbox, fetched: Fetched | None = None
+    actor: Person | System,
+    endpoint_id: str,
+    inbox: Inbox,
+    fetched: Fetched | None = None,
+    *,
+    submission: str = "",
 ) -> tuple[Reconciliation, Report]:
-    """Gives the whole report as well, since the one that is kept is abridged."""
+    """Gives the stored result and the whole report. A repeated submission is stored once."""
     person = actor if isinstance(actor, Person) else None
     # It sends nothing, so the shell may. It does add to what search finds, so an auditor may not.
     actor.require(Ability.SEND if person else Ability.READ)
     endpoint, now = Endpoint.objects.get_or_create(pk=endpoint_id)[0], timezone.now()
     report = compare(endpoint, inbox, fetched, now)
-    kept = msgspec.json.decode(msgspec.json.encode(report.abridged()))
     with transaction.atomic():
-        made = endpoint.reconciliations.create(
-            made_by=person, made_at=now, overview=kept.pop("summary"), findings=kept
+        Endpoint.objects.lock(endpoint_id)
+        repeats = endpoint.reconciliations.filter(
+            submission=submission, made_by=person, made_at__gt=now - REPEAT_TIMEOUT
         )
+        if submission and (earlier := repeats.first()):
+            return earlier, report
+        made = endpoint.reconciliations.create(
+            made_by=person,
+            made_at=now,
+            submission=submission,
+            overview=_as_json(report.summary),
+            findings={},
+        )
+        _keep_findings(made, report)
         trail.record(
             actor,
             "reconciliation.made",
@@ -39,3 +60,18 @@ def reconcile(
         )
     references.keep(inbox.references())
     return made, report
+
+
+def _keep_findings(made: Reconciliation, report: Report) -> None:
+    first_pages: list[Row] = []
+    for kind, number, rows in report.pages():
+        if number == 1:
+            first_pages += rows
+        else:
+            made.pages.create(kind=kind, number=number, findings=_as_json(Findings.from_rows(rows)))
+    made.findings = _as_json(Findings.from_rows(first_pages))
+    made.save(update_fields=["findings"])
+
+
+def _as_json(value: msgspec.Struct) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(value))

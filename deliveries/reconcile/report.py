@@ -1,9 +1,10 @@
-"""What a reconciliation finds. It holds ids, sequences and times, and nothing else."""
+"""What a reconciliation finds. It holds ids, sequences, times and the names of columns."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from enum import StrEnum, auto
+from itertools import chain
 from typing import TypeVar
 
 import msgspec
@@ -12,8 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 K = TypeVar("K")
 
-KEPT_OF_EACH_KIND = 1000
-EVENTS_NAMED = 3
+PAGE_SIZE = 1000
 
 
 class Verdict(models.TextChoices):
@@ -26,7 +26,7 @@ class Verdict(models.TextChoices):
 
 
 class Reason(StrEnum):
-    """Why a gap has its verdict. Each leads to one next step. The most pressing come first."""
+    """Why something is missing. Each leads to one next step. The most pressing come first."""
 
     LOST = auto()
     STOPPED = auto()
@@ -70,17 +70,44 @@ class Disagreement(models.TextChoices):
     PRESENT = "failed_but_in_inbox", _("Failed, but in the inbox")
 
 
+class Doubt(StrEnum):
+    """Something that could not be checked. Any one of these rules out an all-clear."""
+
+    STALE_MIRROR = auto()
+    UNREAD_RECORDS = auto()
+    DISABLED_PERIOD = auto()
+    UNREAD_LINES = auto()
+    NO_SEQUENCE = auto()
+    NOT_MIRRORED = auto()
+    GAPS_ONLY = auto()  # 1.0.0 looked no further than the file's first and last sequence
+
+
 class Gap(msgspec.Struct, frozen=True, gc=False):
+    """One missing sequence with its event, or a run of them whose events are not known."""
+
     first: int
     last: int
     reason: Reason
     at: datetime | None = None  # about when it begins
-    event_ids: tuple[str, ...] = ()  # the first few
+    event_ids: tuple[str, ...] = ()  # 1.0.0 stored whole runs, with up to three ids
     is_by_time: bool = False  # those were matched by time, and not by the gateway's events
 
     @property
     def size(self) -> int:
         return self.last - self.first + 1
+
+    @property
+    def kind(self) -> Reason:
+        return self.reason
+
+
+class MissingEvent(msgspec.Struct, frozen=True, gc=False):
+    """An event that the mirror has and the inbox lacks, and whose sequence is not known."""
+
+    event_id: str
+    kind: Reason
+    at: datetime | None
+    may_be_in_gap: bool  # and then it is counted with that gap, and not again
 
 
 class Mismatch(msgspec.Struct, gc=False):
@@ -89,23 +116,43 @@ class Mismatch(msgspec.Struct, gc=False):
     at: datetime | None
 
 
+Kind = Reason | Disagreement
+Row = Gap | MissingEvent | Mismatch
+
+
 class Remark(msgspec.Struct):
     """Something about the input that its sender should know."""
 
     class Kind(StrEnum):
         SKIPPED_LINES = auto()
+        UNREAD_LINES = auto()
         NO_SEQUENCE = auto()
         UNREAD_TIMES = auto()
         UNREAD_REFERENCES = auto()
+        SECRET_REFERENCES = auto()
         NOT_MIRRORED = auto()
-        WAITING_LATER = auto()
+        EXPIRED_EARLIER = auto()
+        WAITING_LATER = auto()  # only in results of 1.0.0
 
     kind: Kind
     count: int
     line: int = 0  # the first
 
 
+class Columns(msgspec.Struct):
+    """How the export's header was understood, in its own words."""
+
+    event_id: str
+    sequence: str
+    received: str
+    zone: str  # of received times that name none themselves
+    references: list[str]
+    unused: list[str]
+
+
 class Summary(msgspec.Struct, kw_only=True):
+    """The fields with defaults are those that 1.0.0 did not store."""
+
     rows: int
     first: int
     last: int
@@ -114,62 +161,73 @@ class Summary(msgspec.Struct, kw_only=True):
     events_given: int | None
     is_mirror_reliable: bool
     remarks: list[Remark]
-    gaps: dict[Reason, int]
+    gaps: dict[Reason, int]  # how many rows each reason has, missing events included
     sequences: dict[Reason, int]
     mismatches: dict[Disagreement, int]
+    events: dict[Reason, int] = {}  # missing besides the sequences
+    doubts: list[Doubt] = msgspec.field(default_factory=lambda: [Doubt.GAPS_ONLY])
+    is_disabled: bool = False  # a disabled period has no sign of an end
+    columns: Columns | None = None
 
     @property
     def missing(self) -> int:
-        return sum(self.sequences.values())
+        return sum(self.sequences.values()) + sum(self.events.values())
 
     @property
     def verdicts(self) -> dict[Verdict, int]:
-        """How many sequences have each, the gravest first."""
-        counts = total((reason.verdict, count) for reason, count in self.sequences.items())
+        """How many of the missing have each, the gravest first."""
+        every = chain(self.sequences.items(), self.events.items())
+        counts = total((reason.verdict, count) for reason, count in every)
         return {verdict: counts[verdict] for verdict in Verdict if verdict in counts}
 
+    @property
+    def is_all_clear(self) -> bool:
+        return not (self.gaps or self.mismatches or self.doubts)
 
-class Report(msgspec.Struct):
-    summary: Summary
+    def count(self, kind: Kind) -> int:
+        """How many rows list it."""
+        if isinstance(kind, Reason):
+            return self.gaps.get(kind, 0)
+        return self.mismatches.get(kind, 0)
+
+
+class Findings(msgspec.Struct, kw_only=True):
     gaps: Collection[Gap]
+    events: Collection[MissingEvent] = ()
     mismatches: Collection[Mismatch]
 
-    def abridged(self) -> "Report":
-        """An endpoint that takes only some types can have as many gaps as events."""
-        seen: Counter[str] = Counter()
-
-        def has_room(kind: str) -> bool:
-            seen[kind] += 1
-            return seen[kind] <= KEPT_OF_EACH_KIND
-
-        return Report(
-            self.summary,
-            [gap for gap in self.gaps if has_room(gap.reason)],
-            [mismatch for mismatch in self.mismatches if has_room(mismatch.kind)],
+    @staticmethod
+    def from_rows(rows: list[Row]) -> "Findings":
+        return Findings(
+            gaps=[row for row in rows if isinstance(row, Gap)],
+            events=[row for row in rows if isinstance(row, MissingEvent)],
+            mismatches=[row for row in rows if isinstance(row, Mismatch)],
         )
+
+    def rows(self) -> Iterator[Row]:
+        return chain(self.gaps, self.events, self.mismatches)
+
+    def rows_of(self, kind: Kind) -> Iterator[Row]:
+        return (row for row in self.rows() if row.kind is kind)
 
     def gaps_of(self, reason: Reason) -> Iterator[Gap]:
         return (gap for gap in self.gaps if gap.reason is reason)
 
-    def mismatches_of(self, kind: Disagreement) -> Iterator[Mismatch]:
-        return (mismatch for mismatch in self.mismatches if mismatch.kind is kind)
+    def pages(self) -> Iterator[tuple[Kind, int, list[Row]]]:
+        """Every row, in numbered pages that each hold one kind."""
+        filling: defaultdict[Kind, list[Row]] = defaultdict(list)
+        full: Counter[Kind] = Counter()
+        for row in self.rows():
+            filling[row.kind].append(row)
+            if len(filling[row.kind]) == PAGE_SIZE:
+                full[row.kind] += 1
+                yield row.kind, full[row.kind], filling.pop(row.kind)
+        for kind, rows in filling.items():
+            yield kind, full[kind] + 1, rows
 
 
-def joined(gaps: Iterable[Gap], key: Callable[[Gap], object]) -> Iterator[Gap]:
-    """Given in order. Neighbours that have the same key become one gap."""
-    run = None
-    for gap in gaps:
-        if run and run.last + 1 == gap.first and key(run) == key(gap):
-            ids = (run.event_ids + gap.event_ids)[:EVENTS_NAMED]
-            run = Gap(
-                run.first, gap.last, run.reason, run.at, ids, run.is_by_time or gap.is_by_time
-            )
-            continue
-        if run:
-            yield run
-        run = gap
-    if run:
-        yield run
+class Report(Findings):
+    summary: Summary
 
 
 def total(counts: Iterable[tuple[K, int]]) -> dict[K, int]:

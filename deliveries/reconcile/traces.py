@@ -1,11 +1,12 @@
 """What the mirror knows of an event on one endpoint."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from enum import Enum, auto
 
 import msgspec
-from django.db.models import CharField
+from django.conf import settings
+from django.db.models import CharField, Exists, Min, OuterRef, Q
 from django.db.models.functions import Cast
 
 from deliveries.models import Delivery, Endpoint, Status
@@ -19,6 +20,7 @@ class Fate(Enum):
     RETRYING = auto()
     UNLISTED = auto()  # it vanished while pending, or its record could not be read
     STOPPED = auto()
+    UNSENT = auto()  # only other endpoints have a delivery of it
 
 
 class Trace(msgspec.Struct, array_like=True, gc=False):
@@ -26,6 +28,7 @@ class Trace(msgspec.Struct, array_like=True, gc=False):
     fate: Fate
     since: datetime | None = None  # when its original delivery was made
     accepted_at: datetime | None = None
+    event_type: str = ""  # given only if it is unsent
 
 
 def traces_of(endpoint: Endpoint, event_ids: Iterable[str]) -> dict[str, Trace]:
@@ -47,3 +50,13 @@ def traces_of(endpoint: Endpoint, event_ids: Iterable[str]) -> dict[str, Trace]:
         elif status == Status.PENDING and trace.fate in (Fate.STOPPED, Fate.UNLISTED):
             trace.fate = Fate.UNLISTED if is_unlisted else Fate.RETRYING
     return traces
+
+
+def unsent_to(endpoint: Endpoint, when: Q) -> Iterator[Trace]:
+    """Events that other endpoints had a delivery of at that time, and this one never had."""
+    others = [pk for pk in settings.GATEWAY_ENDPOINTS if pk != endpoint.pk]
+    ours = endpoint.deliveries.filter(event_id=OuterRef("event_id"))
+    theirs = Delivery.objects.originals().filter(when, ~Exists(ours), endpoint__in=others)
+    events = theirs.values_list("event_id").annotate(Min("created_at"), Min("event_type"))
+    for event_id, since, event_type in events.iterator(BATCH):
+        yield Trace(event_id, Fate.UNSENT, since, event_type=event_type)

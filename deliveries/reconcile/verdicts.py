@@ -1,7 +1,8 @@
-"""The verdict on each missing sequence. Nothing here reads the database.
+"""The verdict on each missing sequence and event. Nothing here reads the database.
 
 A delivery does not carry its sequence. The gateway's events tie the two together; without them, a
-gap is tied to the deliveries that were made between its neighbours' and are not in the inbox.
+gap is tied to the deliveries that were made between its neighbours' and are not in the inbox. Any
+event that can't be tied to a sequence gets a verdict of its own.
 """
 
 import heapq
@@ -10,12 +11,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice, pairwise
+from enum import IntEnum
+from itertools import pairwise
 from operator import attrgetter
 
 from deliveries.reconcile.compact import Packed, Timeline
 from deliveries.reconcile.fetched import Event, Fetched, Hole, holes
-from deliveries.reconcile.report import EVENTS_NAMED, Gap, Reason, joined
+from deliveries.reconcile.report import Gap, MissingEvent, Reason
 from deliveries.reconcile.traces import Fate, Trace
 from deliveries.replays import planning
 from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
@@ -31,12 +33,18 @@ Named = tuple[Event, Trace | None]
 
 
 class Strays:
-    """The deliveries of events that have no known sequence, in the order they were made."""
+    """Events that the mirror has and neither file does, in the order they were made."""
 
-    def __init__(self, traces: Packed[Trace]) -> None:
-        traces.sort(key=attrgetter("since", "event_id"))
-        self._traces = traces
-        self._times = array("d", (trace.since.timestamp() for trace in traces if trace.since))
+    def __init__(self, traces: Iterable[Trace]) -> None:
+        self._traces = Packed[Trace](Trace)
+        self.undated = Packed[Trace](Trace)  # known only by a resend, or an unreadable record
+        for trace in traces:
+            (self._traces if trace.since else self.undated).append(trace)
+        self._traces.sort(key=attrgetter("since", "event_id"))
+        self._times = array("d", (trace.since.timestamp() for trace in self._traces if trace.since))
+
+    def __len__(self) -> int:
+        return len(self._traces)
 
     def made_between(self, start: datetime | None, end: datetime | None) -> range:
         if not (start and end and self._times):
@@ -53,61 +61,113 @@ class Evidence:
     received: Timeline  # every sequence of the inbox
     fetched: Fetched
     dated: Timeline  # by their original deliveries. Only those nearest to a gap need be here
-    named: Collection[Named]  # between the inbox's first and last, by sequence
+    named: Collection[Named]  # by sequence
     strays: Strays
     handled: Collection[str] = ()
-    opened_at: datetime | None = None  # when the first and last of the inbox's events came in
+    begins_at: datetime | None = None  # when the first of the inbox's events was made
+    opened_at: datetime | None = None  # when the first and last of them came in
     closed_at: datetime | None = None
     blind: Sequence[planning.Gap] = ()
     usual_types: Collection[str] = ()
     fresh_at: datetime | None = None  # None unless the mirror is complete and fresh
 
 
-def judge(evidence: Evidence, now: datetime) -> Iterator[Gap]:
-    """Every sequence between the inbox's first and last that it lacks, each in exactly one gap."""
-    return joined(_Judge(evidence, now).gaps(), key=attrgetter("reason"))
+def judge(evidence: Evidence, now: datetime) -> tuple[Packed[Gap], Packed[MissingEvent]]:
+    """Each sequence that the inbox lacks is in exactly one gap, from its first to the last known.
+
+    An export may be pruned, so before its first only what the handler can't have had is missing.
+    """
+    verdicts = _Judge(evidence, now)
+    gaps = Packed(Gap, verdicts.gaps())
+    return gaps, Packed(MissingEvent, verdicts.missing_events())
+
+
+class _Tie(IntEnum):
+    """How a stray stands to the gaps."""
+
+    NONE = 0
+    POSSIBLE = 1
+    MATCHED = 2
 
 
 class _Judge:
     def __init__(self, evidence: Evidence, now: datetime) -> None:
         self.evidence = evidence
         self.now = now
+        self.first = next(iter(evidence.received))
+        self.ties = bytearray(len(evidence.strays))  # by place. Filled in as the gaps are judged
+        self.untied_sequences = 0
 
     def gaps(self) -> Iterator[Gap]:
         return heapq.merge(self._named_gaps(), self._unnamed_gaps(), key=attrgetter("first"))
 
+    def missing_events(self) -> Iterator[MissingEvent]:
+        """The strays that no gap names. Call it after the gaps have been judged."""
+        strays = self.evidence.strays
+        for trace, tie in zip(strays.at(range(len(strays))), self.ties, strict=True):
+            if tie != _Tie.MATCHED and (reason := self._of_stray(trace)):
+                yield MissingEvent(trace.event_id, reason, trace.since, tie == _Tie.POSSIBLE)
+        for number, trace in enumerate(strays.undated):
+            if reason := self._of_stray(trace):
+                yield MissingEvent(trace.event_id, reason, None, number < self.untied_sequences)
+
     def _named_gaps(self) -> Iterator[Gap]:
         for event, trace in self.evidence.named:
+            reason = self._of_event(event, trace)
+            if event.sequence < self.first and _may_be_pruned(reason, trace):
+                continue
             at = event.created_at or self.evidence.dated.get(event.sequence)
-            yield Gap(event.sequence, event.sequence, self._of_event(event, trace), at, (event.id,))
+            yield Gap(event.sequence, event.sequence, reason, at, (event.id,))
 
     def _unnamed_gaps(self) -> Iterator[Gap]:
-        named = (event.sequence for event, _ in self.evidence.named)
+        named = (event.sequence for event, _ in self.evidence.named if event.sequence > self.first)
         for group, strays in self._groups(holes(heapq.merge(self.evidence.received, named))):
             yield from self._of_group(group, strays)
 
+    def _of_stray(self, trace: Trace) -> Reason | None:
+        """None if it is listed as a disagreement instead, or belongs before the export."""
+        reason, begins_at = self._of_trace(trace, trace.since), self.evidence.begins_at
+        is_inside = trace.since and begins_at and trace.since > begins_at
+        if reason is Reason.ACCEPTED or (reason is Reason.ACCEPTED_EARLIER and not is_inside):
+            return None
+        return reason
+
     def _of_event(self, event: Event, trace: Trace | None) -> Reason:
-        evidence = self.evidence
-        before, after = evidence.dated.around(event.sequence, event.sequence)
+        before, after = self.evidence.dated.around(event.sequence, event.sequence)
         if trace:
             return self._of_trace(trace, event.created_at or trace.since or after)
+        made = (event.created_at or before, event.created_at or after)
+        return self._of_unsent(event.id, event.type, *made, is_overtaken=after is not None)
+
+    def _of_unsent(
+        self,
+        event_id: str,
+        event_type: str,
+        made_from: datetime | None,
+        made_by: datetime | None,
+        *,
+        is_overtaken: bool = False,
+    ) -> Reason:
+        """For an event with no delivery to this endpoint."""
+        evidence = self.evidence
         if evidence.fresh_at is None:
             return Reason.STALE
-        made_by = event.created_at or after
         # A later event's delivery shows that the mirror would have had this one's.
-        if not after and not (made_by and made_by + OVERLAP < evidence.fresh_at):
+        if not is_overtaken and not (made_by and made_by + OVERLAP < evidence.fresh_at):
             return Reason.NOT_YET_MIRRORED
         if self._is_expired(made_by):
             return Reason.EXPIRED
-        if event.id in evidence.handled:
+        if event_id in evidence.handled:
             return Reason.HANDLED
-        if self._was_disabled(event.created_at or before, made_by):
+        if self._was_disabled(made_from, made_by):
             return Reason.DISABLED
-        is_usual = not event.type or event.type in evidence.usual_types
+        is_usual = not event_type or event_type in evidence.usual_types
         return Reason.NO_DELIVERY if is_usual else Reason.OTHER_TYPE
 
     def _of_trace(self, trace: Trace, made_at: datetime | None) -> Reason:
         evidence = self.evidence
+        if trace.fate is Fate.UNSENT:
+            return self._of_unsent(trace.event_id, trace.event_type, made_at, made_at)
         if trace.accepted_at:
             if evidence.opened_at and trace.accepted_at < evidence.opened_at:
                 return Reason.ACCEPTED_EARLIER
@@ -125,7 +185,9 @@ class _Judge:
         """Holes, with the places of their strays. Two that could claim one stray go together."""
         group, strays = Packed[Hole](Hole), range(0)
         for hole in every:
-            own = self.evidence.strays.made_between(*self.evidence.dated.around(*hole))
+            before, after = self.evidence.dated.around(*hole)
+            until = after or self.evidence.fetched.created.get(hole[1] + 1) or self.now
+            own = self.evidence.strays.made_between(before, until)
             if own and strays and own.start < strays.stop:
                 group.append(hole)
                 strays = range(min(strays.start, own.start), max(strays.stop, own.stop))
@@ -143,7 +205,11 @@ class _Judge:
         def judged() -> Iterator[tuple[Trace, Reason]]:
             return zip(strays.at(places), reasons, strict=True)
 
-        if len(places) == missing and self.evidence.fresh_at and _is_in_order(judged()):
+        is_matched = len(places) == missing and self.evidence.fresh_at and _is_in_order(judged())
+        for place in places[:missing]:
+            self.ties[place] = _Tie.MATCHED if is_matched else _Tie.POSSIBLE
+        self.untied_sequences += max(missing - len(places), 0)
+        if is_matched:
             sequences = (each for first, last in group for each in range(first, last + 1))
             for each, (trace, reason) in zip(sequences, judged(), strict=True):
                 yield Gap(each, each, reason, trace.since, (trace.event_id,), is_by_time=True)
@@ -151,13 +217,11 @@ class _Judge:
         kinds = set(reasons)
         # That one of them needs a resend is certain only if they can belong nowhere else.
         is_stopped = Reason.STOPPED in kinds and len(group) == 1 and len(places) <= missing
-        ids = (trace.event_id for trace, why in judged() if why is Reason.STOPPED or not is_stopped)
-        named = tuple(islice(ids, EVENTS_NAMED))
         for hole in group:
             span = self.evidence.dated.around(*hole)
             reason = Reason.PARTLY_STOPPED if is_stopped else self._of_hole(hole, kinds, *span)
             at = span[0] or self.evidence.received.get(hole[0] - 1)
-            yield Gap(*hole, reason, at, named, is_by_time=bool(named))
+            yield Gap(*hole, reason, at)
 
     def _of_hole(
         self, hole: Hole, strays: set[Reason], before: datetime | None, after: datetime | None
@@ -188,6 +252,13 @@ class _Judge:
             blind.start - EVENT_LEAD <= (end or self.now) and (not blind.end or start < blind.end)
             for blind in self.evidence.blind
         )
+
+
+def _may_be_pruned(reason: Reason, trace: Trace | None) -> bool:
+    """Whether an event from before the export's first has no sign of being missing."""
+    if reason is Reason.EXPIRED:
+        return trace is None  # the mirror is pruned too
+    return reason in (Reason.ACCEPTED_EARLIER, Reason.OTHER_TYPE)
 
 
 def _is_in_order(judged: Iterable[tuple[Trace, Reason]]) -> bool:

@@ -17,7 +17,7 @@ with_and_without_events = pytest.mark.parametrize("has_events", [True, False])
 def test_an_inbox_with_everything_has_nothing_to_report(desk):
     desk.emit(None, None, None)
     assert desk.report() == {"gaps": [], "events": []}
-    assert "The inbox and the gateway agree." in desk.run()
+    assert "agree on sequences 1 to 3, from 21 Aug 10:00 to 21 Aug 10:02." in desk.run()
     made = Reconciliation.objects.first()
     entry = Entry.objects.filter(action="reconciliation.made").first()
     assert (entry.actor_id, entry.target) == ("system", f"reconciliation:{made.pk}")
@@ -115,16 +115,20 @@ def test_a_delivery_that_could_not_be_read_is_not_taken_for_none(desk, world):
     assert desk.gaps(events=desk.events(), sync=False) == [(2, 2, "unknown")]
 
 
-def test_both_ways_over_the_period_of_the_file_alone(desk, world):
+def test_both_ways_from_the_first_event_of_the_file_on(desk, world):
     before, _, dropped, timed_out, _, after = desk.emit(None, None, None, "timeout", None, None)
     world.advance(5 * DAY)
-    assert desk.report(inbox=desk.inbox(without=[before, dropped, after])) == {
-        "gaps": [{"first": 3, "last": 3, "verdict": "unknown"}],
-        "events": [
-            {"event_id": dropped, "verdict": "delivered_not_in_inbox"},
-            {"event_id": timed_out, "verdict": "failed_but_in_inbox"},
-        ],
-    }
+    report = desk.report(inbox=desk.inbox(without=[before, dropped, after]))
+    assert report["gaps"] == [{"first": 3, "last": 3, "verdict": "unknown"}]
+    assert report["events"] == [
+        {"event_id": dropped, "verdict": "delivered_not_in_inbox"},
+        {"event_id": timed_out, "verdict": "failed_but_in_inbox"},
+        {"event_id": after, "verdict": "unknown"},
+    ]
+    assert [(each["event_id"], each["sequence"]) for each in report["missing"]] == [
+        (dropped, 3),
+        (after, None),
+    ]
 
 
 def test_a_late_retry_in_todays_export_does_not_accuse_yesterdays_events(desk, world):
@@ -210,5 +214,6 @@ def test_the_events_can_be_piped_so_that_they_are_never_saved(desk):
         env=environment(),
         check=True,
     )
-    assert json.loads(done.stdout) == {"gaps": [], "events": []}
+    # The process is on the real clock, by which the mirror is old.
+    assert json.loads(done.stdout) == {"gaps": [], "events": [], "unchecked": ["stale_mirror"]}
     assert Reconciliation.objects.latest("pk").summary.events_given == 2

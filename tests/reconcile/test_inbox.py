@@ -33,6 +33,7 @@ SAVED = {
     'dep_2,"1,001.00",evt_B2',
     "kept as text": PLAIN.replace("999", '"=""999"""').replace("1001", "'1001"),
     "scientific": PLAIN.replace("999", "9.99E+02").replace("1001", "1.001E+03"),
+    "padded with NUL": PLAIN.replace("dep 1", "dep 1\x00"),
     "two exports joined": PLAIN + "\ufeff" + PLAIN,
     "with payloads": "event_id,sequence,reference,payload\n"
     f'evt_B2,1001,dep_2,"{{""a"":\n""{"x" * 256_000}""}}"\nevt_A1,999,dep 1\n',

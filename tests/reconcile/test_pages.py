@@ -1,16 +1,21 @@
+import re
 import tempfile
+import uuid
+from functools import partial
 
 import pytest
 from django.apps import apps
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from auditlog.models import Entry
 from dashboard.sentences import reconcile as sentences
+from dashboard.sentences import reconcile_scope
 from deliveries.models import Reconciliation
 from deliveries.reconcile import limits, references, report
 from deliveries.reconcile.reconciling import reconcile
 from tests.reconcile.files import inbox_of
-from tests.support.world import DAY, ENDPOINT, words
+from tests.support.world import DAY, ENDPOINT, MINUTE, START, at_once, words
 
 URL = "/reconcile/"
 
@@ -102,16 +107,102 @@ def test_an_inbox_that_the_mirror_does_not_know_is_not_said_to_agree(world):
     assert "agree" not in words(page)
 
 
-def test_many_gaps_are_all_counted_and_the_first_are_listed(desk, world, monkeypatch):
-    monkeypatch.setattr(report, "KEPT_OF_EACH_KIND", 20)
+def test_many_gaps_are_all_counted_and_listed_a_page_at_a_time(desk, world, monkeypatch):
+    monkeypatch.setattr(report, "PAGE_SIZE", 20)
     inbox = "event_id,sequence\n" + "".join(f"evt_{n},{2 * n}\n" for n in range(31))
     assert len(desk.gaps(inbox=inbox)) == 30
     support, url = world.visitor("support"), Reconciliation.objects.get().get_absolute_url()
     assert "The first 10 of 30. Show more" in support.read(url)
-    assert "The first 20 of 30." in support.read(url, all="unmatched")
+    assert "1 to 20 of 30 Next" in support.read(url, all="unmatched")
+    for page in (2, 99):
+        assert "— 59 — 21 to 30 of 30 Previous" in support.read(url, all="unmatched", page=page)
 
 
-def test_references_are_kept_once_redacted_and_found_in_any_case(desk):
+def test_a_double_click_makes_one_result_and_other_files_make_another(desk, world):
+    first, *_ = desk.emit(None, None, None)
+    world.sync("deliveries")
+    support, same = world.visitor("support"), uuid.uuid4()
+    assert 'name="submission"' in support.get(URL).content.decode()
+
+    def send(inbox, events=None, submission=same):
+        return support.post(URL, form(inbox, events, submission=submission))["Location"]
+
+    assert send(desk.inbox()) == send(desk.inbox())
+    assert Entry.objects.filter(action="reconciliation.made").count() == 1
+    send(desk.inbox(without=[first]))
+    send(desk.inbox(), desk.events())
+    send(desk.inbox(), submission=uuid.uuid4())
+    assert Reconciliation.objects.count() == 4
+    world.advance(2 * MINUTE)  # gone back to the form, to see how things stand now
+    send(desk.inbox())
+    assert Reconciliation.objects.count() == 5
+
+
+def test_two_clicks_that_race_make_one_result(desk, world):
+    desk.emit(None, None)
+    inbox, same = desk.inbox(), uuid.uuid4()
+    tabs = [world.visitor("support") for _ in range(2)]
+    one, other = at_once(*(partial(tab.post, URL, form(inbox, submission=same)) for tab in tabs))
+    assert one["Location"] == other["Location"] == Reconciliation.objects.get().get_absolute_url()
+
+
+def test_the_page_says_which_columns_and_zone_it_read(world):
+    inbox = "id,Event ID,seq,received_at (GMT+9),ref,<b>note</b>\n1,evt_1,1,2026-08-21 09:00,a,b"
+    text = words(world.visitor("support").submit(URL, form(inbox)))
+    assert "Event id columnEvent IDSequence columnseqTime columnreceived_at (GMT+9)" in text
+    assert "give noneUTC+09:00Reference columnsrefColumns not usedid, <b>note</b>" in text
+    assert "Period21 Aug 07:00" in text
+
+
+def stored_by_the_first_release(world, findings=(), **counts):
+    overview = {
+        "rows": 3,
+        "first": 1,
+        "last": 3,
+        "start": None,
+        "end": None,
+        "events_given": None,
+        "is_mirror_reliable": True,
+        "remarks": [],
+        "gaps": {},
+        "sequences": {},
+        "mismatches": {},
+        **counts,
+    }
+    world.sync("deliveries")
+    findings = {"gaps": list(findings), "mismatches": []}
+    made = world.endpoint.reconciliations.create(
+        made_at=START, overview=overview, findings=findings
+    )
+    return made.get_absolute_url()
+
+
+def test_an_all_clear_of_the_first_release_is_no_longer_one(world):
+    url = stored_by_the_first_release(world)
+    support = world.visitor("support")
+    for page in (support.get(url), support.get(URL)):
+        assert "agree" not in words(page)
+        assert "not everything could be checked" in words(page)
+        assert not re.search(r'class="(answer|evidence) good', page.content.decode())
+    assert "looked only for gaps inside the file" in support.read(url)
+
+
+def test_the_findings_of_the_first_release_open_and_say_where_they_were_cut(world):
+    gap = {"first": 2, "last": 9, "reason": "stopped", "at": None, "is_by_time": False}
+    url = stored_by_the_first_release(
+        world,
+        [gap | {"event_ids": ["evt_a", "evt_b", "evt_c"]}],
+        gaps={"stopped": 1500},
+        sequences={"stopped": 1507},
+        remarks=[{"kind": "waiting_later", "count": 4, "line": 0}],
+    )
+    text = world.visitor("support").read(url, all="stopped", page=2)
+    assert "1,507 sequences are missing" in text
+    assert "evt_a evt_b evt_c … 2–9" in text
+    assert "of 1,500. Reconcile again to list them all." in text
+
+
+def test_references_are_kept_once_without_secrets_and_found_in_any_case(desk):
     inbox = (
         "event_id,sequence,reference,deposit_id\n"
         "evt_1,1,ORD-7,dep_01K3M8QW7Z4N2VYB\nevt_2,2,ORD-7,\n"
@@ -128,11 +219,12 @@ def test_references_are_kept_once_redacted_and_found_in_any_case(desk):
     assert found("ฝาก 123-4-56789-0") == ["evt_3"]
     assert found() == found("") == found("ORD") == []
     assert set(references.of_event("evt_1")) == {"ORD-7", "dep_01K3M8QW7Z4N2VYB"}
-    assert references.of_event("evt_3") == ["ฝาก •••-•-••789-0"]
+    assert references.of_event("evt_3") == ["ฝาก 123-4-56789-0"]
     assert references.of_event("evt_4") == []
 
 
 def test_every_kind_of_finding_has_its_words():
     assert set(sentences.GAPS) == set(report.Reason)
-    assert set(sentences.REMARKS) == set(report.Remark.Kind)
+    assert set(reconcile_scope.REMARKS) == set(report.Remark.Kind)
+    assert set(reconcile_scope.DOUBTS) == set(report.Doubt)
     assert set(sentences.LOOKS) == set(report.Verdict)

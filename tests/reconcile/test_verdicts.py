@@ -6,7 +6,7 @@ from datetime import timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deliveries.reconcile.compact import Packed, Timeline
+from deliveries.reconcile.compact import Timeline
 from deliveries.reconcile.fetched import Event, Fetched
 from deliveries.reconcile.report import Reason
 from deliveries.reconcile.traces import Fate, Trace
@@ -24,7 +24,7 @@ ages = st.sampled_from([DAY, 10 * DAY, 40 * DAY])
 
 
 def stage(history, *, listed=range(0), is_fresh=True):
-    truth, at, named, strays = {}, START, [], Packed(Trace)
+    truth, at, named, strays = {}, START, [], []
     received, dated, fetched = Timeline(), Timeline(), Fetched()
     for sequence, (what, wait) in enumerate([("received", 0), *history, ("received", 1)], 1):
         truth[sequence], event_id = what, f"evt_{sequence * 7919 % 101}"
@@ -52,6 +52,10 @@ def stage(history, *, listed=range(0), is_fresh=True):
     )
 
 
+def gaps_of(evidence, now):
+    return list(judge(evidence, now)[0])
+
+
 def verdicts(gaps):
     return [(n, gap.reason.verdict) for gap in gaps for n in range(gap.first, gap.last + 1)]
 
@@ -60,7 +64,7 @@ def verdicts(gaps):
 @given(histories, ages, st.integers(0, 17), st.integers(0, 17))
 def test_each_missing_sequence_gets_one_verdict_and_none_is_false(history, age, start, stop):
     truth, evidence = stage(history, listed=range(start, stop))
-    gaps = list(judge(evidence, START + age))
+    gaps = gaps_of(evidence, START + age)
     assert [n for n, _ in verdicts(gaps)] == [n for n, what in truth.items() if what != "received"]
     for gap in gaps:
         facts = {truth[n] for n in range(gap.first, gap.last + 1)}
@@ -76,17 +80,27 @@ def test_each_missing_sequence_gets_one_verdict_and_none_is_false(history, age, 
             assert start < gap.first <= gap.last < stop - 1
 
 
+@given(histories, ages, st.integers(0, 17), st.integers(0, 17))
+def test_each_event_with_a_delivery_is_listed_once_and_counted_once(history, age, start, stop):
+    truth, evidence = stage(history, listed=range(start, stop))
+    gaps, events = judge(evidence, START + age)
+    listed = [pk for gap in gaps for pk in gap.event_ids] + [each.event_id for each in events]
+    assert len(set(listed)) == len(listed)
+    assert set(listed) >= {f"evt_{n * 7919 % 101}" for n, what in truth.items() if what in FATES}
+    assert all(each.may_be_in_gap for each in events)
+
+
 @given(histories)
 def test_with_all_the_events_nothing_is_left_unknown(history):
     truth, evidence = stage(history, listed=range(99))
     missing = [(n, what) for n, what in truth.items() if what != "received"]
-    assert verdicts(judge(evidence, START + 10 * DAY)) == missing
+    assert verdicts(gaps_of(evidence, START + 10 * DAY)) == missing
 
 
 @given(histories, ages, st.integers(0, 17))
 def test_without_a_fresh_mirror_everything_is_unknown(history, age, stop):
     _, evidence = stage(history, listed=range(stop), is_fresh=False)
-    assert {gap.reason for gap in judge(evidence, START + age)} <= {Reason.STALE}
+    assert {gap.reason for gap in gaps_of(evidence, START + age)} <= {Reason.STALE}
 
 
 def test_an_event_newer_than_all_that_is_mirrored_may_yet_get_its_delivery():
@@ -94,4 +108,4 @@ def test_an_event_newer_than_all_that_is_mirrored_may_yet_get_its_delivery():
     dated = Timeline()
     dated.add(1, START)
     evidence = replace(evidence, dated=dated, fresh_at=START)
-    assert [gap.reason for gap in judge(evidence, START)] == [Reason.NOT_YET_MIRRORED]
+    assert [gap.reason for gap in gaps_of(evidence, START)] == [Reason.NOT_YET_MIRRORED]

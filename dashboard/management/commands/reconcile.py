@@ -16,11 +16,12 @@ from dashboard import times
 from dashboard.forms.reconcile import read_inbox
 from dashboard.management.base import GatewayCommand
 from dashboard.sentences import reconcile as words
+from dashboard.sentences import reconcile_scope as scope
 from deliveries.models import Reconciliation
 from deliveries.reconcile import fetched, limits
 from deliveries.reconcile.held import CHUNK, HeldFile
 from deliveries.reconcile.reconciling import reconcile
-from deliveries.reconcile.report import Reason, Report, joined
+from deliveries.reconcile.report import Gap, MissingEvent, Reason, Report, Row
 from gateway.batching import batched
 
 LINES_AT_ONCE = 1000
@@ -52,10 +53,13 @@ class Command(GatewayCommand):
         lines = _json(report) if options["json"] else _text(made, report)
         for batch in batched(lines, LINES_AT_ONCE):
             self.stdout.write("\n".join(batch) + "\n")
-        for remark in words.remarks(report.summary):
+        if options["json"]:
+            for label, text in scope.columns(report.summary):
+                self.stderr.write(f"{label}: {text}")
+        for remark in scope.remarks(report.summary):
             self.stderr.write(remark)
-        if not report.summary.is_mirror_reliable:
-            self.stderr.write(". ".join(map(str, words.GAPS[Reason.STALE])))
+        for doubt, step in scope.doubts(report.summary):
+            self.stderr.write(f"{doubt}. {step}")
 
     def choose(self, text: str | None) -> str:
         known = list(settings.GATEWAY_ENDPOINTS)
@@ -81,16 +85,47 @@ def _load(names: list[str]) -> list[HeldFile]:
 
 def _json(report: Report) -> Iterator[str]:
     """A line for each finding, since there may be too many to hold as one document."""
-    gaps = (
-        {"first": gap.first, "last": gap.last, "verdict": gap.reason.verdict}
-        for gap in joined(report.gaps, key=lambda gap: gap.reason.verdict)
-    )
-    events = ({"event_id": each.event_id, "verdict": each.kind} for each in report.mismatches)
+    disputed = ({"event_id": each.event_id, "verdict": each.kind} for each in report.mismatches)
+    absent = ({"event_id": each.event_id, "verdict": each.kind.verdict} for each in report.events)
     yield '{\n  "gaps": ['
-    yield from _elements(gaps)
+    yield from _elements(_runs(report.gaps))
     yield '  ],\n  "events": ['
-    yield from _elements(events)
+    yield from _elements(chain(disputed, absent))
+    if report.summary.gaps:
+        yield '  ],\n  "missing": ['
+        yield from _elements(_missing(report))
+    if report.summary.doubts:
+        yield '  ],\n  "unchecked": ['
+        yield from _elements(report.summary.doubts)
     yield "  ]\n}"
+
+
+def _runs(gaps: Iterable[Gap]) -> Iterator[dict[str, Any]]:
+    """Neighbouring gaps that have one verdict, as one."""
+    run: dict[str, Any] = {}
+    for gap in gaps:
+        if run and run["last"] + 1 == gap.first and run["verdict"] == gap.reason.verdict:
+            run["last"] = gap.last
+            continue
+        if run:
+            yield run
+        run = {"first": gap.first, "last": gap.last, "verdict": gap.reason.verdict}
+    if run:
+        yield run
+
+
+def _missing(report: Report) -> Iterator[dict[str, Any]]:
+    """Each missing event whose id is known, in a gap or not."""
+    steps = {finding.reason: finding.step for finding in words.findings(report)}
+    in_gaps = ((pk, gap.first, gap.reason) for gap in report.gaps for pk in gap.event_ids)
+    others = ((each.event_id, None, each.kind) for each in report.events)
+    for event_id, sequence, reason in chain(in_gaps, others):
+        yield {
+            "event_id": event_id,
+            "sequence": sequence,
+            "verdict": reason.verdict,
+            "next_step": steps[reason],
+        }
 
 
 def _elements(values: Iterable[object]) -> Iterator[str]:
@@ -103,17 +138,26 @@ def _text(made: Reconciliation, report: Report) -> Iterator[str]:
     period = [times.moment(time) for time in (summary.start, summary.end) if time]
     covered = [f"Events: {summary.rows:,}", f"sequences {summary.first} to {summary.last}"]
     yield ", ".join(filter(None, [*covered, " to ".join(period)])) + "."
-    yield words.answer(summary)
+    yield " ".join(words.answer(summary))
     for finding in words.findings(report):
         yield f"\n{finding.reason.verdict}: {finding.why}.\n{finding.step} {finding.request}"
-        for gap in finding.gaps:
-            note = ["(matched by time)"] if gap.is_by_time else []
-            yield " ".join([f"  {words.span(gap)}", *gap.event_ids, *note])
+        yield from map(_line, report.rows_of(finding.reason))
     for kind, step in words.MISMATCHES.items():
         if kind in summary.mismatches:
             yield f"\n{kind.label}.\n{step}"
-            yield from (f"  {each.event_id}" for each in report.mismatches_of(kind))
+            yield from map(_line, report.rows_of(kind))
     if Reason.LOST in summary.gaps:
         yield "\nTo send to the gateway:\n"
         yield from words.escalation(made.endpoint_id, report)
+    yield ""
+    yield from (f"{label}: {text}" for label, text in scope.columns(summary))
     yield f"\nKept at {settings.BASE_URL}{made.get_absolute_url()}"
+
+
+def _line(row: Row) -> str:
+    if isinstance(row, Gap):
+        note = ["(matched by time)"] if row.is_by_time else []
+        return " ".join([f"  {words.span(row)}", *row.event_ids, *note])
+    if isinstance(row, MissingEvent) and row.may_be_in_gap:
+        return f"  {row.event_id} (may be in a gap)"
+    return f"  {row.event_id}"
