@@ -81,7 +81,7 @@ def report(replay: Replay, now: datetime) -> Report:
             for gap in periods.unconfirmed
             if any(gap.within(part.after, part.before) for part in done)
         ],
-        **_loose_ends(replay, slices),
+        **_loose_ends(replay, slices, now),
         overfull=[part for part in done if part.arrived >= planning.FULL_SLICE],
         is_finished=is_finished,
         left_out=_left_out(replay, periods.every) if is_finished else 0,
@@ -90,7 +90,7 @@ def report(replay: Replay, now: datetime) -> Report:
     )
 
 
-def _loose_ends(replay: Replay, slices: Sequence[Slice]) -> dict[str, Any]:
+def _loose_ends(replay: Replay, slices: Sequence[Slice], now: datetime) -> dict[str, Any]:
     unsent, turned_down, unanswered = [], [], []
     for part in slices:
         if part.state in (Slice.State.DONE, Slice.State.SPLIT):
@@ -103,7 +103,7 @@ def _loose_ends(replay: Replay, slices: Sequence[Slice]) -> dict[str, Any]:
         elif not any(command.state == Command.State.ACCEPTED for command in tries):
             turned_down.append(part)
     # A restored database has forgotten the commands that were issued after its backup.
-    is_in_question = bool(unsent) and _has_unexplained_replay(replay)
+    is_in_question = bool(unsent) and _has_unexplained_replay(replay, now)
     return {
         "unsent": [] if is_in_question else unsent,
         "unaccounted": unsent if is_in_question else [],
@@ -112,9 +112,9 @@ def _loose_ends(replay: Replay, slices: Sequence[Slice]) -> dict[str, Any]:
     }
 
 
-def _has_unexplained_replay(replay: Replay) -> bool:
-    start, end = replay.approved_at, replay.ended_at
-    if start is None or end is None:
+def _has_unexplained_replay(replay: Replay, now: datetime) -> bool:
+    start, end = replay.approved_at, replay.ended_at or now
+    if start is None or replay.state == Replay.State.RUNNING:
         return False
     return any(
         entry.target == replay.endpoint_id and start <= entry.occurred_at <= end

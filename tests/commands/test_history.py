@@ -250,6 +250,8 @@ def test_slices_that_were_issued_after_the_backup_are_not_called_unsent(world, a
     restore()
     world.connect_mirror()
     world.work()
+    assert recovery.state_of(approved) == "paused:step_up"
+    assert "no record of sending 3" in world.visitor("lead").read(approved.get_absolute_url())
     approval.stop(world.person("lead"), approved)
     page = world.visitor("lead").read(approved.get_absolute_url())
     assert "no record of sending 3 slices" in page
