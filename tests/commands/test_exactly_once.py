@@ -13,7 +13,7 @@ from accounts.models import SYSTEM
 from auditlog.models import Entry, Request
 from deliveries import commands, dispatch
 from deliveries.models import Command
-from deliveries.replays import running
+from tests.commands.queued import queued_slice
 from tests.support import programs, recovery
 from tests.support.world import DAY, HOUR, MINUTE, WAYBILL, at_once, environment
 
@@ -32,16 +32,10 @@ with time_machine.travel({now!r}, tick=False):
 @pytest.fixture(params=["resend", "slice"])
 def command(request, world):
     """Queued, and not yet sent."""
+    if request.param == "slice":
+        return queued_slice(world)
     delivery = world.failed_delivery()
-    if request.param == "resend":
-        return world.resend(world.stepped_up("support"), delivery)[0]
-    world.sandbox.emit()
-    world.sync("deliveries")
-    recovery.pass_the_duplicate_test(world)
-    replay = recovery.ask(world)
-    recovery.approve(world.stepped_up("lead"), replay)
-    running.advance(replay)
-    return replay.slices.get().command
+    return world.resend(world.stepped_up("support"), delivery)[0]
 
 
 @pytest.fixture

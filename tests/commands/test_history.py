@@ -12,9 +12,10 @@ from auditlog import trail
 from auditlog.models import Entry
 from deliveries import commands, dispatch, events
 from deliveries.models import Command
-from deliveries.replays import approval, running
+from deliveries.replays import approval
 from gateway.client import Client
 from tests.audit.conftest import back_office  # noqa: F401
+from tests.commands.queued import queued_slice
 from tests.replays.conftest import approved, losses, requested  # noqa: F401
 from tests.support import programs, recovery
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, words
@@ -31,15 +32,7 @@ def resend(world):
 
 @pytest.fixture
 def part(world):
-    """The queued command of a replay's only slice."""
-    world.failed_delivery()
-    world.sandbox.emit()
-    world.sync()
-    recovery.pass_the_duplicate_test(world)
-    replay = recovery.ask(world)
-    recovery.approve(world.stepped_up("lead"), replay)
-    running.advance(replay)
-    return replay.slices.get().command
+    return queued_slice(world)
 
 
 @pytest.fixture
