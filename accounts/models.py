@@ -110,3 +110,30 @@ class Credential(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} of {self.person_id}"
+
+
+class Flow(models.Model):
+    """A browser's visit to the provider, from the redirect until the callback.
+
+    It is not kept in the session, because tabs that open together each start a session and only
+    the last survives. A cookie of its own ties each flow to its browser.
+    """
+
+    class Purpose(models.TextChoices):
+        SIGN_IN = "sign_in"
+        STEP_UP = "step_up"
+        MIRROR = "mirror"
+
+    state = models.CharField(primary_key=True)
+    purpose = models.CharField(choices=Purpose)
+    next_url = models.TextField()
+    nonce = models.CharField()
+    code_verifier = models.CharField()
+    asked_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.purpose} at {self.asked_at}"
+
+    @property
+    def cookie_name(self) -> str:
+        return self.state[:16]

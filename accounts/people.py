@@ -22,6 +22,10 @@ from accounts.signals import acted
 ROLES_CLAIM_LIFE = timedelta(minutes=5)
 
 
+class GrantNotRevokedError(Exception):
+    """The mirror was disconnected, and its grant may live on at the provider."""
+
+
 def recognise(claims: Claims) -> Person:
     """A person is their issuer and subject. Their name and email may change, and prove nothing."""
     shown = {name: _one_line(claims.get(name)) for name in ("name", "email")}
@@ -41,17 +45,25 @@ def with_role(role: Role) -> QuerySet[Person]:
 
 
 def grant(actor: Actor, person: Person, role: str) -> None:
-    set_roles(actor, person, {*person.roles, role})
+    set_roles(actor, person, [role], shown=[])
 
 
-def set_roles(actor: Actor, person: Person, roles: Iterable[str]) -> None:
+@transaction.atomic
+def set_roles(
+    actor: Actor, person: Person, roles: Iterable[str], *, shown: Iterable[str] | None = None
+) -> None:
+    """Only what differs from the roles `shown` changes, so another admin's change stands."""
     actor.require(Ability.ADMINISTER)
-    wanted = set(roles)
     if settings.OIDC_ROLES_CLAIM:
         raise PermissionDenied(_("Roles come from the sign-in provider, by OIDC_ROLES_CLAIM."))
-    if actor == person and not wanted <= set(person.roles):
+    before = set(person.roles if shown is None else shown)
+    granted, revoked = set(roles) - before, before - set(roles)
+    if Role.ADMIN in revoked:
+        _require_another_admin(person)
+    held = set(person.lock().roles)
+    if actor == person and not granted <= held:
         raise PermissionDenied(_("You can't grant yourself a role. Ask another admin."))
-    _change_roles(actor, person, wanted)
+    _change_roles(actor, person, (held | granted) - revoked)
 
 
 @transaction.atomic
@@ -59,13 +71,19 @@ def set_active(actor: Actor, person: Person, *, is_active: bool) -> None:
     actor.require(Ability.ADMINISTER)
     if actor == person:
         raise PermissionDenied(_("You can't deactivate yourself. Ask another admin."))
+    if not is_active:
+        _require_another_admin(person)
     if Person.objects.filter(pk=person.pk).exclude(is_active=is_active).update(is_active=is_active):
         if not is_active:
             _end_sign_ins(person)
-            if credentials.of_mirror().filter(person=person).exists():
+            if is_mirror_operator(person):
                 disconnect_mirror(actor)
         action = "person.reactivated" if is_active else "person.deactivated"
         acted.send(Person, actor=actor, action=action, person=person)
+
+
+def is_mirror_operator(person: Person) -> bool:
+    return credentials.of_mirror().filter(person=person).exists()
 
 
 @transaction.atomic
@@ -127,6 +145,21 @@ def _renewed_claims(person: Person, before: Credential) -> Claims:
     return claims
 
 
+def lock_access(affected: Iterable[Person]) -> None:
+    """Until the commit, so that two admins can't each remove the other."""
+    Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN).first()
+    for person in sorted(affected, key=lambda person: person.pk):
+        person.lock()
+
+
+def _require_another_admin(person: Person) -> None:
+    lock_access([person])
+    if list(with_role(Role.ADMIN)) == [person]:
+        raise ValidationError(
+            _("%s is the only admin. Give that role to someone else first.") % person
+        )
+
+
 @transaction.atomic
 def _change_roles(actor: Actor, person: Person, wanted: set[str]) -> None:
     held = set(person.lock().roles)
@@ -144,7 +177,7 @@ def _change_roles(actor: Actor, person: Person, wanted: set[str]) -> None:
 def _revoke(grant: Credential) -> None:
     """Deleting is not enough, since backups hold the token too."""
     if not (grant.refresh_token and provider.revoke(grant.refresh_token)):
-        raise ValidationError(
+        raise GrantNotRevokedError(
             _(
                 "The mirror is disconnected, but the sign-in provider did not confirm that its "
                 "grant has ended. End Waybill's offline access for %s there."

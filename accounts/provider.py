@@ -64,6 +64,11 @@ def configuration() -> dict[str, Any]:
     return _discover(settings.OIDC_ISSUER, int(time.time() / DISCOVERY_SECONDS))
 
 
+def fresh_configuration() -> dict[str, Any]:
+    """Before a browser is sent to the provider: if that is down, Waybill's page should say so."""
+    return _fetch_configuration(settings.OIDC_ISSUER)
+
+
 def exchange(grant: dict[str, str]) -> Tokens:
     return read_tokens(_request("POST", configuration()["token_endpoint"], **_as_client(grant)))
 
@@ -156,7 +161,7 @@ def userinfo(access_token: str, subject: str) -> Claims:
 
 
 def sign_out_url(id_token: str, return_to: str) -> str:
-    url = configuration().get("end_session_endpoint")
+    url = fresh_configuration().get("end_session_endpoint")
     if not url:
         return return_to
     query = {"client_id": settings.OIDC_CLIENT_ID, "post_logout_redirect_uri": return_to}
@@ -169,6 +174,10 @@ def with_query(url: str, query: dict[str, str]) -> str:
 
 @lru_cache(maxsize=4)
 def _discover(issuer: str, hour: int) -> dict[str, Any]:
+    return _fetch_configuration(issuer)
+
+
+def _fetch_configuration(issuer: str) -> dict[str, Any]:
     found = _request("GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration")
     if found.get("issuer") != issuer:
         raise ProviderUnavailableError(

@@ -77,6 +77,10 @@ def note_refusal(person: Person, reason: str) -> None:
     acted.send(Person, actor=person, action="step_up.refused", data={"reason": reason})
 
 
+def note_provider_fault(person: Person) -> None:
+    acted.send(Person, actor=person, action="step_up.unavailable")
+
+
 def _refusal(person: Person, claims: Claims, asked_at: datetime) -> tuple[str, str] | None:
     """A provider is free to ignore what was asked of it, so each part is checked."""
     if (claims["iss"], claims["sub"]) != (person.issuer, person.subject):

@@ -52,6 +52,7 @@ app.conf.update(
             "dashboard.tasks.send_alerts": 5,
             "dashboard.tasks.start_heartbeats": 10,
             "dashboard.tasks.guard_trail": 60,
+            "dashboard.tasks.prune_held_forms": 3600,
             "auditlog.tasks.prune_routine_calls": 3600,
             "deliveries.tasks.prune_history": 3600,
             "accounts.tasks.clear_sessions": 3600,

@@ -66,6 +66,7 @@ AUTH_USER_MODEL = "accounts.Person"
 AUTHENTICATION_BACKENDS = ["accounts.backend.ProviderBackend"]
 LOGIN_URL = "sign-in"
 SESSION_COOKIE_AGE = 12 * 60 * 60
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the People page posts a tick for each role held
 CSRF_FAILURE_VIEW = "dashboard.views.errors.csrf_failure"
 
 # Alerts and metrics

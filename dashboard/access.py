@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -9,18 +10,21 @@ from django.contrib import auth
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import translation
 from django.utils.cache import patch_cache_control, patch_vary_headers
 from django.utils.translation import gettext as _
-from django_htmx.http import HttpResponseClientRedirect
+from django.utils.translation import gettext_noop
+from django_htmx.http import HttpResponseClientRedirect, retarget
 from django_htmx.middleware import HtmxDetails
 
-from accounts import people
+from accounts import people, sign_outs
 from accounts.models import Person
 from accounts.provider import GrantRefusedError, SignInError
 from accounts.roles import Ability
+from dashboard import held_forms
+from dashboard.views.auth_flow import failure_page
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -55,7 +59,15 @@ class AccessMiddleware:
             return render(request, "400.html", status=400)  # no database can look for a NUL
         if _is_too_large(request):
             return render(request, "400.html", status=413)
-        response = self.get_response(request)
+        # A session that still names a person, and no longer lets them in, was ended elsewhere.
+        was_signed_out = auth.SESSION_KEY in request.session and not request.user.is_authenticated
+        if was_signed_out and request.path == reverse("sign-in"):
+            request.session.flush()
+            response: HttpResponse = redirect(request.get_full_path())  # once it has the cookie
+        else:
+            response = self.get_response(request)
+        if was_signed_out and not request.user.is_authenticated:
+            sign_outs.remember(response, sign_outs.Reach.THIS_BROWSER)
         patch_cache_control(response, no_store=True)
         patch_vary_headers(response, ["HX-Request"])
         return response
@@ -63,11 +75,13 @@ class AccessMiddleware:
     def process_view(
         self, request: PersonRequest, view: Callable[..., Any], *args: Any
     ) -> HttpResponse | None:
-        allowed = getattr(view, "allowed", None)
+        allowed = getattr(getattr(view, "view_class", view), "allowed", None)
         if allowed is Anyone.AT_ALL:
             return None
         if not request.user.is_authenticated:
             return _to_sign_in(request)
+        if request.headers.get("Waybill-Person") not in (None, str(request.user.pk)):
+            return _refuse_poll(request, status=409)  # from a page that someone else opened
         if request.user.language:
             request.LANGUAGE_CODE = request.user.language
             translation.activate(request.LANGUAGE_CODE)
@@ -77,7 +91,7 @@ class AccessMiddleware:
             auth.logout(request)
             return _to_sign_in(request)
         except SignInError as error:
-            return render(request, "auth/failed.html", {"reason": error}, status=503)
+            return _provider_is_down(request, error)
         if allowed is Anyone.SIGNED_IN or (allowed and request.user.can(allowed)):
             return None
         raise PermissionDenied(_("Your role does not allow this."))
@@ -91,8 +105,20 @@ def _is_too_large(request: HttpRequest) -> bool:
 
 
 def _to_sign_in(request: PersonRequest) -> HttpResponse:
-    """A poll can't follow a redirect to the provider, so the whole page goes, and comes back."""
+    if request.htmx.boosted:
+        # htmx can't follow a redirect to the provider, so the whole page goes.
+        return HttpResponseClientRedirect(redirect_to_login(request.get_full_path()).url)
     if request.htmx:
-        page = request.htmx.current_url_abs_path or "/"
-        return HttpResponseClientRedirect(redirect_to_login(page).url)
-    return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+        sign_in_url = redirect_to_login(request.htmx.current_url_abs_path or "/").url
+        return _refuse_poll(request, status=401, sign_in_url=sign_in_url)
+    return held_forms.detour(request, gettext_noop("Your session had ended."), redirect_to_login)
+
+
+def _refuse_poll(request: HttpRequest, *, status: int, **context: str) -> HttpResponse:
+    """The page stays as it is, and gains a notice."""
+    response = render(request, "parts/poll_refused.html", context, status=status)
+    return retarget(response, "#poll-refused")
+
+
+def _provider_is_down(request: PersonRequest, error: SignInError) -> HttpResponse:
+    return held_forms.detour(request, str(error), partial(failure_page, request, error, status=503))

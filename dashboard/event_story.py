@@ -1,5 +1,6 @@
 """Everything that Waybill knows about one event, endpoint by endpoint."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,7 +14,7 @@ from django.utils.translation import gettext_lazy
 from dashboard import times
 from dashboard.sentences.verdicts import Verdict, verdict
 from deliveries import resends
-from deliveries.models import Command, Delivery, Endpoint, HandledMark, Note, Status
+from deliveries.models import Command, Delivery, DoubleCredit, Endpoint, HandledMark, Note, Status
 from deliveries.replays import blind
 from deliveries.schedule import RESEND_WINDOW
 from gateway.compiled import compiled
@@ -26,9 +27,6 @@ class Chapter:
     commands: list[Command]
     mark: HandledMark | None
 
-    def verdict(self, deadline: datetime | None, now: datetime) -> Verdict | None:
-        return verdict(self.rows, self.mark, deadline, now) if self.rows else None
-
 
 class Story:
     never_sent = gettext_lazy(
@@ -36,13 +34,18 @@ class Story:
         "takes this type, only a replay can send it."
     )
 
-    def __init__(self, event_id: str, now: datetime) -> None:
+    def __init__(self, event_id: str, now: datetime, disabled: Collection[str]) -> None:
+        """`disabled` has the ids of the endpoints that are disabled now."""
         self.event_id = event_id
+        self.disabled = disabled
         self.now = now
         self.rows = resends.deliveries_of(event_id)
         self.deadline = resends.deadline_by(self.rows)
         self.notes, commands = _notes(event_id), _commands(event_id)
-        mark_of = {mark.endpoint_id: mark for mark in _marks(event_id)}
+        self.marks = _marks(event_id)
+        doubled = DoubleCredit.objects.filter(event_id=event_id).select_related("settled_by")
+        self.double_credits = list(doubled.order_by("pk"))
+        mark_of = {mark.endpoint_id: mark for mark in self.marks}
         known = {*mark_of, *(row.endpoint_id for row in self.rows)}
         chapters = [
             Chapter(
@@ -77,7 +80,19 @@ class Story:
 
     @property
     def verdicts(self) -> list[tuple[Chapter, Verdict | None]]:
-        return [(chapter, chapter.verdict(self.deadline, self.now)) for chapter in self.chapters]
+        return [(chapter, self.verdict_on(chapter)) for chapter in self.chapters]
+
+    def verdict_on(self, chapter: Chapter) -> Verdict | None:
+        if not chapter.rows:
+            return None
+        return verdict(
+            chapter.rows,
+            chapter.mark,
+            self.deadline,
+            self.now,
+            marks=self.marks,
+            is_disabled=chapter.endpoint_id in self.disabled,
+        )
 
     @property
     def ticket_notes(self) -> list[tuple[str, str, str]]:
@@ -91,6 +106,11 @@ class Story:
     def _ticket_note(self) -> str:
         event_type = self.rows[0].event_type if self.rows else ""
         lines = [f"{_('Event')} {self.event_id} {event_type}".strip()]
+        lines += [
+            f"{_('Probably credited twice.')} {credit.get_source_display()}"
+            for credit in self.double_credits
+            if not credit.settled_at
+        ]
         for chapter, found in self.verdicts:
             absence = _("It was credited by hand.") if chapter.mark else self.never_sent
             text = found.text if found else absence

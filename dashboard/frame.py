@@ -14,8 +14,8 @@ from accounts.roles import Ability
 from auditlog.models import Head
 from dashboard.models import Heartbeat
 from deliveries import feeds
-from deliveries.health import Health
-from deliveries.models import Command, Endpoint, Replay
+from deliveries.health import Health, State
+from deliveries.models import Command, DoubleCredit, Endpoint, Replay
 from deliveries.schedule import RESEND_WINDOW
 from gateway.compiled import compiled
 from gateway.models import Feed
@@ -35,10 +35,11 @@ def _sender_heartbeat() -> QuerySet[Heartbeat, datetime]:
 
 @compiled
 def _endpoints() -> QuerySet[Any]:
-    """The rest of the frame rides along, to save three queries on every page."""
+    """The rest of the frame rides along, to save four queries on every page."""
     return Endpoint.objects.annotate(
         is_replay_waiting=Exists(_waiting_replays()),
         is_resend_parked=Exists(_parked_resends()),
+        is_credit_doubled=Exists(DoubleCredit.objects.unsettled()),
         sender_seen_at=Subquery(_sender_heartbeat()),
     )
 
@@ -93,6 +94,17 @@ class Frame:
         if Ability.SEE_HEALTH not in self.can:
             return []
         return [(endpoint, health) for endpoint, health in self.endpoints if health.is_outage]
+
+    @cached_property
+    def disabled(self) -> set[str]:
+        """The ids of the endpoints that the gateway would refuse to send to."""
+        return {each.pk for each, health in self.endpoints if health.state is State.DISABLED}
+
+    @cached_property
+    def double_credits(self) -> list[DoubleCredit]:
+        """Those that no one has settled."""
+        is_any = any(each.is_credit_doubled for each in self._saved_endpoints)
+        return list(DoubleCredit.objects.unsettled().order_by("pk")) if is_any else []
 
     @cached_property
     def _saved_feeds(self) -> list[Any]:

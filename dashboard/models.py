@@ -46,3 +46,28 @@ class Alert(models.Model):
 
     def __str__(self) -> str:
         return f"{self.notice} to channel {self.channel}"
+
+
+class HeldForm(models.Model):
+    """A submitted form, kept redacted while its sender signs in or steps up."""
+
+    key = models.CharField(unique=True)
+    browser = models.CharField(help_text="From a cookie. No other browser is given the form.")
+    person = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.CASCADE,
+        related_name="+",
+        null=True,
+        help_text="Unknown if their session had ended.",
+    )
+    path = models.TextField()
+    data = models.JSONField(help_text="Each field's list of values.")
+    was_redacted = models.BooleanField()
+    held_at = models.DateTimeField()
+    interruption = models.TextField(
+        blank=True, help_text="Why it was not carried out. Empty while a step-up is under way."
+    )
+    result_url = models.TextField(blank=True, help_text="Set once it has been carried out.")
+
+    def __str__(self) -> str:
+        return f"form for {self.path}"

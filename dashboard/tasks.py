@@ -2,6 +2,7 @@ from celery import shared_task
 from django.conf import settings
 from django.utils import timezone
 
+from dashboard import held_forms
 from dashboard.alerts import outbox
 from dashboard.audit import checks
 from dashboard.models import Heartbeat
@@ -35,3 +36,8 @@ def guard_trail() -> None:
     """Rows say when a checkpoint or a check is due, because beat forgets at each restart."""
     checks.sign_if_due()
     checks.verify_if_due()
+
+
+@shared_task
+def prune_held_forms() -> None:
+    held_forms.prune()

@@ -1,5 +1,7 @@
 """What people add to an event: notes, and the mark that it was credited by hand."""
 
+from datetime import timedelta
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
@@ -8,24 +10,35 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from accounts.roles import Ability
 from auditlog import trail
-from deliveries import damage
+from auditlog.models import Entry
+from deliveries import damage, double_credits
 from deliveries.models import Endpoint, HandledMark, Note
 from gateway.typed_text import redact_prose
 
+# The same words from the same person within this time are one note, submitted twice.
+REPEAT_WINDOW = timedelta(hours=1)
+
 
 @transaction.atomic
-def mark_handled(person: Person, endpoint_id: str, event_id: str, reason: str = "") -> None:
-    """The event need not be mirrored: those of a disabled endpoint never had a delivery."""
+def mark_handled(person: Person, endpoint_id: str, event_id: str, reason: str = "") -> HandledMark:
+    """The event need not be mirrored: those of a disabled endpoint never had a delivery.
+
+    If it is marked already, that mark stands and a new reason is kept as a note.
+    """
     person.require(Ability.SEND)
-    endpoint = Endpoint.objects.lock(endpoint_id)
-    _mark, is_new = HandledMark.objects.get_or_create(
+    endpoint, now, reason = Endpoint.objects.lock(endpoint_id), timezone.now(), redact_prose(reason)
+    mark, is_new = HandledMark.objects.get_or_create(
         endpoint=endpoint,
         event_id=event_id,
-        defaults={"marked_by": person, "marked_at": timezone.now(), "reason": redact_prose(reason)},
+        defaults={"marked_by": person, "marked_at": now, "reason": reason},
     )
     if is_new:
-        damage.take_stock(endpoint, timezone.now())
+        damage.take_stock(endpoint, now)
         trail.record(person, "event.handled", event_id, endpoint=endpoint_id, reason=reason)
+        double_credits.check_marks(endpoint, now)
+    elif reason and (person, reason) != (mark.marked_by, mark.reason):
+        add_note(person, event_id, reason)
+    return mark
 
 
 @transaction.atomic
@@ -38,22 +51,38 @@ def attest_in_inbox(person: Person, mark: HandledMark) -> None:
 
 @transaction.atomic
 def unmark(person: Person, mark: HandledMark, reason: str) -> None:
-    """For a mark made by mistake."""
+    """For a mark made by mistake. With no credit by hand, there was no double credit either."""
     person.require(Ability.SEND)
     if not reason.strip():
         raise ValidationError(_("Give a reason."))
     endpoint = Endpoint.objects.lock(mark.endpoint_id)
+    for credit in mark.double_credits.unsettled():
+        double_credits.settle(person, credit, reason)
     if HandledMark.objects.filter(pk=mark.pk).delete()[0]:
         damage.take_stock(endpoint, timezone.now())
         trail.record(
-            person, "event.unmarked", mark.event_id, endpoint=mark.endpoint_id, reason=reason
+            person,
+            "event.unmarked",
+            mark.event_id,
+            endpoint=endpoint.pk,
+            mark=mark.pk,
+            reason=reason,
         )
+
+
+def removal_of(mark_id: int) -> Entry | None:
+    """The trail's entry for a mark that has been removed, which is all that is left of it."""
+    removals = Entry.objects.ours().filter(action="event.unmarked")
+    return removals.filter(body__contains=f'"mark":{mark_id},').first()
 
 
 @transaction.atomic
 def add_note(person: Person, event_id: str, text: str) -> None:
     person.require(Ability.SEND)
-    Note.objects.create(
-        event_id=event_id, author=person, text=redact_prose(text), created_at=timezone.now()
-    )
+    person.lock()  # puts the two halves of a double click in a line
+    text, now = redact_prose(text), timezone.now()
+    last = Note.objects.filter(event_id=event_id, author=person).order_by("pk").last()
+    if last and last.text == text and abs(now - last.created_at) < REPEAT_WINDOW:
+        return
+    Note.objects.create(event_id=event_id, author=person, text=text, created_at=now)
     trail.record(person, "event.noted", event_id, text=text)

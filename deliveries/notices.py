@@ -36,3 +36,7 @@ def give(
     if is_new:
         noticed.send(Notice, notice=notice)
     return notice
+
+
+def was_given(kind: Notice.Kind, occasion: object) -> bool:
+    return Notice.objects.filter(key=f"{kind}:{occasion}").exists()

@@ -128,6 +128,18 @@ def check_not_handled(endpoint_id: str, event_id: str) -> None:
         )
 
 
+def mark_warning(mark: HandledMark, endpoint_id: str) -> str:
+    """For whoever is about to send a marked event to an endpoint."""
+    if mark.endpoint_id != endpoint_id:
+        return _(
+            "This event was credited by hand, and marked so on %(marked)s. If %(other)s credits "
+            "customers too, sending it there credits it twice."
+        ) % {"marked": Endpoint.name_of(mark.endpoint_id), "other": Endpoint.name_of(endpoint_id)}
+    if mark.in_inbox_at:
+        return _("This event was credited by hand. Only its id in the inbox stops a second credit.")
+    return _("This event was credited by hand, and its id is not yet in the inbox.")
+
+
 def warnings(delivery: Delivery) -> list[str]:
     rows = [r for r in deliveries_of(delivery.event_id) if r.endpoint_id == delivery.endpoint_id]
     statuses = {row.status for row in rows}
@@ -135,7 +147,8 @@ def warnings(delivery: Delivery) -> list[str]:
         endpoint=delivery.endpoint_id, event_id=delivery.event_id, state=Command.State.ACCEPTED
     )
     failures = delivery.endpoint.failures.filter(delivery__event_id=delivery.event_id)
-    found = []
+    marks = HandledMark.objects.filter(event_id=delivery.event_id).order_by("pk")
+    found = [mark_warning(mark, delivery.endpoint_id) for mark in marks]
     if Status.DELIVERED in statuses:
         found.append(
             _(
@@ -145,9 +158,7 @@ def warnings(delivery: Delivery) -> list[str]:
         )
     elif any(may_have_run(*failure) for failure in failures.values_list("cause", "error")):
         found.append(_("An attempt got no answer, so the handler may already have processed it."))
-    tests = DuplicateTest.objects.filter(command__endpoint=delivery.endpoint_id)
-    last_test = tests.exclude(attested_at=None).order_by("attested_at", "pk").last()
-    if last_test and last_test.balance_moved:
+    if DuplicateTest.objects.results_of(delivery.endpoint_id).is_failing:
         found.append(
             _(
                 "This handler failed its last duplicate test. If it has processed this event, it "

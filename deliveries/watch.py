@@ -9,13 +9,13 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from accounts import credentials
-from deliveries import damage, facts, incidents, notices
+from deliveries import damage, double_credits, facts, incidents, notices
 from deliveries import health as rules
 from deliveries.causes import Cause
 from deliveries.health import Health, State
-from deliveries.models import Endpoint, FailedAttempt, Incident, Notice, Status
+from deliveries.models import Endpoint, FailedAttempt, Incident, Notice
 from deliveries.replays import blind
-from deliveries.schedule import LONGEST_CYCLE, RESEND_WINDOW
+from deliveries.schedule import RESEND_WINDOW
 from gateway.models import Feed
 
 Kind = Notice.Kind
@@ -46,7 +46,7 @@ def watch_endpoint(endpoint_id: str) -> None:
         if incident:
             _report_incident(incident, health, now)
         _report_expiring(endpoint, watched_since, now)
-        _report_double_credits(endpoint, now)
+    double_credits.check_marks(endpoint, now)
     endpoint.gathered = msgspec.to_builtins(endpoint.facts)
     endpoint.save(update_fields=["gathered"])
 
@@ -180,12 +180,3 @@ def _report_expiring(endpoint: Endpoint, watched_since: datetime, now: datetime)
         is_blind=is_blind,
         expires_at=max(min(starts) + RESEND_WINDOW, now),
     )
-
-
-def _report_double_credits(endpoint: Endpoint, now: datetime) -> None:
-    """A mark stops Waybill from sending an event, but not the gateway from retrying it."""
-    marks = endpoint.marks.filter(marked_at__gte=now - RESEND_WINDOW - LONGEST_CYCLE)
-    by_event = {mark.event_id: mark for mark in marks}
-    for row in endpoint.deliveries.filter(event_id__in=by_event, status=Status.DELIVERED):
-        if (mark := by_event[row.event_id]).was_overtaken_by(row):
-            notices.give(Kind.DOUBLE_CREDIT, mark.pk, endpoint=endpoint, event=row.event_id)

@@ -34,12 +34,15 @@ def queue(*, notice: Notice, **kwargs: Any) -> None:
 
 
 @transaction.atomic
-def queue_test(person: Person) -> None:
+def queue_test(person: Person, submission: uuid.UUID | None = None) -> None:
     person.require(Ability.ADMINISTER)
     if not channels.channels():
         raise ValidationError(_("No alert channel is set. Add one to ALERT_URLS."))
-    notices.give(Notice.Kind.TEST, uuid.uuid4(), by=str(person))
-    trail.record(person, "alert.tested")
+    person.lock()  # puts the two halves of a double click in a line
+    occasion = submission or uuid.uuid4()
+    if not notices.was_given(Notice.Kind.TEST, occasion):
+        notices.give(Notice.Kind.TEST, occasion, by=str(person))
+        trail.record(person, "alert.tested")
 
 
 def unsent() -> QuerySet[Alert]:

@@ -1,6 +1,7 @@
 """The forms by which people act on events and replays."""
 
 import uuid
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
@@ -8,26 +9,31 @@ from urllib.parse import urlencode
 from django import forms
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.db.models import Max
 from django.http import QueryDict
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard.forms.base import PlainForm
+from dashboard.forms.base import PlainForm, ProseField, ReferenceField, TypedForm
 from dashboard.forms.filters import LenientChoiceField, PeriodForm, endpoint_choices
-from deliveries.models import Status
+from deliveries.models import HandledMark, Replay, Status
 from deliveries.replays import planning
 from deliveries.replays.planning import Window
 from deliveries.schedule import RESEND_WINDOW
 from gateway.redaction import redact_text
 
-LONGEST_NOTE = 2000
 MOST_EVENT_TYPES = 100
 
 
-def note(label: Any, *, required: bool = True) -> forms.CharField:
-    widget = forms.Textarea({"rows": 2})
-    return forms.CharField(label=label, required=required, max_length=LONGEST_NOTE, widget=widget)
+def endpoints_with_no_default() -> list[tuple[str, str]]:
+    """Every endpoint gets the same events, so a wrong default would look plausible."""
+    choices = endpoint_choices()
+    return [("", gettext("Choose one")), *choices] if len(choices) > 1 else choices
+
+
+def last_mark_id() -> int:
+    return HandledMark.objects.aggregate(last=Max("pk"))["last"] or 0
 
 
 class OnceForm(PlainForm):
@@ -36,31 +42,60 @@ class OnceForm(PlainForm):
     submission = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)
 
 
-class ResendForm(OnceForm):
-    ticket = forms.CharField(label=_("Ticket reference (optional)"), required=False, max_length=100)
+class SendingForm(PlainForm):
+    """Notices a credit by hand that was marked after its page was drawn."""
+
+    last_mark = forms.IntegerField(widget=forms.HiddenInput, required=False, initial=last_mark_id)
+
+    def require_seen(self, marks: Iterable[HandledMark]) -> None:
+        seen = self.cleaned_data["last_mark"]
+        unseen = [mark for mark in marks if seen is not None and mark.pk > seen]
+        if unseen:
+            self.rewrite("last_mark", str(max(mark.pk for mark in unseen)))
+            raise ValidationError(
+                gettext("Since this page was drawn, someone has marked as credited by hand: %s.")
+                % ", ".join(mark.event_id for mark in unseen)
+            )
 
 
-class ReasonForm(PlainForm):
-    reason = note(_("Reason"))
+class ResendForm(OnceForm, SendingForm, TypedForm):
+    ticket = ReferenceField(label=_("Ticket reference (optional)"), required=False, max_length=100)
 
 
-class OptionalReasonForm(PlainForm):
-    reason = note(_("Reason (optional)"), required=False)
+class ReasonForm(TypedForm):
+    reason = ProseField(label=_("Reason"))
 
 
-class NoteForm(PlainForm):
-    text = note(_("Add a note"))
+class OptionalReasonForm(TypedForm):
+    reason = ProseField(label=_("Reason (optional)"), required=False)
+
+
+class NoteForm(TypedForm):
+    text = ProseField(label=_("Add a note"))
 
 
 class MarkForm(OptionalReasonForm):
-    endpoint = forms.ChoiceField(label=_("Endpoint"), choices=endpoint_choices)
+    endpoint = forms.ChoiceField(
+        label=_("The endpoint that should have credited it"),
+        choices=endpoints_with_no_default,
+        error_messages={"required": _("Choose the endpoint.")},
+    )
+
+    field_order = ["endpoint", "reason"]
+
+
+class SettlementForm(TypedForm):
+    reason = ProseField(
+        label=_("How was it settled?"),
+        help_text=_("Say what you reversed, or why there was only one credit."),
+    )
 
 
 class DuplicateTestForm(OnceForm):
     event_id = forms.CharField(required=False, max_length=255)
-    other_event_id = forms.CharField(label=_("Or another event id"), required=False, max_length=255)
+    other_event_id = ReferenceField(label=_("Or another event id"), required=False, max_length=255)
     was_credited = forms.BooleanField(
-        label=_("I found this event's credit in our ledger, and noted the balance"),
+        label=_("I found this event's credit in our ledger, exactly once"),
         error_messages={"required": _("Confirm that the event was credited.")},
     )
 
@@ -73,14 +108,22 @@ class DuplicateTestForm(OnceForm):
 
 
 class AttestForm(PlainForm):
-    balance = forms.ChoiceField(choices=[("same", "same"), ("moved", "moved")])
+    balance = forms.ChoiceField(
+        label=_("Was this event credited twice?"),
+        choices=[("same", _("No, only once")), ("moved", _("Yes, twice"))],
+        widget=forms.RadioSelect,
+    )
 
 
-class ReplayRequestForm(OnceForm):
-    reason = note(_("Why is this replay needed?"))
+class ReplayRequestForm(OnceForm, TypedForm):
+    reason = ProseField(label=_("Why is this replay needed?"))
+
+    def submission_for(self, what: str) -> uuid.UUID:
+        """Someone who goes back and changes the form is making another request."""
+        return uuid.uuid5(self.cleaned_data["submission"], what + self.cleaned_data["reason"])
 
 
-class ApprovalForm(PlainForm):
+class ApprovalForm(SendingForm):
     fingerprint = forms.CharField(widget=forms.HiddenInput)
     handler_is_safe = forms.BooleanField(
         label=_(
@@ -91,13 +134,13 @@ class ApprovalForm(PlainForm):
     )
 
 
-class SettleForm(PlainForm):
+class SettleForm(TypedForm):
     outcome = forms.ChoiceField(
         label=_("What did the gateway do?"),
         choices=[("carried_out", _("It carried this out")), ("not", _("It did not"))],
         widget=forms.RadioSelect,
     )
-    evidence = note(_("How do you know?"))
+    evidence = ProseField(label=_("How do you know?"))
 
 
 class ReplayWindowForm(PeriodForm):
@@ -107,7 +150,7 @@ class ReplayWindowForm(PeriodForm):
 
     endpoint = LenientChoiceField(
         label=_("Endpoint"),
-        choices=endpoint_choices,
+        choices=endpoints_with_no_default,
         error_messages={"required": _("A replay goes to one endpoint. Choose it.")},
     )
     period = forms.ChoiceField(
@@ -149,6 +192,29 @@ class ReplayWindowForm(PeriodForm):
         }
         return urlencode({name: value for name, value in query.items() if value}, doseq=True)
 
+    @staticmethod
+    def query_of(replay: Replay) -> dict[str, str]:
+        """What asks for the same replay again."""
+        first, last = replay.windows[0], replay.windows[-1]
+        query = {
+            "endpoint": replay.endpoint_id,
+            "since": f"{timezone.localtime(first.start):%Y-%m-%d %H:%M:%S}",
+            "until": f"{timezone.localtime(last.before - planning.TICK):%Y-%m-%d %H:%M:%S}",
+            "event_types": ",".join(replay.event_types),
+        }
+        return query | ({"only_failed": "on"} if first.only_failed else {})
+
+    @property
+    def query(self) -> str:
+        """The form as its address has it."""
+        typed = {name: self.data.get(name, "").strip() for name in self.fields}
+        return urlencode({name: value for name, value in typed.items() if value})
+
+    def is_like(self, other: "ReplayWindowForm") -> bool:
+        """Whether two valid forms ask for the same. Typed dates win over the period."""
+        names = self.fields.keys() - ({"period"} if self.cleaned_data["since"] else set())
+        return all(self.cleaned_data[name] == other.cleaned_data[name] for name in names)
+
     def clean_event_types(self) -> list[str]:
         names = sorted(set(self.cleaned_data["event_types"].lower().replace(",", " ").split()))
         if len(names) > MOST_EVENT_TYPES:
@@ -181,3 +247,7 @@ class ReplayWindowForm(PeriodForm):
         # The gateway leaves out an event at either bound, and the start belongs in the window.
         after = max(start - planning.TICK, planning.edge(now))
         return Window(after, min(end, now), only_failed=data["only_failed"])
+
+
+class ReplayByHandForm(ReplayRequestForm, ReplayWindowForm):
+    """All that the page posts, and so all that is held through a detour."""

@@ -1,6 +1,36 @@
+"""What every form has in common, and the fields that hold a person's own words."""
+
+import hashlib
 from typing import Any
 
 from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from gateway.typed_text import redact_prose, redact_reference
+
+MAX_NOTE_LENGTH = 2000
+
+
+class ReferenceField(forms.CharField):
+    """A ticket or an id, which is never masked for its digits."""
+
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        """Without `maxlength`, by which a browser would cut a paste short and not say so."""
+        return {}
+
+    def redact(self, text: str) -> str:
+        return redact_reference(text)
+
+
+class ProseField(ReferenceField):
+    """A note or a reason."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(max_length=MAX_NOTE_LENGTH, widget=forms.Textarea({"rows": 2}), **kwargs)
+
+    def redact(self, text: str) -> str:
+        return redact_prose(text)
 
 
 class PlainForm(forms.Form):
@@ -9,3 +39,58 @@ class PlainForm(forms.Form):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.label_suffix = ""
+
+    @classmethod
+    def redact(cls, name: str, text: str) -> str:
+        """As much of a field's text as may be stored."""
+        field = cls.base_fields[name]
+        return field.redact(text) if isinstance(field, ReferenceField) else redact_reference(text)
+
+    def has_confirmed(self, name: str, warning: str) -> bool:
+        """Whether the form was last drawn with this warning. If not, it will be this time.
+
+        `name` is a hidden field, which carries the warning's digest.
+        """
+        digest = hashlib.sha256(warning.encode()).hexdigest()
+        if self.data.get(name) == digest:
+            return True
+        self.rewrite(name, digest)
+        return False
+
+    def rewrite(self, name: str, value: str) -> None:
+        """Changes what a bound field is drawn with."""
+        self.data = self.data.copy()  # type: ignore[attr-defined]
+        self.data[name] = value
+
+
+class TypedForm(PlainForm):
+    """Shows what redaction would hide of a person's words, and saves only once they have seen."""
+
+    redaction_seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        data.pop("redaction_seen", None)
+        redacted = {
+            name: field.redact(data[name])
+            for name, field in self.fields.items()
+            if isinstance(field, ReferenceField) and name in data
+        }
+        changed = {name: text for name, text in redacted.items() if text != data[name]}
+        if changed and not self.has_confirmed("redaction_seen", "\n".join(changed.values())):
+            for name, text in changed.items():
+                self.add_error(name, _redaction_warning(text))
+            return data
+        return data | changed
+
+
+def _redaction_warning(text: str) -> ValidationError:
+    return ValidationError(
+        [
+            ValidationError(
+                _("Waybill never keeps a key, a QR payload or what could be an account number.")
+            ),
+            ValidationError(_("This would be saved as: “%(text)s”"), params={"text": text}),
+            ValidationError(_("Change it, or press the button again to save it like that.")),
+        ]
+    )

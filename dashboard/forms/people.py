@@ -1,9 +1,20 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
 from django import forms
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from accounts import people
+from accounts.models import Person
 from accounts.roles import Role
 from accounts.step_up import MAX_TOKEN_LENGTH
 from dashboard.forms.base import PlainForm
+
+DEACTIVATED = "deactivated"
 
 
 class PasteForm(PlainForm):
@@ -17,5 +28,72 @@ class PasteForm(PlainForm):
     )
 
 
-class RolesForm(PlainForm):
-    roles = forms.MultipleChoiceField(choices=Role.choices, required=False)
+@dataclass(frozen=True)
+class Change:
+    """What an admin ticked and unticked in one person's row: roles, and DEACTIVATED."""
+
+    person: Person
+    ticked: set[str]
+    unticked: set[str]
+
+
+class PeopleForm(PlainForm):
+    """Everyone's roles and access. It carries the ticks that it was drawn with, such as `7:lead`,
+    so that it saves only what this admin changed.
+    """
+
+    ticks = forms.MultipleChoiceField(required=False)
+    shown = forms.CharField(required=False)
+    effect_seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def __init__(self, data: Any, *, everyone: Sequence[Person]) -> None:
+        super().__init__(data)
+        self.everyone = everyone
+        ticks = [f"{person.pk}:{name}" for person in everyone for name in [*Role, DEACTIVATED]]
+        self.fields["ticks"].choices = [(tick, tick) for tick in ticks]  # type: ignore[attr-defined]
+
+    @property
+    def saved_ticks(self) -> str:
+        """For `shown`. Roles that the provider gives are drawn disabled, and so are not posted."""
+        return " ".join(
+            f"{person.pk}:{name}"
+            for person in self.everyone
+            for name in sorted(_saved(person))
+            if name == DEACTIVATED or not settings.OIDC_ROLES_CLAIM
+        )
+
+    @property
+    def changes(self) -> list[Change]:
+        ticks = set(self["ticks"].data or [])
+        shown = set((self["shown"].data or "").split())
+        found = []
+        for person in self.everyone:
+            names = {f"{person.pk}:{name}": str(name) for name in [*Role, DEACTIVATED]}
+            ticked = {names[tick] for tick in names.keys() & (ticks - shown)}
+            unticked = {names[tick] for tick in names.keys() & (shown - ticks)}
+            if ticked or unticked:
+                found.append(Change(person, ticked, unticked))
+        return found
+
+    @property
+    def rows(self) -> list[tuple[Person, set[str]]]:
+        """Each person with what to tick: what is saved now, with this admin's changes on top."""
+        ticks = {person: _saved(person) for person in self.everyone}
+        for change in self.changes:
+            ticks[change.person] = (ticks[change.person] | change.ticked) - change.unticked
+        return list(ticks.items())
+
+    def clean(self) -> dict[str, Any]:
+        for change in self.changes:
+            if DEACTIVATED in change.ticked and people.is_mirror_operator(change.person):
+                effect = gettext(
+                    "The mirror reads as %s. Deactivating them disconnects it: Waybill then sees "
+                    "no delivery and warns of no outage, until an admin connects it again."
+                ) % str(change.person)
+                if not self.has_confirmed("effect_seen", effect):
+                    raise ValidationError([effect, gettext("Press Save again to go ahead.")])
+        return self.cleaned_data
+
+
+def _saved(person: Person) -> set[str]:
+    return {*map(str, person.roles), *([] if person.is_active else [DEACTIVATED])}

@@ -10,11 +10,10 @@ from django.utils.translation import ngettext
 
 from dashboard import times
 from dashboard.sentences import health as words
-from dashboard.sentences.verdicts import DOUBLE_CREDIT
 from deliveries.causes import FIXES, Cause
 from deliveries.damage import Damage
 from deliveries.health import Health
-from deliveries.models import Notice, Replay
+from deliveries.models import DoubleCredit, Notice, Replay
 
 Kind = Notice.Kind
 
@@ -84,7 +83,8 @@ def _text(notice: Notice) -> str:
         case Kind.GONE | Kind.SIGNATURE:
             return str(FIXES[Cause(notice.kind)])
         case Kind.DOUBLE_CREDIT:
-            return str(DOUBLE_CREDIT)
+            source = DoubleCredit.Source(data.get("source", DoubleCredit.Source.ACCEPTED))
+            return f"{source.label} {_('Check the ledger, and reverse the extra credit.')}"
         case Kind.EXPIRING if data["is_blind"]:
             return _(
                 "Events from when it was disabled have not been recovered, and are within three "

@@ -5,18 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from dashboard import times
 from deliveries.causes import Cause, may_have_run
 from deliveries.models import Delivery, HandledMark, Status
+from deliveries.resends import mark_warning
 from deliveries.schedule import ATTEMPTS
 from deliveries.waiting import live_delivery
-
-DOUBLE_CREDIT = gettext_lazy(
-    "Our server accepted it after it had been credited by hand, so it was "
-    "probably credited twice. Check the ledger."
-)
 
 
 @dataclass(frozen=True)
@@ -25,18 +20,26 @@ class Verdict:
     text: str
     delivery: Delivery  # the row that the verdict rests on
     should_resend: bool = False
+    should_enable: bool = False
 
 
 def verdict(
-    rows: Sequence[Delivery], mark: HandledMark | None, deadline: datetime | None, now: datetime
+    rows: Sequence[Delivery],
+    mark: HandledMark | None,
+    deadline: datetime | None,
+    now: datetime,
+    *,
+    marks: Sequence[HandledMark] = (),
+    is_disabled: bool = False,
 ) -> Verdict:
-    """For one event on one endpoint."""
+    """For one event on one endpoint. The marks are the event's, on any endpoint."""
     if delivered := [row for row in rows if row.status == Status.DELIVERED]:
         first = min(delivered, key=lambda row: row.last_attempt_at or row.created_at)
-        if mark and mark.was_overtaken_by(first):
-            return Verdict("error", str(DOUBLE_CREDIT), first)
         text = _("Our server accepted this at %s. Resending will not help.")
-        return Verdict(first.status, text % _accepted_at(first, now), first)
+        text %= _accepted_at(first, now)
+        if mark:
+            return Verdict("degraded", text + " " + _("It was also credited by hand."), first)
+        return Verdict(first.status, text, first)
 
     row = live_delivery(rows)
     parts = [outcome(row, now)]
@@ -47,10 +50,16 @@ def verdict(
         parts.append(_("It was credited by hand."))
         if not is_stopped and not mark.in_inbox_at:
             parts.append(_("A retry could credit it again: put its id in the inbox now."))
-    elif is_stopped:
+        return Verdict(row.status, " ".join(parts), row)
+
+    parts += [mark_warning(each, row.endpoint_id) for each in marks]
+    if is_stopped:
         parts.append(_resendable(deadline, now))
-    in_date = deadline is None or now < deadline
-    return Verdict(row.status, " ".join(parts), row, is_stopped and in_date and not mark)
+    needs_sending = is_stopped and (deadline is None or now < deadline) and not marks
+    if needs_sending and is_disabled:
+        parts.append(_("The endpoint is disabled, so it must be re-enabled first."))
+        return Verdict(row.status, " ".join(parts), row, should_enable=True)
+    return Verdict(row.status, " ".join(parts), row, should_resend=needs_sending)
 
 
 def outcome(row: Delivery, now: datetime) -> str:

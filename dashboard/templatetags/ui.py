@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 
 from dashboard import markup, times
 from dashboard.sentences import audit, health, notices, plans, verdicts
+from deliveries import resends
 from deliveries.health import Health, State
 from deliveries.models import Delivery, Endpoint
 
@@ -91,6 +92,7 @@ register.filter("spoken", times.spoken)
 register.filter("endpoint_name", Endpoint.name_of)
 register.filter("sentence", audit.sentence)
 register.filter("describe", notices.describe)
+register.filter("mark_warning", resends.mark_warning)
 register.filter("outcome", verdicts.outcome)
 register.filter("state_sentence", health.state)
 register.filter("disable_clock", health.disable_clock)

@@ -1,21 +1,22 @@
 from urllib.parse import urlencode, urlsplit
 
 from django.conf import settings
-from django.contrib import auth
+from django.contrib import auth, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from accounts import credentials, oidc, people, provider, step_up
-from accounts.models import Person
+from accounts import cookies, credentials, oidc, people, provider, sign_outs, step_up
+from accounts.models import Flow, Person
 from accounts.oidc import Purpose
-from accounts.provider import SignInError
+from accounts.provider import ProviderUnavailableError, SignInError
 from accounts.roles import Ability
 from dashboard import held_forms
 from dashboard.access import Anyone, PersonRequest, allow
 from dashboard.forms.people import PasteForm
-from dashboard.views.auth_flow import begin, next_page
+from dashboard.views.auth_flow import begin, failure_page, next_page
 
 
 @allow(Anyone.AT_ALL)
@@ -36,12 +37,22 @@ def callback(request: HttpRequest) -> HttpResponse:
     try:
         oidc.finish(request, flow)
     except SignInError as error:
-        held_forms.drop_all(request)
-        context = {"reason": error, "purpose": flow.purpose, "back": flow.next_url}
-        return render(request, "auth/failed.html", context, status=403)
-    if flow.purpose is Purpose.STEP_UP and settings.STEP_UP_TOKEN_SOURCE == "paste":
-        return redirect(reverse("paste", query={"next": flow.next_url}))
-    return redirect(flow.next_url)
+        response = _flow_failed(request, flow, error)
+    else:
+        must_paste = flow.purpose == Purpose.STEP_UP and settings.STEP_UP_TOKEN_SOURCE == "paste"
+        paste_url = reverse("paste", query={"next": flow.next_url})
+        response = redirect(paste_url if must_paste else flow.next_url)
+        if flow.purpose == Purpose.SIGN_IN:
+            sign_outs.forget(response)
+    cookies.delete(response, flow.cookie_name)
+    return response
+
+
+def _flow_failed(request: HttpRequest, flow: Flow, error: SignInError) -> HttpResponse:
+    if flow.purpose == Purpose.STEP_UP and held_forms.interrupt(request, flow.next_url, str(error)):
+        return redirect(flow.next_url)
+    status = 503 if isinstance(error, ProviderUnavailableError) else 403
+    return failure_page(request, error, flow.next_url, purpose=flow.purpose, status=status)
 
 
 @allow(Ability.SEND)
@@ -65,21 +76,29 @@ def paste(request: PersonRequest) -> HttpResponse:
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
     """Open to anyone, so that it works even while roles can't be confirmed."""
-    if not isinstance(request.user, Person):
-        return redirect("signed-out")
-    credential = credentials.of_person(request.user).first()
-    people.sign_out(request.user)
+    # With no session we don't know who this is, and so can't reach their other devices.
+    id_token, reach = "", sign_outs.reach(request) or sign_outs.Reach.THIS_BROWSER
+    if isinstance(request.user, Person):
+        credential = credentials.of_person(request.user).first()
+        id_token, reach = credential.id_token if credential else "", sign_outs.Reach.EVERY_DEVICE
+        people.sign_out(request.user)
     auth.logout(request)
     here = settings.BASE_URL + reverse("signed-out")
     try:
-        return redirect(provider.sign_out_url(credential.id_token if credential else "", here))
-    except SignInError:
-        return redirect(here)
+        response = redirect(provider.sign_out_url(id_token, here))
+    except SignInError as error:
+        messages.warning(request, f"{error} " + _("You may still be signed in there."))
+        response = redirect(here)
+    sign_outs.remember(response, reach)
+    return response
 
 
 @allow(Anyone.AT_ALL)
 def signed_out(request: HttpRequest) -> HttpResponse:
-    return render(request, "auth/signed_out.html")
+    if request.user.is_authenticated:
+        return redirect("overview")
+    is_everywhere = sign_outs.reach(request) == sign_outs.Reach.EVERY_DEVICE
+    return render(request, "auth/signed_out.html", {"is_everywhere": is_everywhere})
 
 
 @allow(Anyone.AT_ALL)

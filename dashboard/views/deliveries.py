@@ -1,18 +1,17 @@
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.roles import Ability
 from dashboard import charts, counts
 from dashboard.access import PersonRequest, allow
+from dashboard.event_story import Story
 from dashboard.forms.filters import DeliveryFilter
+from dashboard.frame import frame_of
 from dashboard.polling import redrawn_on_news
-from dashboard.sentences.verdicts import verdict
 from dashboard.views.lists import list_context, render_list
-from deliveries import resends
 from deliveries.causes import FIXES, Cause
-from deliveries.models import Delivery, HandledMark, Status
+from deliveries.models import Delivery, Status
 
 
 @allow(Ability.READ)
@@ -29,20 +28,18 @@ def index(request: PersonRequest) -> HttpResponse:
 @allow(Ability.READ)
 def detail(request: PersonRequest, pk: str) -> HttpResponse:
     delivery = get_object_or_404(Delivery, pk=pk)
-    everywhere = resends.deliveries_of(delivery.event_id)
-    rows = [row for row in everywhere if row.endpoint_id == delivery.endpoint_id]
-    mark = HandledMark.objects.filter(
-        endpoint=delivery.endpoint_id, event_id=delivery.event_id
-    ).first()
-    deadline = resends.deadline_by(everywhere)
+    frame = frame_of(request)
+    story = Story(delivery.event_id, frame.now, frame.disabled)
+    chapter = next(each for each in story.chapters if each.endpoint_id == delivery.endpoint_id)
     return render(
         request,
         "deliveries/detail.html",
         {
             "delivery": delivery,
-            "rows": rows,
-            "verdict": verdict(rows, mark, deadline, timezone.now()),
-            "deadline": deadline,
+            "story": story,
+            "rows": chapter.rows,
+            "verdict": story.verdict_on(chapter),
+            "deadline": story.deadline,
             "steps": charts.retry_steps(delivery),
             "fix": FIXES[Cause(delivery.cause)] if delivery.cause else "",
             "commands": delivery.commands.select_related("actor").order_by("pk"),

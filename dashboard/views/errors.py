@@ -1,13 +1,25 @@
+from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
+from django_htmx.http import reswap
+
+from dashboard import held_forms
 
 
 def forbidden(request: HttpRequest, exception: PermissionDenied) -> HttpResponse:
-    return render(request, "403.html", {"reason": exception}, status=403)
+    """To a poll, this replaces all that the page was showing."""
+    return reswap(render(request, "403.html", {"reason": exception}, status=403), "innerHTML")
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Each sign-in changes the token, so a form in another tab is then out of date."""
+    own_origins = [settings.BASE_URL, f"{request.scheme}://{request.get_host()}"]
+    is_from_us = request.headers.get("Origin", settings.BASE_URL) in own_origins
+    if is_from_us and "csrfmiddlewaretoken" in request.POST:
+        interruption = gettext_noop("There has been a new sign-in since this form was opened.")
+        return held_forms.detour(request, interruption, redirect)
     message = _("This form is out of date, so nothing was done. Go back, reload and try again.")
     return forbidden(request, PermissionDenied(message))

@@ -1,21 +1,29 @@
+from functools import cached_property
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.utils import timezone
-from django.views.decorators.http import require_POST
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import Ability
+from auditlog.models import Entry
 from dashboard.access import PersonRequest, allow
 from dashboard.event_story import Story
-from dashboard.forms.actions import MarkForm, NoteForm, ReasonForm
-from dashboard.forms.filters import WaitingFilter, endpoint_choices
+from dashboard.forms.actions import MarkForm, NoteForm, ReasonForm, SettlementForm
+from dashboard.forms.base import PlainForm
+from dashboard.forms.filters import WaitingFilter
 from dashboard.frame import frame_of
 from dashboard.polling import redrawn_on_news
 from dashboard.search import why_nothing
 from dashboard.situation import situation_of
+from dashboard.views.actions import ActionView
 from dashboard.views.lists import list_context, render_list
-from dashboard.views.refusals import cleaned, reporting
-from deliveries import events
-from deliveries.models import HandledMark
+from deliveries import double_credits, events
+from deliveries.models import DoubleCredit, HandledMark
 from deliveries.reconcile import references
 from gateway.schemas import is_usable_id
 
@@ -35,52 +43,126 @@ def needs_action(request: PersonRequest) -> HttpResponse:
 @allow(Ability.READ)
 def detail(request: PersonRequest, event_id: str) -> HttpResponse:
     """An event with no delivery has a page too, so that it can be marked as credited by hand."""
-    story = Story(_checked(event_id), timezone.now())
-    first = story.chapters[0].endpoint_id if story.chapters else None
+    frame = frame_of(request)
+    story = Story(_checked(event_id), frame.now, frame.disabled)
     context = {
         "story": story,
         "references": references.of_event(event_id),
         "reasons": [] if story.rows else why_nothing(request),
-        "note_form": NoteForm(),
-        "endpoints": endpoint_choices(),
-        "mark_form": MarkForm(initial={"endpoint": first}),
+        "note_form": NoteForm(auto_id="note_%s"),
+        "mark_form": MarkForm(auto_id="mark_%s"),
+        "settlements": [
+            (credit, SettlementForm(auto_id=f"settle_{credit.pk}_%s"))
+            for credit in story.double_credits
+        ],
     }
     is_known = story.chapters or story.notes
     return render(request, "events/detail.html", context, status=200 if is_known else 404)
 
 
-@allow(Ability.SEND)
-@require_POST
-def add_note(request: PersonRequest, event_id: str) -> HttpResponse:
-    with reporting(request):
-        events.add_note(request.user, _checked(event_id), cleaned(NoteForm(request.POST))["text"])
-    return redirect("event", event_id)
+class EventAction(ActionView):
+    allowed = Ability.SEND
+
+    @cached_property
+    def event_id(self) -> str:
+        return _checked(self.kwargs["event_id"])
+
+    @property
+    def subject(self) -> str:
+        return self.event_id
+
+    @property
+    def back_url(self) -> str:
+        return reverse("event", args=[self.event_id])
 
 
-@allow(Ability.SEND)
-@require_POST
-def mark_handled(request: PersonRequest, event_id: str) -> HttpResponse:
-    with reporting(request):
-        data = cleaned(MarkForm(request.POST))
-        events.mark_handled(request.user, data["endpoint"], _checked(event_id), data["reason"])
-    return redirect("event", event_id)
+class AddNote(EventAction):
+    form_class = NoteForm
+    title = _("Add a note")
+    button = _("Save the note")
+
+    def perform(self, form: NoteForm) -> None:
+        events.add_note(self.request.user, self.event_id, form.cleaned_data["text"])
 
 
-@allow(Ability.SEND)
-@require_POST
-def attest_in_inbox(request: PersonRequest, pk: int) -> HttpResponse:
-    mark = get_object_or_404(HandledMark, pk=pk)
-    events.attest_in_inbox(request.user, mark)
-    return redirect("event", mark.event_id)
+class MarkHandled(EventAction):
+    form_class = MarkForm
+    title = _("It was credited by hand")
+    button = _("Mark as credited by hand")
+
+    def perform(self, form: MarkForm) -> None:
+        person, reason = self.request.user, form.cleaned_data["reason"]
+        mark = events.mark_handled(person, form.cleaned_data["endpoint"], self.event_id, reason)
+        if mark.marked_by != person:
+            warning = gettext(
+                "%s had already marked this. If each of you credited it, reverse one credit."
+            )
+            messages.warning(self.request, warning % mark.marked_by)
+        if reason and (mark.marked_by, mark.reason) != (person, reason):
+            messages.info(self.request, gettext("The first mark stands. Your reason is in Notes."))
 
 
-@allow(Ability.SEND)
-@require_POST
-def unmark(request: PersonRequest, pk: int) -> HttpResponse:
-    mark = get_object_or_404(HandledMark, pk=pk)
-    with reporting(request):
-        events.unmark(request.user, mark, cleaned(ReasonForm(request.POST))["reason"])
-    return redirect("event", mark.event_id)
+class MarkAction(EventAction):
+    """The mark may have been removed since its form was drawn."""
+
+    @cached_property
+    def mark(self) -> HandledMark | None:
+        return HandledMark.objects.filter(pk=self.kwargs["pk"]).first()
+
+    @cached_property
+    def removal(self) -> Entry:
+        if entry := events.removal_of(self.kwargs["pk"]):
+            return entry
+        raise Http404
+
+    @cached_property
+    def event_id(self) -> str:
+        return self.mark.event_id if self.mark else self.removal.target
+
+    def already_removed(self) -> ValidationError:
+        return ValidationError(gettext("%s has removed this mark.") % self.removal.actor_name)
+
+
+class AttestInInbox(MarkAction):
+    title = _("It was credited by hand")
+    button = _("I attest that its id is now in the inbox")
+
+    def perform(self, form: PlainForm) -> None:
+        if self.mark is None:
+            raise self.already_removed()
+        events.attest_in_inbox(self.request.user, self.mark)
+
+
+class Unmark(MarkAction):
+    form_class = ReasonForm
+    title = _("It was marked by mistake")
+    button = _("Remove the mark")
+
+    def perform(self, form: ReasonForm) -> None:
+        if self.mark:
+            events.unmark(self.request.user, self.mark, form.cleaned_data["reason"])
+        elif self.removal.actor_id != self.request.user.subject:
+            raise self.already_removed()
+
+
+class SettleDoubleCredit(EventAction):
+    form_class = SettlementForm
+    title = _("Settle a double credit")
+    button = _("It is settled")
+
+    @cached_property
+    def credit(self) -> DoubleCredit:
+        return get_object_or_404(DoubleCredit, pk=self.kwargs["pk"])
+
+    @cached_property
+    def event_id(self) -> str:
+        return self.credit.event_id
+
+    def get_context_data(self, form: SettlementForm) -> dict[str, Any]:
+        return {"intro": self.credit.get_source_display()}
+
+    def perform(self, form: SettlementForm) -> None:
+        double_credits.settle(self.request.user, self.credit, form.cleaned_data["reason"])
 
 
 def _checked(event_id: str) -> str:

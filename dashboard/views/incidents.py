@@ -1,10 +1,14 @@
+from functools import cached_property
+
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST
+from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
+from dashboard.forms.base import PlainForm
 from dashboard.paging import page_of
+from dashboard.views.actions import ActionView
 from deliveries import incidents
 from deliveries.models import Incident
 
@@ -24,9 +28,22 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
     return render(request, "incidents/detail.html", {"incident": incident, "notices": notices})
 
 
-@allow(Ability.SEND)
-@require_POST
-def acknowledge(request: PersonRequest, pk: int) -> HttpResponse:
-    incident = get_object_or_404(Incident, pk=pk)
-    incidents.acknowledge(request.user, incident)
-    return redirect(incident.endpoint)
+class Acknowledge(ActionView):
+    allowed = Ability.SEND
+    title = _("Incident")
+    button = _("Acknowledge the incident")
+
+    @cached_property
+    def incident(self) -> Incident:
+        return get_object_or_404(Incident, pk=self.kwargs["pk"])
+
+    @property
+    def subject(self) -> str:
+        return str(self.incident.endpoint)
+
+    @property
+    def back_url(self) -> str:
+        return self.incident.endpoint.get_absolute_url()
+
+    def perform(self, form: PlainForm) -> None:
+        incidents.acknowledge(self.request.user, self.incident)

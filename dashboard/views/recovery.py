@@ -1,17 +1,22 @@
-from django.http import HttpResponse, QueryDict
-from django.shortcuts import get_object_or_404, redirect, render
+from functools import cached_property
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_POST
+from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.actions import AttestForm, DuplicateTestForm, ReasonForm, ReplayRequestForm
-from dashboard.held_forms import steps_up
+from dashboard.views.actions import ActionView
 from dashboard.views.endpoints import endpoint_or_404
-from dashboard.views.refusals import cleaned, reporting
-from deliveries.models import DuplicateTest
+from dashboard.views.replay_requests import earlier_reason
+from deliveries import resends
+from deliveries.models import DuplicateTest, Endpoint
 from deliveries.replays import approval, blind, duplicate_test, plans
+from deliveries.replays.preview import preview_of_plan
 from deliveries.replays.recovery import Recovery
 
 
@@ -23,49 +28,95 @@ def checklist(request: PersonRequest, pk: str) -> HttpResponse:
         "endpoint": recovery.endpoint,
         "test_form": DuplicateTestForm(),
         "confirm_form": ReasonForm(auto_id="confirm_%s"),
-        "request_form": ReplayRequestForm(auto_id="request_%s"),
+        "request_form": ReplayRequestForm(auto_id="request_%s", initial=earlier_reason(request)),
     }
     return render(request, "recovery/checklist.html", context)
 
 
-@allow(Ability.SEND)
-@steps_up
-def start_test(request: PersonRequest, data: QueryDict | None, pk: str) -> HttpResponse:
-    endpoint = endpoint_or_404(request, pk)
-    if data is not None:
-        with reporting(request):
-            chosen = cleaned(DuplicateTestForm(data))
-            duplicate_test.start(
-                request.user, endpoint, chosen["event_id"], submission=chosen["submission"]
-            )
-            return redirect(reverse("recovery", args=[pk], fragment="step-3"))
-    return redirect("recovery", pk)
+class RecoveryAction(ActionView):
+    allowed = Ability.SEND
+
+    @cached_property
+    def endpoint(self) -> Endpoint:
+        return endpoint_or_404(self.request, self.kwargs["pk"])
+
+    @property
+    def subject(self) -> str:
+        return str(self.endpoint)
+
+    @property
+    def back_url(self) -> str:
+        return reverse("recovery", args=[self.endpoint.pk])
 
 
-@allow(Ability.SEND)
-@require_POST
-def attest(request: PersonRequest, pk: int) -> HttpResponse:
-    test = get_object_or_404(DuplicateTest, pk=pk)
-    with reporting(request):
-        moved = cleaned(AttestForm(request.POST))["balance"] == "moved"
-        duplicate_test.attest(request.user, test, balance_moved=moved)
-    return redirect("recovery", test.command.endpoint_id)
+class StartTest(RecoveryAction):
+    form_class = DuplicateTestForm
+    template_name = "recovery/start_test.html"
+    title = _("The duplicate test")
+    button = _("Resend it as a test")
+    nothing_done = _("Nothing was sent.")
+
+    def get_context_data(self, form: DuplicateTestForm) -> dict[str, Any]:
+        """The event that was chosen stays on offer, though newer ones have arrived since."""
+        offered = duplicate_test.candidates(self.endpoint, timezone.now())
+        chosen = self.endpoint.deliveries.filter(event_id=form.data.get("event_id", ""))
+        return {"candidates": resends.one_per_event([*offered, *chosen.order_by("created_at")])}
+
+    def perform(self, form: DuplicateTestForm) -> str:
+        data = form.cleaned_data
+        duplicate_test.start(
+            self.request.user, self.endpoint, data["event_id"], submission=data["submission"]
+        )
+        return f"{self.back_url}#step-3"
 
 
-@allow(Ability.SEND)
-@require_POST
-def ask(request: PersonRequest, pk: str) -> HttpResponse:
-    plan = plans.for_recovery(endpoint_or_404(request, pk), timezone.now())
-    with reporting(request):
-        data = cleaned(ReplayRequestForm(request.POST))
-        return redirect(approval.request(request.user, plan, is_recovery=True, **data))
-    return redirect("recovery", pk)
+class Attest(RecoveryAction):
+    form_class = AttestForm
+    title = _("The duplicate test")
+    button = _("Save")
+
+    @cached_property
+    def test(self) -> DuplicateTest:
+        return get_object_or_404(DuplicateTest, pk=self.kwargs["pk"])
+
+    @cached_property
+    def endpoint(self) -> Endpoint:
+        return self.test.command.endpoint
+
+    @property
+    def subject(self) -> str:
+        return self.test.command.event_id
+
+    def perform(self, form: AttestForm) -> None:
+        was_doubled = form.cleaned_data["balance"] == "moved"
+        duplicate_test.attest(self.request.user, self.test, balance_moved=was_doubled)
 
 
-@allow(Ability.SEND)
-@require_POST
-def confirm_empty(request: PersonRequest, pk: str) -> HttpResponse:
-    with reporting(request):
-        reason = cleaned(ReasonForm(request.POST))["reason"]
-        blind.confirm_empty(request.user, endpoint_or_404(request, pk), reason)
-    return redirect("recovery", pk)
+class Ask(RecoveryAction):
+    form_class = ReplayRequestForm
+    title = _("Ask for a replay")
+    button = _("Ask a lead to approve")
+    nothing_done = _("No request was made.")
+
+    def get_context_data(self, form: ReplayRequestForm) -> dict[str, Any]:
+        plan = plans.for_recovery(self.endpoint, timezone.now())
+        return {"plan": plan, "preview": preview_of_plan(plan, timezone.now())}
+
+    def perform(self, form: ReplayRequestForm) -> str:
+        replay = approval.request(
+            self.request.user,
+            plans.for_recovery(self.endpoint, timezone.now()),
+            reason=form.cleaned_data["reason"],
+            submission=form.submission_for(self.endpoint.pk),
+            is_recovery=True,
+        )
+        return replay.get_absolute_url()
+
+
+class ConfirmEmpty(RecoveryAction):
+    form_class = ReasonForm
+    title = _("I have checked, and nothing from that time is missing")
+    button = _("Confirm")
+
+    def perform(self, form: ReasonForm) -> None:
+        blind.confirm_empty(self.request.user, self.endpoint, form.cleaned_data["reason"])

@@ -1,30 +1,25 @@
+from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse, QueryDict
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
-from django.views.decorators.http import require_POST
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from accounts import step_up
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
-from dashboard.forms.actions import (
-    ApprovalForm,
-    OptionalReasonForm,
-    ReasonForm,
-    ReplayRequestForm,
-    ReplayWindowForm,
-)
-from dashboard.forms.filters import DeliveryFilter
-from dashboard.held_forms import steps_up
+from dashboard.forms.actions import ApprovalForm, OptionalReasonForm, ReasonForm
+from dashboard.forms.base import PlainForm
 from dashboard.markup import look
 from dashboard.paging import page_of
-from dashboard.views.endpoints import endpoint_or_404
-from dashboard.views.refusals import cleaned, reporting
+from dashboard.views.actions import ActionView
+from dashboard.views.replay_requests import ask_again_url
 from deliveries.models import Replay
-from deliveries.replays import approval, duplicate_test, gates, plans
-from deliveries.replays.preview import preview_of_plan, preview_of_replay
+from deliveries.replays import approval, duplicate_test, gates
+from deliveries.replays.preview import marks_within, preview_of_replay
 from deliveries.replays.report import report
 
 
@@ -36,31 +31,6 @@ def index(request: PersonRequest) -> HttpResponse:
     )
 
 
-@allow(Ability.SEND)
-def new(request: PersonRequest) -> HttpResponse:
-    if "from_list" in request.GET:
-        return redirect(f"{request.path}?{ReplayWindowForm.query_for(request.GET)}")
-    form = ReplayWindowForm(request.GET or None)
-    request_form = ReplayRequestForm(request.POST or None)
-    context: dict[str, Any] = {"form": form, "request_form": request_form}
-    if form.is_valid():
-        now, chosen = timezone.now(), form.cleaned_data
-        endpoint = endpoint_or_404(request, chosen["endpoint"])
-        plan = plans.for_windows(endpoint, [form.window(now)], chosen["event_types"], now)
-        if request_form.is_valid():
-            return redirect(approval.request(request.user, plan, **request_form.cleaned_data))
-        filters = DeliveryFilter.base_fields
-        context |= {
-            "plan": plan,
-            "preview": preview_of_plan(plan, now),
-            "dropped": [
-                filters[name].label for name in request.GET.getlist("dropped") if name in filters
-            ],
-            "unseen_types": plans.unseen_types(plan),
-        }
-    return render(request, "replays/new.html", context, status=400 if form.errors else 200)
-
-
 @allow(Ability.READ)
 def detail(request: PersonRequest, pk: int) -> HttpResponse:
     replay, now = get_object_or_404(Replay, pk=pk), timezone.now()
@@ -70,7 +40,7 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
         "is_second_lead": request.user.can(Ability.APPROVE) and request.user != replay.requested_by,
         "is_stepped_up": step_up.current(request.user) is not None,
         "tone": look(replay.state),
-        "reason_form": ReasonForm(),
+        "reason_form": ReasonForm(auto_id="reject_%s"),
         "stop_form": OptionalReasonForm(),
     }
     if replay.state == Replay.State.REQUESTED:
@@ -87,51 +57,86 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
             context["tone"] = "warn"
         if replay.state == Replay.State.PAUSED:
             context["objections"] = gates.objections_to_next(replay, now)
+        if replay.is_under_way:
+            context["marks"] = marks_within(replay.windows, replay.event_types)
+    else:
+        context["ask_again_url"] = ask_again_url(replay)
     return render(request, "replays/detail.html", context)
 
 
-@allow(Ability.APPROVE)
-@steps_up
-def approve(request: PersonRequest, data: QueryDict | None, pk: int) -> HttpResponse:
-    replay = get_object_or_404(Replay, pk=pk)
-    if data is not None:
-        with reporting(request):
-            approval.approve(request.user, replay, **cleaned(ApprovalForm(data)))
-    return redirect(replay)
+class ReplayAction(ActionView):
+    allowed = Ability.APPROVE
+
+    @cached_property
+    def replay(self) -> Replay:
+        return get_object_or_404(Replay, pk=self.kwargs["pk"])
+
+    @property
+    def subject(self) -> str:
+        names = {"number": self.replay.pk, "endpoint": self.replay.endpoint}
+        return gettext("Replay %(number)s on %(endpoint)s") % names
+
+    @property
+    def back_url(self) -> str:
+        return self.replay.get_absolute_url()
 
 
-@allow(Ability.APPROVE)
-@steps_up
-def resume(request: PersonRequest, data: QueryDict | None, pk: int) -> HttpResponse:
-    replay = get_object_or_404(Replay, pk=pk)
-    if data is not None:
-        with reporting(request):
-            approval.resume(request.user, replay)
-    return redirect(replay)
+class Approve(ReplayAction):
+    form_class = ApprovalForm
+    title = _("Approve the replay")
+    button = _("Approve")
+    nothing_done = _("It was not approved, and nothing was sent.")
+
+    def get_form(self, data: QueryDict | None) -> ApprovalForm:
+        return ApprovalForm(data, initial={"fingerprint": self.replay.fingerprint})
+
+    def get_context_data(self, form: ApprovalForm) -> dict[str, Any]:
+        return {"plan": self.replay, "preview": preview_of_replay(self.replay, timezone.now())}
+
+    def perform(self, form: ApprovalForm) -> None:
+        if self.replay.state == Replay.State.REQUESTED:
+            form.require_seen(marks_within(self.replay.windows, self.replay.event_types))
+        approval.approve(
+            self.request.user,
+            self.replay,
+            fingerprint=form.cleaned_data["fingerprint"],
+            handler_is_safe=form.cleaned_data["handler_is_safe"],
+        )
 
 
-@allow(Ability.APPROVE)
-@require_POST
-def reject(request: PersonRequest, pk: int) -> HttpResponse:
-    replay = get_object_or_404(Replay, pk=pk)
-    with reporting(request):
-        approval.reject(request.user, replay, **cleaned(ReasonForm(request.POST)))
-    return redirect(replay)
+class Resume(ReplayAction):
+    title = _("Resume the replay")
+    button = _("Resume")
+    nothing_done = _("It was not resumed, and nothing more was sent.")
+
+    def perform(self, form: PlainForm) -> None:
+        approval.resume(self.request.user, self.replay)
 
 
-@allow(Ability.APPROVE)
-@require_POST
-def stop(request: PersonRequest, pk: int) -> HttpResponse:
-    replay = get_object_or_404(Replay, pk=pk)
-    with reporting(request):
-        approval.stop(request.user, replay, **cleaned(OptionalReasonForm(request.POST)))
-    return redirect(replay)
+class Reject(ReplayAction):
+    form_class = ReasonForm
+    title = _("Reject")
+    button = _("Reject this request")
+
+    def perform(self, form: ReasonForm) -> None:
+        approval.reject(self.request.user, self.replay, reason=form.cleaned_data["reason"])
 
 
-@allow(Ability.SEND)
-@require_POST
-def withdraw(request: PersonRequest, pk: int) -> HttpResponse:
-    replay = get_object_or_404(Replay, pk=pk)
-    with reporting(request):
-        approval.withdraw(request.user, replay)
-    return redirect(replay)
+class Stop(ReplayAction):
+    form_class = OptionalReasonForm
+    title = _("Stop")
+    button = _("Send no more slices")
+    nothing_done = _("This did not stop the replay.")
+
+    def perform(self, form: OptionalReasonForm) -> None:
+        approval.stop(self.request.user, self.replay, reason=form.cleaned_data["reason"])
+
+
+class Withdraw(ReplayAction):
+    allowed = Ability.SEND
+    title = _("Withdraw the request")
+    button = _("Withdraw")
+    nothing_done = _("It was not withdrawn.")
+
+    def perform(self, form: PlainForm) -> None:
+        approval.withdraw(self.request.user, self.replay)

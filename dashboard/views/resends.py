@@ -1,21 +1,27 @@
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from accounts import step_up
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.actions import ResendForm, SettleForm
-from dashboard.held_forms import steps_up
-from dashboard.views.refusals import cleaned, reporting
+from dashboard.forms.base import PlainForm
+from dashboard.frame import frame_of
+from dashboard.views.actions import ActionView
+from dashboard.views.auth_flow import previous_page
 from deliveries import commands, quota, resends
-from deliveries.models import Command, Delivery
+from deliveries.models import Command, Delivery, HandledMark
 
 
 @dataclass(frozen=True)
@@ -25,22 +31,56 @@ class Candidate:
     warnings: list[str]
 
 
-@allow(Ability.SEND)
-@steps_up
-def confirm_one(request: PersonRequest, data: QueryDict | None, pk: str) -> HttpResponse:
-    return _confirm(request, data, [get_object_or_404(Delivery, pk=pk)])
+class Resend(ActionView):
+    allowed = Ability.SEND
+    form_class = ResendForm
+    template_name = "resends/confirm.html"
+    nothing_done = _("Nothing was sent.")
+
+    @cached_property
+    def rows(self) -> list[Delivery]:
+        return [get_object_or_404(Delivery, pk=self.kwargs["pk"])]
+
+    def get_context_data(self, form: ResendForm) -> dict[str, Any]:
+        candidates = [_candidate(row) for row in self.rows]
+        sendable = [each.delivery.pk for each in candidates if not each.refusal]
+        disabled = frame_of(self.request).disabled
+        refusals = {each.refusal for each in candidates}
+        return {
+            "candidates": candidates,
+            "sendable": sendable,
+            "is_refused": len(sendable) < len(candidates),
+            "errors": [error for error in form.non_field_errors() if error not in refusals],
+            "disabled": sorted(disabled & {row.endpoint_id for row in self.rows}),
+            "is_stepped_up": step_up.current(self.request.user) is not None,
+        }
+
+    def perform(self, form: ResendForm) -> str:
+        person, data = self.request.user, form.cleaned_data
+        if not person.commands.filter(submission=data["submission"]).exists():
+            event_ids = [row.event_id for row in self.rows]
+            form.require_seen(HandledMark.objects.filter(event_id__in=event_ids))
+        issued = resends.resend(
+            person, self.rows, submission=data["submission"], ticket=data["ticket"]
+        )
+        return issued[0].get_absolute_url()
 
 
-@allow(Ability.SEND)
-@steps_up
-def confirm_several(request: PersonRequest, data: QueryDict | None) -> HttpResponse:
-    ids: list[str] = request.GET.getlist("delivery")
-    ticked = Delivery.objects.filter(pk__in=ids).order_by("created_at")
-    if not 0 < len(ticked) <= resends.MOST_AT_ONCE:
-        message = _("Tick from 1 to %d rows. For more than that, ask for a replay.")
-        messages.error(request, message % resends.MOST_AT_ONCE)
-        return redirect("deliveries")
-    return _confirm(request, data, resends.one_per_event(ticked))
+class ResendTicked(Resend):
+    @cached_property
+    def rows(self) -> list[Delivery]:
+        ids: list[str] = self.request.GET.getlist("delivery")
+        ticked = Delivery.objects.filter(pk__in=ids)
+        return resends.one_per_event(ticked.order_by("created_at"))
+
+    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not self.rows:
+            messages.error(request, gettext("Tick the rows to resend first."))
+            return redirect(previous_page(request, default=reverse("deliveries")))
+        if len(self.rows) > resends.MOST_AT_ONCE:
+            context = {"rows": self.rows, "most": resends.MOST_AT_ONCE}
+            return render(request, "resends/too_many.html", context)
+        return super().dispatch(request, *args, **kwargs)
 
 
 @allow(Ability.READ)
@@ -56,45 +96,43 @@ def follow(request: PersonRequest, pk: int) -> HttpResponse:
     return render(request, "resends/follow.html", context)
 
 
-@allow(Ability.SEND)
-@require_POST
-def withdraw(request: PersonRequest, pk: int) -> HttpResponse:
-    command = get_object_or_404(Command, pk=pk)
-    with reporting(request):
-        commands.withdraw(request.user, command)
-    return redirect(command)
+class CommandAction(ActionView):
+    @cached_property
+    def command(self) -> Command:
+        return get_object_or_404(Command, pk=self.kwargs["pk"])
+
+    @property
+    def subject(self) -> str:
+        return self.command.event_id or gettext("Slice of a replay")
+
+    @property
+    def back_url(self) -> str:
+        return self.command.get_absolute_url()
 
 
-@allow(Ability.APPROVE)
-@require_POST
-def settle(request: PersonRequest, pk: int) -> HttpResponse:
-    command = get_object_or_404(Command, pk=pk)
-    with reporting(request):
-        data = cleaned(SettleForm(request.POST))
-        was_carried_out = data["outcome"] == "carried_out"
+class Withdraw(CommandAction):
+    allowed = Ability.SEND
+    title = _("Withdraw the resend")
+    button = _("Withdraw")
+    nothing_done = _("It was not withdrawn.")
+
+    def perform(self, form: PlainForm) -> None:
+        commands.withdraw(self.request.user, self.command)
+
+
+class Settle(CommandAction):
+    allowed = Ability.APPROVE
+    form_class = SettleForm
+    title = _("Settle it by hand")
+    button = _("Settle")
+
+    def perform(self, form: SettleForm) -> None:
         commands.settle(
-            request.user, command, was_carried_out=was_carried_out, evidence=data["evidence"]
+            self.request.user,
+            self.command,
+            was_carried_out=form.cleaned_data["outcome"] == "carried_out",
+            evidence=form.cleaned_data["evidence"],
         )
-    return redirect(command)
-
-
-def _confirm(request: PersonRequest, data: QueryDict | None, rows: list[Delivery]) -> HttpResponse:
-    form = ResendForm(data)
-    if form.is_valid():
-        try:
-            return redirect(resends.resend(request.user, rows, **form.cleaned_data)[0])
-        except ValidationError as error:
-            form.add_error(None, error)
-    candidates = [_candidate(row) for row in rows]
-    sendable = [each.delivery.pk for each in candidates if not each.refusal]
-    context = {
-        "form": form,
-        "candidates": candidates,
-        "sendable": sendable,
-        "is_refused": len(sendable) < len(candidates),
-        "is_stepped_up": step_up.current(request.user) is not None,
-    }
-    return render(request, "resends/confirm.html", context, status=409 if form.errors else 200)
 
 
 def _candidate(delivery: Delivery) -> Candidate:

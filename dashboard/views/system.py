@@ -1,8 +1,10 @@
+from django.contrib import messages
 from django.db.models import Count, Max, Q
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from accounts import credentials, people
@@ -10,10 +12,12 @@ from accounts.oidc import Purpose
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
 from dashboard.alerts import channels, outbox
+from dashboard.forms.actions import OnceForm
+from dashboard.forms.base import PlainForm
 from dashboard.frame import frame_of
 from dashboard.models import Alert, Heartbeat
+from dashboard.views.actions import ActionView
 from dashboard.views.auth_flow import begin
-from dashboard.views.refusals import reporting
 from deliveries import feeds
 from gateway.models import SetAside
 
@@ -44,6 +48,7 @@ def status(request: PersonRequest) -> HttpResponse:
         "tone": "good" if is_connected and everything.is_reliable else "warn",
         "silent_queues": Heartbeat.silent_queues(frame.now),
         "outboxes": outboxes,
+        "test_alert_form": OnceForm(),
         "set_aside": SetAside.objects.order_by("-pk")[:SET_ASIDE_SHOWN],
         "set_aside_count": SetAside.objects.count(),
     }
@@ -56,17 +61,37 @@ def connect_mirror(request: PersonRequest) -> HttpResponse:
     return begin(request, Purpose.MIRROR, reverse("system"))
 
 
-@allow(Ability.ADMINISTER)
-@require_POST
-def disconnect_mirror(request: PersonRequest) -> HttpResponse:
-    with reporting(request, _("The mirror is disconnected.")):
-        people.disconnect_mirror(request.user)
-    return redirect("system")
+class SystemAction(ActionView):
+    allowed = Ability.ADMINISTER
+    nothing_done = gettext_lazy("Nothing was done.")
+
+    @property
+    def subject(self) -> str:
+        return _("System")
+
+    @property
+    def back_url(self) -> str:
+        return reverse("system")
 
 
-@allow(Ability.ADMINISTER)
-@require_POST
-def test_alert(request: PersonRequest) -> HttpResponse:
-    with reporting(request, _("A test alert is on its way to each channel.")):
-        outbox.queue_test(request.user)
-    return redirect("system")
+class DisconnectMirror(SystemAction):
+    title = gettext_lazy("The mirror's operator")
+    button = gettext_lazy("Disconnect")
+
+    def perform(self, form: PlainForm) -> None:
+        try:
+            people.disconnect_mirror(self.request.user)
+        except people.GrantNotRevokedError as error:
+            messages.warning(self.request, str(error))
+        else:
+            messages.success(self.request, _("The mirror is disconnected."))
+
+
+class SendTestAlert(SystemAction):
+    form_class = OnceForm
+    title = gettext_lazy("Alert channels")
+    button = gettext_lazy("Send a test alert")
+
+    def perform(self, form: OnceForm) -> None:
+        outbox.queue_test(self.request.user, form.cleaned_data["submission"])
+        messages.success(self.request, _("A test alert is on its way to each channel."))

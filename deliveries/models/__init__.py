@@ -1,4 +1,5 @@
 from deliveries.models.commands import Command, QuotaUse
+from deliveries.models.double_credits import DoubleCredit
 from deliveries.models.events import HandledMark, Note, WaitingEvent
 from deliveries.models.incidents import Incident, Notice
 from deliveries.models.mirror import Delivery, Endpoint, FailedAttempt, Hour, Status, Tally
@@ -8,6 +9,7 @@ from deliveries.models.replays import DuplicateTest, Replay, ReplayEvent, Slice
 __all__ = [
     "Command",
     "Delivery",
+    "DoubleCredit",
     "DuplicateTest",
     "Endpoint",
     "FailedAttempt",

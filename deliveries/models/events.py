@@ -73,12 +73,9 @@ class HandledMark(models.Model):
     def __str__(self) -> str:
         return self.event_id
 
-    def was_overtaken_by(self, row: Delivery) -> bool:
-        """Whether the handler took the event after the credit by hand, with no inbox to stop it."""
-        at = row.last_attempt_at
-        if row.status != Status.DELIVERED or at is None or at <= self.marked_at:
-            return False
-        return self.in_inbox_at is None or at < self.in_inbox_at
+    def blocks(self, endpoint_id: str) -> bool:
+        """Whether sending the event to that endpoint is known to credit it again."""
+        return self.endpoint_id == endpoint_id and self.in_inbox_at is None
 
 
 class Note(models.Model):

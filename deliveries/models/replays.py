@@ -1,5 +1,6 @@
 import hashlib
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import msgspec
 from django.conf import settings
@@ -15,8 +16,30 @@ from gateway.schemas import canonical
 REQUEST_LIFE = timedelta(hours=24)
 
 
+class DuplicateTestResults(NamedTuple):
+    """What an endpoint's duplicate tests say of its handler."""
+
+    last_pass: "DuplicateTest | None"
+    is_failing: bool
+
+
+class DuplicateTestQuerySet(models.QuerySet["DuplicateTest"]):
+    def of_endpoint(self, endpoint_id: str) -> "DuplicateTestQuerySet":
+        """The latest first."""
+        return self.filter(command__endpoint=endpoint_id).select_related("command").order_by("-pk")
+
+    def results_of(self, endpoint_id: str) -> DuplicateTestResults:
+        """A failure stands until a test passes that was sent after the failure was reported."""
+        tests = list(self.of_endpoint(endpoint_id))
+        failures = [test for test in tests if test.balance_moved]
+        for test in tests:
+            if test.balance_moved is False and all(map(test.was_sent_after, failures)):
+                return DuplicateTestResults(test, is_failing=False)
+        return DuplicateTestResults(None, is_failing=bool(failures))
+
+
 class DuplicateTest(models.Model):
-    """A credited event is resent, and a person says whether the balance moved."""
+    """A credited event is resent, and a person says whether it was credited again."""
 
     command = models.OneToOneField(Command, models.PROTECT, related_name="test")
     balance_moved = models.BooleanField(null=True)
@@ -25,8 +48,14 @@ class DuplicateTest(models.Model):
     )
     attested_at = models.DateTimeField(null=True)
 
+    objects = DuplicateTestQuerySet.as_manager()
+
     def __str__(self) -> str:
         return f"test:{self.pk}"
+
+    def was_sent_after(self, attested: "DuplicateTest") -> bool:
+        sent_at = self.command.created_at
+        return self.pk > attested.pk and sent_at >= (attested.attested_at or sent_at)
 
 
 class Replay(models.Model):

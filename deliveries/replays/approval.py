@@ -90,9 +90,10 @@ def approve(person: Person, replay: Replay, *, fingerprint: str, handler_is_safe
 @transaction.atomic
 def reject(person: Person, replay: Replay, *, reason: str) -> None:
     _require_second_person(person, replay)
-    replay = running.lock(replay)
-    _require_state(replay, State.REQUESTED)
-    running.end(replay, State.REJECTED, person, _reason(reason))
+    replay, reason = running.lock(replay), _reason(reason)
+    if not _has_ended_so(replay, State.REJECTED, person, reason):
+        _require_state(replay, State.REQUESTED)
+        running.end(replay, State.REJECTED, person, reason)
 
 
 @transaction.atomic
@@ -101,8 +102,9 @@ def withdraw(person: Person, replay: Replay) -> None:
     if person != replay.requested_by:
         raise PermissionDenied(_("Only the person who asked can withdraw a request."))
     replay = running.lock(replay)
-    _require_state(replay, State.REQUESTED)
-    running.end(replay, State.WITHDRAWN, person)
+    if not _has_ended_so(replay, State.WITHDRAWN, person):
+        _require_state(replay, State.REQUESTED)
+        running.end(replay, State.WITHDRAWN, person)
 
 
 @transaction.atomic
@@ -127,10 +129,16 @@ def resume(person: Person, replay: Replay) -> None:
 def stop(person: Person, replay: Replay, *, reason: str = "") -> None:
     """No further slice is sent. One that has been sent can't be recalled."""
     person.require(Ability.APPROVE)
-    replay = running.lock(replay)
-    _require_state(replay, *Replay.UNDER_WAY)
-    running.withdraw_commands(replay, person)
-    running.end(replay, State.STOPPED, person, redact_prose(reason))
+    replay, reason = running.lock(replay), redact_prose(reason)
+    if not _has_ended_so(replay, State.STOPPED, person, reason):
+        _require_state(replay, *Replay.UNDER_WAY)
+        running.withdraw_commands(replay, person)
+        running.end(replay, State.STOPPED, person, reason)
+
+
+def _has_ended_so(replay: Replay, state: State, person: Person, reason: str = "") -> bool:
+    """Whether this is the same form, submitted again."""
+    return (replay.state, replay.ended_by, replay.end_reason) == (state, person, reason)
 
 
 def _require_second_person(person: Person, replay: Replay) -> None:

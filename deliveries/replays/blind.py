@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Max, QuerySet, Sum
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from accounts.roles import Ability
 from auditlog import trail
+from auditlog.models import Entry
 from deliveries.models import Endpoint, ReplayEvent, Slice
 from deliveries.replays import disables, planning
 from deliveries.replays.planning import Gap
@@ -25,8 +28,17 @@ LOWEST_PEAK_PER_HOUR = 60
 
 def gaps(endpoint: Endpoint, now: datetime) -> list[Gap]:
     """Those that reach into the last 30 days, oldest first."""
-    found = [gap for sign in disables.SIGNS for gap in sign(endpoint, now)]
+    found = _by_each_sign(endpoint, now)
     return planning.merge(gap for gap in found if (gap.end or now) >= now - RESEND_WINDOW)
+
+
+def last_disabled_at(endpoint: Endpoint, now: datetime) -> datetime | None:
+    """At the earliest. Two disables with no new event between them are one gap, and count here."""
+    return max((gap.start for gap in _by_each_sign(endpoint, now)), default=None)
+
+
+def _by_each_sign(endpoint: Endpoint, now: datetime) -> list[Gap]:
+    return [gap for sign in disables.SIGNS for gap in sign(endpoint, now)]
 
 
 @dataclass
@@ -90,6 +102,12 @@ def confirm_empty(person: Person, endpoint: Endpoint, reason: str) -> None:
     if Periods(endpoint, timezone.now()).unconfirmed:
         _blind_slices(endpoint).filter(found=0).update(is_confirmed_empty=True)
         trail.record(person, "gap.confirmed_empty", endpoint.pk, reason=reason)
+        return
+    confirmations = Entry.objects.ours().filter(action="gap.confirmed_empty", target=endpoint.pk)
+    last = confirmations.order_by("number").last()
+    is_repeat = last and (last.actor_id, last.facts.get("reason")) == (person.subject, reason)
+    if not is_repeat:
+        raise ValidationError(_("No disabled period is waiting for this any more."))
 
 
 def _blind_slices(endpoint: Endpoint) -> QuerySet[Slice]:

@@ -10,7 +10,7 @@ from deliveries.health import State
 from deliveries.models import Replay, Slice
 from deliveries.replays import duplicate_test
 from deliveries.replays.planning import Window
-from deliveries.replays.preview import handled_by_hand
+from deliveries.replays.preview import marks_within
 
 EVENTS_NAMED = 5
 
@@ -24,7 +24,8 @@ def objections(replay: Replay, now: datetime, windows: Sequence[Window] | None =
         duplicate_test.passed(endpoint, now)
     except ValidationError as error:
         found += error.messages
-    if marks := handled_by_hand(endpoint, windows or replay.windows, replay.event_types):
+    covered = marks_within(windows or replay.windows, replay.event_types)
+    if marks := [mark for mark in covered if mark.blocks(endpoint.pk)]:
         found.append(
             _("It may cover events that were credited by hand and are not yet in the inbox: %s.")
             % ", ".join(mark.event_id for mark in marks[:EVENTS_NAMED])

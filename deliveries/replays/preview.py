@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from deliveries.models import Delivery, Endpoint, HandledMark, Replay, Status
 from deliveries.models.replays import REQUEST_LIFE
@@ -11,9 +11,12 @@ from deliveries.replays.planning import Gap, Window
 from deliveries.replays.plans import Plan
 from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
 
+CLOCK_DOUBT = timedelta(days=1)
+
 
 @dataclass(frozen=True)
 class Preview:
+    endpoint_id: str
     events: int
     already_delivered: int
     invisible: int  # an estimate
@@ -21,7 +24,8 @@ class Preview:
     first_expiry: datetime | None
     lacks_reversals: bool
     misses_canceled: int
-    handled: list[HandledMark]
+    marks: list[HandledMark]  # on any endpoint
+    handled: list[HandledMark]  # those of them that stand in the replay's way
 
 
 def preview_of_replay(replay: Replay, now: datetime) -> Preview:
@@ -32,7 +36,9 @@ def preview_of_replay(replay: Replay, now: datetime) -> Preview:
 def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None = None) -> Preview:
     endpoint, windows = plan.endpoint, plan.windows
     known = plan.known.census(old_by=(waits_until or now + REQUEST_LIFE) - RESEND_WINDOW)
+    marks = marks_within(windows, plan.event_types)
     return Preview(
+        endpoint_id=endpoint.pk,
         events=known.events,
         already_delivered=known.events - known.waiting,
         invisible=blind.estimate(endpoint, _blind_parts(plan, now), now),
@@ -40,7 +46,8 @@ def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None =
         first_expiry=known.oldest + RESEND_WINDOW if known.old and known.oldest else None,
         lacks_reversals=lacks_reversals(plan.event_types),
         misses_canceled=_canceled_left_out(endpoint, windows),
-        handled=handled_by_hand(endpoint, windows, plan.event_types),
+        marks=marks,
+        handled=[mark for mark in marks if mark.blocks(endpoint.pk)],
     )
 
 
@@ -49,11 +56,13 @@ def lacks_reversals(event_types: Sequence[str]) -> bool:
     return "deposit.settled" in event_types and "deposit.reversed" not in event_types
 
 
-def handled_by_hand(
-    endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]
-) -> list[HandledMark]:
-    """The marks, not yet in the inbox, whose events the windows might hold."""
-    marks = list(endpoint.marks.filter(in_inbox_at=None))
+def marks_within(windows: Sequence[Window], event_types: Sequence[str]) -> list[HandledMark]:
+    """The marks, on any endpoint, whose events the windows might hold."""
+    if not windows:
+        return []
+    # No event is marked before it happens, but the gateway's clock may be ahead of ours.
+    since = min(window.after for window in windows) - CLOCK_DOUBT
+    marks = list(HandledMark.objects.filter(marked_at__gte=since).order_by("pk"))
     rows = Delivery.objects.filter(event_id__in=[mark.event_id for mark in marks])
     types = dict(rows.values_list("event_id", "event_type"))
     times = dict(rows.originals().order_by("-created_at").values_list("event_id", "created_at"))

@@ -8,9 +8,17 @@ from django.core.exceptions import ValidationError
 
 from deliveries import damage, resends
 from deliveries.health import State
-from deliveries.models import Command, Delivery, DuplicateTest, Endpoint, Replay
+from deliveries.models import (
+    Command,
+    Delivery,
+    DoubleCredit,
+    DuplicateTest,
+    Endpoint,
+    HandledMark,
+    Replay,
+)
 from deliveries.replays import blind, duplicate_test, plans
-from deliveries.replays.preview import Preview, preview_of_plan
+from deliveries.replays.preview import Preview, marks_within, preview_of_plan
 from deliveries.replays.report import Report, report
 from deliveries.schedule import RESEND_WINDOW
 
@@ -51,7 +59,7 @@ class Recovery:
     def open_test(self) -> DuplicateTest | None:
         """The latest test, while it waits for its resend or for someone's word."""
         test = self.last_test
-        if test is None or test.attested_at or self.passed_test:
+        if test is None or test.attested_at:
             return None
         is_alive = test.command.is_unanswered or test.command.state == Command.State.ACCEPTED
         return (
@@ -62,7 +70,11 @@ class Recovery:
 
     @cached_property
     def last_test(self) -> DuplicateTest | None:
-        return next(iter(duplicate_test.tests_of(self.endpoint.pk)), None)
+        return DuplicateTest.objects.of_endpoint(self.endpoint.pk).first()
+
+    @cached_property
+    def double_credits(self) -> list[DoubleCredit]:
+        return list(self.endpoint.double_credits.unsettled().order_by("pk"))
 
     @cached_property
     def candidates(self) -> list[Delivery]:
@@ -86,6 +98,11 @@ class Recovery:
         if incident := self.endpoint.incidents.first():
             ran = ran.filter(approved_at__gte=incident.began_at)
         return live or ran.first()
+
+    @property
+    def marks(self) -> list[HandledMark]:
+        """The credits by hand that the replay may cover."""
+        return marks_within(self.replay.windows, self.replay.event_types) if self.replay else []
 
     @property
     def is_replay_live(self) -> bool:

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from django.utils import timezone
 
 from accounts import people, provider
-from accounts.models import Person
+from accounts.models import Flow, Person
 from tests.support.world import MINUTE, words
 
 KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
@@ -32,13 +32,13 @@ def sign_in_with(world):
         visitor = world.visitor()
         visitor.key = "support"
         callback = visitor.through_provider(visitor.get("/"))
-        [flow] = visitor.session["oidc_states"].values()
+        flow = Flow.objects.get()
         now = timezone.now().timestamp() + issued
         claims = {
             "iss": world.sandbox.issuer,
             "aud": "waybill",
             "sub": world.cast["support"]["subject"],
-            "nonce": flow["nonce"],
+            "nonce": flow.nonce,
             "iat": now,
             "exp": now + 300,
         } | changes

@@ -74,13 +74,11 @@ def test_a_stray_error_callback_signs_no_one_out(world):
     assert support.get("/deliveries/").status_code == 200
 
 
-def test_an_expired_sign_in_during_a_poll_takes_the_whole_page_and_brings_it_back(world):
+def test_a_filter_pressed_after_the_session_ended_signs_in_and_comes_back(world):
     support, page = world.visitor("support"), "/deliveries/?status=failed&q=%E0%B8%81"
     world.advance(13 * HOUR)
-    headers = {"HX-Request": "true", "HX-Current-URL": f"http://127.0.0.1:8000{page}"}
-    poll = support.get(page, headers=headers)
-    assert poll.status_code == 200
-    assert support.sign_in("support", poll["HX-Redirect"]).wsgi_request.get_full_path() == page
+    answer = support.get(page, headers={"HX-Request": "true", "HX-Boosted": "true"})
+    assert support.sign_in("support", answer["HX-Redirect"]).wsgi_request.get_full_path() == page
 
 
 def test_a_deactivated_person_is_out_at_once_and_no_token_of_theirs_is_kept(world):
@@ -104,11 +102,10 @@ def disconnect(request, world):
     """As an admin other than the one in whose name the mirror reads."""
     admin, operator = world.visitor("lead"), credentials.of_mirror().get().person
     people.grant(SYSTEM, admin.person, "admin")
-    urls = {
-        "disconnecting": "/system/disconnect/",
-        "deactivating": f"/people/{operator.pk}/active/",
-    }
-    return lambda: words(admin.submit(urls[request.param]))
+    if request.param == "disconnecting":
+        return lambda: words(admin.submit("/system/disconnect/"))
+    warned = admin.submit("/people/", {"ticks": f"{operator.pk}:deactivated"})
+    return lambda: words(admin.press(warned, "Save"))
 
 
 def test_a_backups_copy_of_a_disconnected_mirrors_token_is_worthless(disconnect):

@@ -42,7 +42,8 @@ def pages(browser, demo):
 
         page.goto(first_of(f"/needs-action/?endpoint={payouts}"))
         page.get_by_text("It was credited by hand").click()
-        press(page, "Mark as handled by hand")
+        page.select_option("[name=endpoint]", payouts)
+        press(page, "Mark as credited by hand")
         note()
 
         page.goto(f"/replays/new/?endpoint={payouts}&period=72h&event_types=deposit.settled")

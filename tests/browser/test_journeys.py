@@ -114,7 +114,7 @@ def test_support_and_a_lead_on_a_phone_in_thai_recover_the_disabled_endpoint(dem
     support.get_by_label("I found this event's credit").check()
     press(support, "Resend it as a test")
     step_up(support, "support")
-    press(support, "It did not move")
+    press(support, "No, only once")
     support.get_by_label("Why is this replay needed?").fill("Payouts was disabled overnight")
     press(support, "Ask a lead to approve")
     expect(support.locator("#waiting")).to_be_visible()
@@ -134,7 +134,7 @@ def test_support_and_a_lead_on_a_phone_in_thai_recover_the_disabled_endpoint(dem
     names = {each["key"]: each["name"] for each in sandbox.info()["people"]}
     for sentence in [
         f"{names['support']} stepped up.",
-        "did not move the balance.",
+        "was not credited twice.",
         f"{names['support']} asked for replay:1: Payouts was disabled overnight",
         f"{names['lead']} approved replay:1.",
         f"replayed events to {payouts}.",

@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 
@@ -76,12 +78,68 @@ def test_a_failing_poll_is_shown_until_one_succeeds(open_as):
     page.errors[:] = [error for error in page.errors if not error.startswith("htmx:")]
 
 
-def test_a_sign_in_that_ends_during_polling_comes_back_to_the_same_page(open_as):
-    page = open_as("auditor")
-    page.goto("/deliveries/?status=failed")
+def test_a_half_typed_note_outlasts_the_session_and_is_saved_after_a_sign_in(demo, open_as):
+    page = open_as("support")
+    page.goto("/needs-action/")
+    page.locator("td.main > a").first.click()
+    page.get_by_label("Add a note").fill("Half a thought")
+    address = page.url
     page.context.clear_cookies()
-    page.click('button[value="auditor"]')
-    expect(page.locator("#tab-failed")).to_have_attribute("aria-current", "page")
+
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Sign in again").click()
+    expect(page.get_by_label("Add a note")).to_have_value("Half a thought")
+    opened.value.click('button[value="support"]')
+    expect(opened.value).to_have_url(address)
+    opened.value.close()
+
+    expect(page.locator("#poll-refused")).to_be_hidden()
+    page.get_by_role("button", name="Save the note").click()
+    expect(page.locator("#notes")).to_contain_text("Half a thought")
+
+
+def test_a_poll_leaves_a_chosen_endpoint_alone_while_the_event_changes(demo, open_as):
+    [event_id] = demo.sandbox.emit(poison=500)
+    page = open_as("support")
+    while page.goto(f"/events/{event_id}/").status == 404:
+        page.wait_for_timeout(500)
+    page.get_by_text("It was credited by hand").click()
+    choice = page.get_by_label("The endpoint that should have credited it")
+    expect(choice).to_have_value("")
+    choice.select_option(demo.endpoint("Orders"))
+    page.get_by_role("heading", level=1).click()
+
+    demo.sandbox.poison(event_id, None)
+    expect(page.locator("#content")).to_contain_text("Our server accepted this", timeout=120_000)
+    expect(choice).to_have_value(demo.endpoint("Orders"))
+
+
+def test_a_reason_is_kept_when_a_poll_takes_its_form_away(demo, open_as):
+    support, lead = open_as("support"), open_as("lead")
+    support.goto(f"/replays/new/?endpoint={demo.endpoint('Wallet')}&period=24h")
+    support.get_by_label("Why is this replay needed?").fill("A test")
+    support.get_by_role("button", name="Ask a lead to approve").click()
+    support.wait_for_url(re.compile(r"/replays/\d+/"))
+    lead.goto(support.url)
+    lead.locator("#reject summary").click()
+    lead.get_by_label("Reason").fill("Too wide, because")
+
+    support.get_by_role("button", name="Withdraw").click()
+    expect(lead.locator("#answer")).to_contain_text("Withdrawn")
+    expect(lead.locator("#kept").get_by_label("Reason")).to_have_value("Too wide, because")
+
+
+def test_a_page_clears_when_its_reader_loses_their_role(open_as):
+    page, admin = open_as("lead2"), open_as("admin")
+    page.goto("/deliveries/")
+    page.locator("tbody input").first.check()
+    admin.goto("/people/")
+    admin.get_by_role("group", name="Pim").get_by_label("Lead").uncheck()
+    admin.get_by_role("button", name="Save").click()
+
+    expect(page.locator("#live")).to_contain_text("Your role does not allow this")
+    expect(page.locator("tbody")).to_have_count(0)
+    expect(page.locator("#poll-failed")).to_be_hidden()
 
 
 def test_slash_focuses_the_search_and_ids_are_copied(open_as):

@@ -59,10 +59,10 @@ def test_a_cancelled_step_up_sends_nothing_then_or_later(world):
     delivery = world.failed_delivery()
     support = world.visitor("support")
     page = support.submit(f"/deliveries/{delivery.pk}/resend/", cancel="1")
-    assert "you are still signed in" in words(page)
+    assert "Nothing was sent. The sign-in was cancelled" in words(page)
 
     world.step_up(support.person)
-    assert "Resend this event?" in support.read(page.context["back"])
+    assert "Resend this event?" in support.read(page.wsgi_request.get_full_path())
     assert not Command.objects.exists()
 
 
@@ -153,7 +153,9 @@ def test_ten_ticked_rows_go_together_and_eleven_do_not(world):
     def url(ticked):
         return "/resends/new/?" + "&".join(f"delivery={pk}" for pk in ticked)
 
-    assert "Tick from 1 to 10 rows" in words(support.submit(url(ids)))
+    assert "You ticked 11 events, and the gateway takes 10 at a time" in words(
+        support.submit(url(ids))
+    )
     assert "Number 10 in the queue" in words(support.submit(url(ids[:10])))
     world.work()
     assert len(world.sandbox.commands()) == 10

@@ -108,7 +108,7 @@ class Office:
 
         def attempt():
             page = sender.open(f"/endpoints/{endpoint}/recovery/")
-            if "did not move the balance" in page.words:
+            if "did not credit it twice" in page.words:
                 return True
             if 'value="same"' in page.html:
                 sender.submit(page, "/attest/", balance="same")

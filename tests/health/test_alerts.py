@@ -186,4 +186,4 @@ def test_a_retry_that_lands_after_a_credit_by_hand_is_a_probable_double_credit(w
     world.sandbox.poison(event_id, None)
     world.run(MINUTE)
     assert hook.titles == ["Wallet may have credited an event twice"]
-    assert "probably credited twice" in support.read(f"/events/{event_id}/")
+    assert "Probably credited twice" in support.read(f"/events/{event_id}/")

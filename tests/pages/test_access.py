@@ -22,7 +22,7 @@ WHO_MAY = [
     (r"audit/.*", {"lead", "auditor"}),
     (r".*/(approve|reject|resume|stop|settle)/", {"lead"}),
     (
-        r"auth/.*|marks/.*|.*/(new|resend|withdraw|note|handled|test|request|attest|confirm|acknowledge)/",
+        r"auth/.*|marks/.*|double-credits/.*|.*/(new|resend|withdraw|note|handled|test|request|attest|confirm|acknowledge)/",
         SENDERS,
     ),
     (r".*", READERS),
@@ -38,8 +38,8 @@ def routes(patterns, prefix=""):
 
 
 def is_let_in(response):
-    location = response.get("Location") or response.get("HX-Redirect", "")
-    return response.status_code != 403 and not location.startswith("/auth/sign-in/")
+    location = response.get("Location", "")
+    return response.status_code not in (401, 403) and not location.startswith("/auth/sign-in/")
 
 
 @pytest.mark.parametrize("key", [*sorted(ROLES), None])

@@ -31,7 +31,12 @@ def test_the_verdict_on_a_canceled_one_before_and_after_its_30_days(world):
     [event_id] = world.sandbox.emit(poison=500)
     world.sandbox.disable()
     verdict = "Canceled when the endpoint was disabled. Nothing will retry."
-    assert f"{verdict} Can be resent until 20 Sep 10:00. Resend" in page_of(world, event_id)
+    until = f"{verdict} Can be resent until 20 Sep 10:00."
+    assert f"{until} The endpoint is disabled, so it must be re-enabled" in page_of(world, event_id)
+    world.sandbox.enable()
+    world.advance(MINUTE)
+    world.sandbox.emit()
+    assert f"{until} Resend" in page_of(world, event_id)
     world.advance(30 * DAY)
     assert f"{verdict} Its 30 days ended 20 Sep, so it can't be resent." in page_of(world, event_id)
 

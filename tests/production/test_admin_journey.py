@@ -133,8 +133,8 @@ def test_an_admin_gets_from_the_wheel_to_a_resend_by_doctors_advice(gateway, tmp
         grant = re.search(r"waybill (grant \S+ admin)", welcome)[1]
         assert waybill.run(*grant.split()).returncode == 0
         support, _ = waybill.sign_in("support")
-        roles = re.findall(r'action="(/people/\d+/roles/)"', admin.get("/people/").text)[-1]
-        submit(admin, "/people/", roles, data={"roles": "support"})
+        tick = re.findall(r'value="(\d+:support)"', admin.get("/people/").text)[-1]
+        submit(admin, "/people/", "/people/", data={"ticks": tick, "shown": ""})
         submit(admin, "/system/", "/system/connect/")
         wait_for(admin, "/system/", "Every feed is complete and fresh")
 

@@ -28,9 +28,9 @@ def test_a_handler_that_credits_twice_fails_and_blocks_replays_until_a_later_pas
     assert world.sandbox.ledger()["balance"] > before
 
     duplicate_test.attest(world.person("support"), test, balance_moved=True)
-    with pytest.raises(ValidationError, match="The balance moved"):
+    with pytest.raises(ValidationError, match="credited its event twice"):
         try_to_approve(world)
-    with pytest.raises(ValidationError, match="already said that the balance moved"):
+    with pytest.raises(ValidationError, match="already said that it was credited twice"):
         duplicate_test.attest(world.person("lead"), test, balance_moved=False)
 
     confirmation = f"/deliveries/{test.command.delivery_id}/resend/"

@@ -103,7 +103,7 @@ def test_the_checklist_from_the_damage_to_the_closing_report_with_no_date_typed(
     support.submit(f"{CHECKLIST}test/", {"event_id": offered.event_id, "was_credited": "on"})
     assert "it proves nothing yet" in support.read(CHECKLIST)
     world.run(MINUTE)
-    assert "Did the balance move?" in support.read(CHECKLIST)
+    assert "Was this event credited twice?" in support.read(CHECKLIST)
     page = support.submit(f"/tests/{DuplicateTest.objects.get().pk}/attest/", {"balance": "same"})
     assert "The plan is ready" in words(page)
 

@@ -23,6 +23,7 @@ from config.celery import app
 from dashboard.tasks import send_alerts
 from deliveries import resends, tasks
 from deliveries.models import Delivery, Endpoint
+from tests.support.forms import form_with
 from tests.support.programs import WAYBILL
 
 START = datetime(2026, 8, 21, 3, tzinfo=UTC)  # 10:00 in Bangkok
@@ -149,7 +150,13 @@ class Visitor(Client):
 
     def submit(self, url, data=None, **button):
         """Posts a form, steps up if asked to, and returns the page that it ends on."""
-        response = self.post(url, {"submission": uuid.uuid4(), **(data or {})})
+        return self.land(self.post(url, {"submission": uuid.uuid4(), **(data or {})}), **button)
+
+    def press(self, page, label, **typed):
+        """Submits a form of a page, with what it holds, and returns the page that it ends on."""
+        return self.land(form_with(page, label).send(self, label, **typed))
+
+    def land(self, response, **button):
         if response.status_code != 302:
             return response
         if response["Location"].startswith(self.world.sandbox.url):
