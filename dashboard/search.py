@@ -1,11 +1,10 @@
-"""The search box: straight to whatever an id names, however it was pasted."""
+"""The search box: what each id in a pasted text names, and which of them name nothing."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -13,70 +12,128 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from accounts.roles import Ability
 from auditlog.models import Entry, Request
-from dashboard import times
+from dashboard import ids, times
 from dashboard.frame import frame_of
-from deliveries.models import Delivery, HandledMark, Reference
+from deliveries.models import Delivery, HandledMark, Note
 from deliveries.reconcile import references
 from deliveries.replays import blind
-from gateway.schemas import MAX_ID_LENGTH
+from gateway.redaction import MASK
 
-LONGEST_QUERY = 4000
-MOST_IDS = 50
-
-_WRAPPING = " \t\r\n\"'`“”‘’<>()[]{},;.\u200b\ufeff"
-_ID = re.compile(
-    r"(?<![0-9A-Za-z])[A-Za-z]{2,8}_[0-9A-Za-z]{1,200}(?![0-9A-Za-z])|[0-9A-Za-z-]{16,200}"
-)
+MAX_QUERY_LENGTH = 4000
+MAX_IDS = 50
+MAX_EVENTS_PER_REFERENCE = 50
 
 
-def unwrap(text: str) -> str:
-    return text.strip(_WRAPPING)
+@dataclass(frozen=True)
+class Place:
+    """A page that an id leads to."""
+
+    kind: str  # the name of its route
+    key: str | int
+    event_id: str = ""
+    reference: str = ""  # as it is kept, if that is what matched
+
+    @property
+    def url(self) -> str:
+        return reverse(self.kind, args=[self.key])
+
+    @property
+    def is_certain(self) -> bool:
+        """A long number may be kept masked, and its last four digits are no proof of a match."""
+        return MASK not in self.reference
 
 
-def spellings(text: str) -> list[str]:
-    """The whole text and each id within it, as typed and in the cases that gateways use."""
-    found = dict.fromkeys([unwrap(text), *_ID.findall(text)])
-    every = []
-    for each in [each for each in found if 0 < len(each) <= MAX_ID_LENGTH][:MOST_IDS]:
-        prefix, underscore, rest = each.partition("_")
-        every += [each, prefix.lower() + underscore + rest.upper(), each.lower(), each.upper()]
-    return list(dict.fromkeys(every))
+@dataclass(frozen=True)
+class Mention:
+    """One id of the text, as it was typed. Only a reference can name several places."""
+
+    text: str
+    places: list[Place]
+
+    @property
+    def is_known(self) -> bool:
+        return any(place.is_certain for place in self.places)
+
+    @property
+    def unknown_event_id(self) -> str:
+        """In the gateway's spelling, if it is an event's id and we have no row for it."""
+        is_event = self.text.lower().startswith("evt_")
+        return ids.in_gateway_case(self.text) if is_event and not self.places else ""
+
+    @property
+    def shown_places(self) -> list[Place]:
+        return self.places[:MAX_EVENTS_PER_REFERENCE]
 
 
-def page_for(text: str, person: Person) -> str | None:
-    """A log line may hold several ids. People ask about events, so an event's wins."""
-    ids = spellings(text)
-    for name, matches in _places(ids, person):
-        for key in matches[:1]:
-            return reverse(name, args=[key])
-    for endpoint_id in settings.GATEWAY_ENDPOINTS:
-        if endpoint_id.lower() in ids:
-            return reverse("endpoint", args=[endpoint_id])
-    return None
+def mentions_in(text: str, person: Person) -> list[Mention]:
+    """Each id once, in the order typed. An unknown word counts only if it is plainly an id."""
+    known = _look_up(ids.candidates(text), person)
+    whole = ids.unwrap(text)
+    if whole.lower() in known:
+        return [Mention(whole, known[whole.lower()])]
+    found: dict[str, Mention] = {}
+    for word in ids.words_in(text):
+        for each in [word] if word.lower() in known else ids.parts_of(word):
+            if each.lower() in known or ids.ID.fullmatch(each):
+                found.setdefault(each.lower(), Mention(each, known.get(each.lower(), [])))
+    return list(found.values())
 
 
-def _places(ids: list[str], person: Person) -> Iterator[tuple[str, QuerySet[Any, Any]]]:
-    """Each kind of page, with the keys that the ids have there."""
-    for model in (Delivery, HandledMark):
-        yield "event", model.objects.filter(event_id__in=ids).values_list("event_id", flat=True)
-    yield "delivery", Delivery.objects.filter(pk__in=ids).values_list("pk", flat=True)
-    requests = Request.objects.filter(request_id__in=ids).order_by("source")
-    yield "request", requests.values_list("pk", flat=True)
+def only_page(mentions: list[Mention]) -> str | None:
+    """The page that all the ids lead to, if there is one. An event's page shows its endpoints."""
+    if not mentions or not all(mention.is_known for mention in mentions):
+        return None
+    places = {place for mention in mentions for place in mention.places}
+    if any(place.event_id for place in places):
+        places = {place for place in places if place.kind != "endpoint"}
+    if len({place.url for place in places}) == 1:
+        return places.pop().url
+    event_ids = {place.event_id for place in places}
+    return reverse("event", args=[*event_ids]) if len(event_ids) == 1 and all(event_ids) else None
+
+
+def _look_up(candidates: list[str], person: Person) -> dict[str, list[Place]]:
+    """The places of each candidate that has any, by its lower case."""
+    known: dict[str, list[Place]] = {}
+    for text, place in _places(ids.spellings(candidates), person):
+        known.setdefault(text.lower(), [place])
+        if len(known) == len(candidates):
+            return known
+    return known | _by_reference([each for each in candidates if each.lower() not in known])
+
+
+def _places(spellings: list[str], person: Person) -> Iterator[tuple[str, Place]]:
+    """Each spelling that has a page, with that page. If it has several, the first is the best."""
+    for model in (Delivery, HandledMark, Note):
+        rows = model.objects.filter(event_id__in=spellings)
+        for event_id in rows.values_list("event_id", flat=True).distinct():
+            yield event_id, Place("event", event_id, event_id)
+    for pk, event_id in Delivery.objects.filter(pk__in=spellings).values_list("pk", "event_id"):
+        yield pk, Place("delivery", pk, event_id)
+    typed = {each.lower() for each in spellings}
+    for pk in settings.GATEWAY_ENDPOINTS:
+        if pk.lower() in typed:
+            yield pk, Place("endpoint", pk)
+    requests = Request.objects.filter(request_id__in=spellings).order_by("source")
+    for request_id, number in requests.values_list("request_id", "pk"):
+        yield request_id, Place("request", number)
     if person.can(Ability.READ_AUDIT):
-        entries = Entry.objects.order_by("-number").values_list("pk", flat=True)
-        yield "entry", entries.filter(gateway_id__in=ids)
-        yield "entry", entries.filter(request_id__in=ids)
+        for column in ("gateway_id", "request_id"):
+            entries = Entry.objects.filter(**{f"{column}__in": spellings}).order_by("-number")
+            for text, number in entries.values_list(column, "pk"):
+                yield text, Place("entry", number)
 
 
-def references_in(text: str) -> list[Reference]:
-    """The merchant's own names for events, learned from the inboxes that were reconciled."""
-    return list(references.matching(spellings(text))[:MOST_IDS])
-
-
-def event_id_in(text: str) -> str | None:
-    """An event's id that we have no row for, in the gateway's spelling."""
-    found = (each for each in _ID.findall(text) if each.lower().startswith("evt_"))
-    return next((f"evt_{each[4:].upper()}" for each in found), None)
+def _by_reference(candidates: list[str]) -> dict[str, list[Place]]:
+    """By the merchant's own names for events, learned from the inboxes that were reconciled."""
+    found: dict[str, list[Place]] = defaultdict(list)
+    # Most texts hold no reference, and one query shows that.
+    if references.matching(candidates).exists():
+        for text in candidates:
+            for match in references.matching([text])[: MAX_EVENTS_PER_REFERENCE + 1]:
+                place = Place("event", match.event_id, match.event_id, match.text)
+                found[text.lower()].append(place)
+    return dict(found)
 
 
 def why_nothing(request: HttpRequest) -> list[str]:

@@ -7,20 +7,44 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.utils import timezone, translation
-from django.utils.dates import MONTHS, MONTHS_3
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from dashboard.forms.zones import NAMED_ZONE, OFFSET, zone_named
 from dashboard.times import BUDDHIST_ERA
 
-DATE = re.compile(
-    r"""
-    (?: (?P<year_first>\d{4}) [-/. ] (?P<month_second>\d{1,2}) [-/. ] (?P<day_third>\d{1,2})
-      | (?P<day>\d{1,2}) (?: [-/. ](?P<month>\d{1,2})[-/. ] | [- ]?(?P<name>[^\d, -]+),?[- ]? )
-        (?:[พค]\.?ศ\.?[ ]?)? (?P<year>\d{4})
+YEARS = range(1970, 2400)  # any later one is of the Buddhist era
+
+# Each month in English, and in Thai as it is written, spoken and abbreviated.
+MONTH_NAMES = [
+    ("january", "jan", "มกราคม", "มกรา", "ม.ค."),
+    ("february", "feb", "กุมภาพันธ์", "กุมภา", "ก.พ."),
+    ("march", "mar", "มีนาคม", "มีนา", "มี.ค."),
+    ("april", "apr", "เมษายน", "เมษา", "เม.ย."),
+    ("may", "พฤษภาคม", "พฤษภา", "พ.ค."),
+    ("june", "jun", "มิถุนายน", "มิถุนา", "มิ.ย."),
+    ("july", "jul", "กรกฎาคม", "กรกฏาคม", "กรกฎา", "กรกฏา", "ก.ค."),
+    ("august", "aug", "สิงหาคม", "สิงหา", "ส.ค."),
+    ("september", "sept", "sep", "กันยายน", "กันยา", "ก.ย."),
+    ("october", "oct", "ตุลาคม", "ตุลา", "ต.ค."),
+    ("november", "nov", "พฤศจิกายน", "พฤศจิกา", "พ.ย."),
+    ("december", "dec", "ธันวาคม", "ธันวา", "ธ.ค."),
+]
+_MONTHS = {
+    name.replace(".", ""): number
+    for number, names in enumerate(MONTH_NAMES, start=1)
+    for name in names
+}
+
+_DATE = re.compile(
+    rf"""
+    (?: (?P<year_first>\d{{4}}) [-/. ] (?P<month_second>\d\d?) [-/. ] (?P<day_third>\d\d?)
+      | (?P<day>\d\d?) (?: [-/. ](?P<month>\d\d?)[-/. ] | [- ]?(?P<name>[^\d, -]+),?[- ]? )
+        (?:[พค]\.?ศ\.?[ ]?)? (?P<year>\d{{4}})
     )
-    (?: (?:T|,?[ ](?:เวลา[ ])?) (?P<hour>\d{1,2}) [:.] (?P<minute>\d\d)
-        (?: :(?P<second>\d\d) (?:\.\d+)? )? [ ]? (?: (?P<zone>Z|[+-]\d\d:?\d\d) | น\.? )? )?
+    (?: (?:T|,?[ ](?:เวลา[ ])?) (?P<hour>\d\d?) [:.] (?P<minute>\d\d)
+        (?: :(?P<second>\d\d) (?:[.,]\d+)? )? (?:[ ]?น\.?)? )?
+    (?: [ ]? \(? (?P<zone> {NAMED_ZONE} | (?(hour) (?:Z|{OFFSET}) | (?!) ) ) \)? )?
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -35,17 +59,17 @@ class Period:
 
 
 def parse(text: str, zone: tzinfo) -> Period:
-    match = DATE.fullmatch(" ".join(text.split()))
+    match = _DATE.fullmatch(" ".join(text.split()))
     if match is None:
         raise ValidationError(
             _("Type a date with a four-digit year, like 2026-08-21 or 21/08/2569 11:12.")
         )
-    year = int(match["year_first"] or match["year"])
+    typed_zone = zone_named(match["zone"]) if match["zone"] else zone
+    if typed_zone is None:
+        raise ValidationError(_("There is no such time zone. Type one like UTC or +07:00."))
     try:
-        if match["zone"]:
-            zone = datetime.strptime(match["zone"].upper(), "%z").tzinfo or zone
         start = datetime(
-            year - BUDDHIST_ERA if year >= 2400 else year,
+            common_year(int(match["year_first"] or match["year"])),
             month_named(match["name"])
             if match["name"]
             else int(match["month_second"] or match["month"]),
@@ -53,11 +77,11 @@ def parse(text: str, zone: tzinfo) -> Period:
             hour=int(match["hour"] or 0),
             minute=int(match["minute"] or 0),
             second=int(match["second"] or 0),
-            tzinfo=zone,
+            tzinfo=typed_zone,
         )
     except ValueError:
         raise ValidationError(_("There is no such date. The day comes before the month.")) from None
-    if not 1970 <= start.year < 2400:
+    if start.year not in YEARS:
         raise ValidationError(_("That year is out of range."))
     unit = "seconds" if match["second"] else "minutes" if match["hour"] else "days"
     return Period(start, start + timedelta(**{unit: 1}))
@@ -73,15 +97,11 @@ class PeriodField(forms.CharField):
         return parse(text, timezone.get_default_timezone()) if text else None
 
 
+def common_year(year: int) -> int:
+    """A four-digit year of either era, in the common era."""
+    return year - BUDDHIST_ERA if year >= YEARS.stop else year
+
+
 def month_named(name: str) -> int:
-    """0 if no month is."""
-    wanted = name.replace(".", "").lower()
-    for language in ("en", "th"):
-        with translation.override(language):
-            for number, full in MONTHS.items():
-                spellings = (str(full), str(MONTHS_3[number]), "sept" if number == 9 else "")
-                if wanted in (
-                    spelling.replace(".", "").lower() for spelling in spellings if spelling
-                ):
-                    return number
-    return 0
+    """The month's number, or 0 if no month has that name."""
+    return _MONTHS.get(name.replace(".", "").lower(), 0)

@@ -23,6 +23,13 @@ BANGKOK = ZoneInfo("Asia/Bangkok")
         ("21 ส.ค. 2569 เวลา 11.12 น.", "2026-08-21 11:12", timedelta(minutes=1)),
         ("๒๑ สิงหาคม พ.ศ. ๒๕๖๙", "2026-08-21 00:00", timedelta(days=1)),
         ("2026-08-21T04:12:33.940Z", "2026-08-21 11:12:33", timedelta(seconds=1)),
+        ("2026-08-21 04:12:05 UTC", "2026-08-21 11:12:05", timedelta(seconds=1)),
+        ("2026-08-21 04:12:05+00", "2026-08-21 11:12:05", timedelta(seconds=1)),
+        ("2026-08-21 12:12 gmt+8", "2026-08-21 11:12", timedelta(minutes=1)),
+        ("2026-08-20 22:42 -0530", "2026-08-21 11:12", timedelta(minutes=1)),
+        ("21 Aug 2026 11:12 Asia/Bangkok", "2026-08-21 11:12", timedelta(minutes=1)),
+        ("21 สิงหา 2569 11.12 น. (ICT)", "2026-08-21 11:12", timedelta(minutes=1)),
+        ("2026-08-21 UTC", "2026-08-21 07:00", timedelta(days=1)),
         ("2026-08-21 11:12+07:00", "2026-08-21 11:12", timedelta(minutes=1)),
     ],
 )
@@ -34,7 +41,8 @@ def test_spellings(text, start, length):
 
 @pytest.mark.parametrize(
     "text",
-    ["21/08/69", "08/21/2026", "29/02/2569", "2026-08-21 25:00", "21 Smarch 2026", "0001-01-01"],
+    ["21/08/69", "08/21/2026", "29/02/2569", "2026-08-21 25:00", "21 Smarch 2026", "0001-01-01"]
+    + [f"2026-08-21 11:12{zone}" for zone in ("+23:59", "-16", "+07:75", " CST", " Asia/Nowhere")],
 )
 def test_what_is_ambiguous_or_impossible_gets_a_message(text):
     with pytest.raises(ValidationError):

@@ -4,11 +4,10 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from django.core.exceptions import ValidationError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.forms.moments import find_minute
+from dashboard.moments.reading import read
 from deliveries import events
 from tests.mirror.test_redaction import THAI_DIGITS
 from tests.support.world import ENDPOINT, HOUR, MINUTE
@@ -36,26 +35,27 @@ NOW = datetime(2026, 8, 21, 15, tzinfo=BANGKOK)
         ("19 ส.ค. 11.12 น.", "2026-08-19 11:12"),
         ("19 ส.ค. 2569 เวลา 11.12 น.", "2026-08-19 11:12"),
         ("11:12 19/08/2569", "2026-08-19 11:12"),
+        ("19/08/69 11:12", "2026-08-19 11:12"),
+        ("Aug 19 11:12", "2026-08-19 11:12"),
         ("2026-08-19 11:12", "2026-08-19 11:12"),
         ("2026-08-19T11:12", "2026-08-19 11:12"),
         ("2026-08-19T04:12:33.940Z", "2026-08-19 11:12"),
     ],
 )
 def test_spellings(text, minute):
-    assert find_minute(text, NOW) == datetime.fromisoformat(minute).replace(tzinfo=BANGKOK)
+    assert read(text, NOW).minute == datetime.fromisoformat(minute).replace(tzinfo=BANGKOK)
 
 
-@pytest.mark.parametrize(
-    "text", ["timeout", "paid 10.50", "25:00", "wallet.js:41", "10.0.0.1:8000"]
-)
+@pytest.mark.parametrize("text", ["timeout", "paid 10.50", "wallet.js:41", "10.0.0.1:8000"])
 def test_other_text_is_no_time(text):
-    assert find_minute(text, NOW) is None
+    assert read(text, NOW) is None
 
 
-@pytest.mark.parametrize("text", ["19/08/69 11:12", "Aug 19 11:12", "19-08 11:12", "31/02 11:12"])
+@pytest.mark.parametrize("text", ["19-08 11:12", "31/02 11:12", "25:00"])
 def test_a_day_that_is_unclear_is_never_taken_for_today(text):
-    with pytest.raises(ValidationError):
-        find_minute(text, NOW)
+    reading = read(text, NOW)
+    assert reading.minute is None
+    assert "did not understand" in reading.question
 
 
 @given(
@@ -68,7 +68,7 @@ def test_a_day_that_is_unclear_is_never_taken_for_today(text):
 def test_any_past_minute_reads_back(minutes_ago, spelling, in_thai_digits):
     minute = NOW - timedelta(minutes=minutes_ago)
     text = minute.strftime(spelling)
-    assert find_minute(text.translate(THAI_DIGITS) if in_thai_digits else text, NOW) == minute
+    assert read(text.translate(THAI_DIGITS) if in_thai_digits else text, NOW).minute == minute
 
 
 def test_a_time_gives_that_minutes_deposits_with_the_undelivered_first(world):

@@ -1,0 +1,75 @@
+"""Everything that a sentence says about time, before any of it is put together."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from typing import TypeVar
+
+from django.utils import timezone
+
+from dashboard.forms.zones import NAMED_ZONE, zone_named
+from dashboard.ids import ID
+from dashboard.moments import clocks, days, leftovers
+from dashboard.moments.clocks import Clock, Part
+from dashboard.moments.days import Day
+from dashboard.moments.sentence import WORD, WORD_END, Sentence, pattern
+
+T = TypeVar("T")
+
+_ZONE = pattern(rf"{WORD}{NAMED_ZONE}{WORD_END}")
+_THAI_TIME = pattern(rf"(?:ตาม)?เวลา(?:ประเทศ)?ไทย | {WORD}(?:thai(?:land)?|bangkok|bkk)[ ]time")
+
+
+@dataclass(frozen=True)
+class Phrases:
+    sentence: Sentence
+    zone: tzinfo | None  # if one was typed
+    clocks: list[Clock]
+    parts: list[Part]
+    days: list[Day]
+    agos: list[timedelta]
+    is_just_now: bool
+    is_rough: bool
+
+
+def find(text: str, now: datetime) -> Phrases:
+    """The least mistakable phrases are taken first, so that the rest can't borrow their numbers."""
+    sentence = Sentence(text)
+    sentence.skip(leftovers.NOT_TIMES)
+    zone_names = [match[0] for match in sentence.take(_ZONE)]
+    sentence.skip(ID)
+    zone_names += ["ICT" for _match in sentence.take(_THAI_TIME)]
+    times = clocks.take_with_colons(sentence)
+    zone = _one_zone(sentence, zone_names + [clock.zone for clock in times if clock.zone], now)
+    now = now.astimezone(zone or timezone.get_default_timezone())
+    today = now.date()
+
+    dates = days.take_numeric(sentence, today)
+    times += clocks.take_marked(sentence)
+    is_just_now = bool(sentence.take(leftovers.JUST_NOW))
+    agos = days.take_time_ago(sentence)
+    dates += days.take_days_ago(sentence, today)
+    dates += days.take_named(sentence, today)
+    times += clocks.take_spoken(sentence)
+    dates += days.take_relative(sentence, now)
+    dates += days.take_weekdays(sentence, today)
+    parts = clocks.take_parts(sentence)
+    sentence.skip(leftovers.PAID)
+    times += clocks.take_bare(sentence)
+    times += clocks.take_loose(sentence)
+    is_rough = bool(sentence.take(leftovers.ROUGHLY))
+    leftovers.doubt_the_rest(sentence, [each for day in dates for each in day.dates], today)
+    return Phrases(
+        sentence, zone, _once(times), _once(parts), _once(dates), _once(agos), is_just_now, is_rough
+    )
+
+
+def _once(items: list[T]) -> list[T]:
+    return [item for index, item in enumerate(items) if item not in items[:index]]
+
+
+def _one_zone(sentence: Sentence, names: list[str], now: datetime) -> tzinfo | None:
+    zones = [zone_named(name) for name in names]
+    if None in zones or len({now.astimezone(zone).utcoffset() for zone in zones}) > 1:
+        sentence.unclear += names
+        return None
+    return zones[0] if zones else None
