@@ -1,53 +1,69 @@
-"""How many deliveries a list holds in each status."""
+"""How many deliveries a list holds in each status. A count is exact, or it is not shown."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Count, Q, QuerySet, Sum
 
 from dashboard.forms.filters import DeliveryFilter
 from dashboard.paging import Page
-from deliveries.models import Delivery, Status, Tally
-from deliveries.models.mirror import UNDELIVERED
+from deliveries.models import Delivery, Hour, Status, Tally
 
 TALLIED = {"status", "endpoint", "event_type"}
-COUNTED_UP_TO = 1000
+PERIOD = {"since", "until"}
+MAX_COUNTED = 20_000  # under the filters that no rollup covers
 
 
-@dataclass(frozen=True)
-class Count:
-    number: int
-    is_capped: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.number:,}{'+' if self.is_capped else ''}"
-
-
-def by_status(form: DeliveryFilter, page: Page[Any]) -> dict[str, Count]:
-    """With the total under "". Exact from the tallies; under other filters, counted to a limit."""
-    if not form.is_valid():
+def by_status(form: DeliveryFilter, page: Page[Any]) -> dict[str, str]:
+    """Each count as it is shown, with the total under ""."""
+    counts = _count(form, page) if form.is_valid() else None
+    if counts is None:
         return {}
-    if form.chosen.keys() <= TALLIED:
-        totals: Counter[str] = Counter()
-        tallies = form.select(Tally.objects.all(), ignoring="status")
-        for status, number in tallies.values_list("status", "deliveries"):
-            totals[status] += number
-        counts = {status: Count(totals[status]) for status in Status.values}
-    elif page.is_whole and "status" not in form.chosen:
-        totals = Counter(row.status for row in page.rows)
-        counts = {status: Count(totals[status]) for status in Status.values}
-    elif "q" in form.chosen:
-        return {}  # counting would be the whole search again, twice
-    else:
-        rows = form.select(Delivery.objects.all(), ignoring="status")
-        counts = _count(rows, [Status.DELIVERED]) | _count(rows, UNDELIVERED)
-    total = Count(sum(c.number for c in counts.values()), any(c.is_capped for c in counts.values()))
-    return {"": total, **counts}
+    return {"": f"{counts.total():,}"} | {status: f"{counts[status]:,}" for status in Status.values}
 
 
-def _count(rows: QuerySet[Delivery], statuses: Sequence[str]) -> dict[str, Count]:
-    found = rows.filter(status__in=statuses).values_list("status", flat=True)[: COUNTED_UP_TO + 1]
-    counted = Counter(found[:COUNTED_UP_TO]) if found else Counter[str]()
-    return {status: Count(counted[status], len(found) > COUNTED_UP_TO) for status in statuses}
+def _count(form: DeliveryFilter, page: Page[Any]) -> Counter[str] | None:
+    chosen = form.chosen.keys()
+    if chosen <= TALLIED:
+        return _tallied(form)
+    if page.is_whole and "status" not in chosen:
+        return Counter(row.status for row in page.rows)
+    if chosen <= TALLIED | PERIOD:
+        return _in_period(form)
+    if "q" in chosen and not form.named_events:
+        return None  # counting would be the whole search again
+    rows = form.select(Delivery.objects.all(), ignoring={"status"})
+    return None if rows[MAX_COUNTED:].exists() else _counted(rows)
+
+
+def _tallied(form: DeliveryFilter) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    tallies = form.select(Tally.objects.all(), ignoring={"status", *PERIOD})
+    for status, number in tallies.values_list("status", "deliveries"):
+        counts[status] += number
+    return counts
+
+
+def _in_period(form: DeliveryFilter) -> Counter[str]:
+    """Counts the rows inside the period or those outside it, whichever the hours say are fewer."""
+    since, until = form.chosen.get("since"), form.chosen.get("until")
+    inside = Q(start__gte=since.start) if since else Q()
+    inside &= Q(start__lt=until.end) if until else Q()
+    events = Hour.objects.aggregate(
+        inside=Sum("events", filter=inside, default=0), ever=Sum("events", default=0)
+    )
+    if events["inside"] <= max(events["ever"] / 2, MAX_COUNTED):
+        return _counted(form.select(Delivery.objects.all(), ignoring={"status"}))
+    rows = form.select(Delivery.objects.all(), ignoring={"status", *PERIOD})
+    counts = _tallied(form)
+    if since:
+        counts -= _counted(rows.filter(created_at__lt=since.start))
+    if until:
+        counts -= _counted(rows.filter(created_at__gte=until.end))
+    return counts
+
+
+def _counted(rows: QuerySet[Delivery]) -> Counter[str]:
+    # Naming every status lets the index on status and time answer by itself.
+    by_status = rows.filter(status__in=Status.values).values_list("status")
+    return Counter(dict(by_status.annotate(rows=Count("*"))))

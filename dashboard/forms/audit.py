@@ -12,7 +12,8 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from auditlog.models import Entry, Source
-from dashboard.forms.filters import Filter, choice, text
+from dashboard import ids
+from dashboard.forms.filters import Filter, any_id_in, choice, text
 
 
 @dataclass(frozen=True)
@@ -77,5 +78,14 @@ class AuditFilter(AuditPeriod):
 
     def condition(self, name: str, value: Any) -> Q:
         if name == "person":
-            return Q(actor_id=value) | Q(actor_name__icontains=value)
+            return any_id_in("actor_id", value) | Q(actor_name__icontains=value)
+        if name == "target":
+            return any_id_in(name, value)
+        if name == "q":
+            # Text that is only ids, perhaps in quotes or with commas, asks for any of them.
+            has_other_words = any(char.isalnum() for char in ids.ID.sub("", value))
+            for_each = Q()
+            for each in [value] if has_other_words else ids.ID.findall(value) or [value]:
+                for_each |= super().condition(name, each)
+            return for_each
         return super().condition(name, value)

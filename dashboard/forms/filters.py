@@ -1,7 +1,7 @@
 """The lists' filters. Pages and `waybill export` share them, and so select the same rows."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property, lru_cache
 from http import HTTPStatus
 from typing import Any, ClassVar, TypeVar
@@ -17,10 +17,13 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
 from auditlog.models import Request, Source
+from dashboard import ids
 from dashboard.forms.base import PlainForm
 from dashboard.forms.dates import Period, PeriodField
 from deliveries.causes import Cause
 from deliveries.models import Delivery, Endpoint, Status, Tally
+from deliveries.reconcile import references
+from gateway.redaction import MASK
 
 M = TypeVar("M", bound=Model)
 
@@ -107,12 +110,11 @@ class Filter(PeriodForm):
                 self.add_error(min(short), _TOO_SHORT % {"rows": f"{MOST_SCANNED:,}"})
         return self.cleaned_data
 
-    def select(self, rows: QuerySet[M], *, ignoring: str = "") -> QuerySet[M]:
+    def select(self, rows: QuerySet[M], *, ignoring: Collection[str] = ()) -> QuerySet[M]:
         """No rows at all while a filter is wrong: the page shows its error instead."""
         if not self.is_valid():
             return rows.none()
-        chosen = self.chosen
-        chosen.pop(ignoring, None)
+        chosen = {name: value for name, value in self.chosen.items() if name not in ignoring}
         return self._narrow(rows, chosen)
 
     def _narrow(self, rows: QuerySet[M], chosen: dict[str, Any]) -> QuerySet[M]:
@@ -162,9 +164,8 @@ class Filter(PeriodForm):
             case "until":
                 return Q((f"{self.time_field}__lt", value.end))
             case "q":
-                return Q(
-                    *((f"{field}__icontains", value) for field in self.searched), _connector=Q.OR
-                )
+                found = [(f"{field}__icontains", value) for field in self.searched]
+                return Q(*found, _connector=Q.OR)
             case _:
                 return Q((self.lookups.get(name, name), value))
 
@@ -174,7 +175,56 @@ def _blank_control(form: type[Filter], name: str, *varies_with: object) -> SafeS
     return form({})._control(name)
 
 
-class DeliveryFilter(Filter):
+def any_id_in(column: str, typed: str) -> Q:
+    """For an indexed column of ids: any id in the text, in any letter case."""
+    return Q((f"{column}__in", [typed, *ids.spellings(ids.candidates(typed))]))
+
+
+class EventFilter(Filter):
+    """For the lists whose rows are about an event."""
+
+    def condition(self, name: str, value: Any) -> Q:
+        if name == "event_type":
+            return Q(event_type__in=self.event_types)
+        return super().condition(name, value)
+
+    @cached_property
+    def event_types(self) -> list[str]:
+        """The type that was typed, or else its family: `deposit` is every `deposit.…`."""
+        typed = self.cleaned_data.get("event_type", "")
+        if not typed:
+            return []
+        same = [each for each in self._types if each.lower() == typed.lower()]
+        part = f".{typed.lower().strip('.*')}."
+        return sorted(same or [each for each in self._types if part in f".{each.lower()}."])
+
+    @property
+    def is_type_widened(self) -> bool:
+        typed = self.cleaned_data.get("event_type", "").lower()
+        return any(each.lower() != typed for each in self.event_types)
+
+    @cached_property
+    def _types(self) -> set[str]:
+        """There are few types, and the tallies list them, so no row's type is searched."""
+        return set(Tally.objects.values_list("event_type", flat=True))
+
+    @cached_property
+    def named_events(self) -> list[str]:
+        """The events that the text names, by their id, a delivery's or a reference."""
+        typed = self.cleaned_data.get("q", "")
+        if not ids.words_in(typed):
+            return []
+        rows = Delivery.objects.filter(any_id_in("event_id", typed) | any_id_in("pk", typed))
+        referred = references.matching(ids.candidates(typed)).exclude(text__contains=MASK)
+        return sorted(
+            {
+                *rows.values_list("event_id", flat=True),
+                *referred.values_list("event_id", flat=True),
+            }
+        )
+
+
+class DeliveryFilter(EventFilter):
     status = choice(_("Status"), Status.choices)
     endpoint = choice(_("Endpoint"), endpoint_choices)
     event_type = text(_("Event type"))
@@ -189,14 +239,12 @@ class DeliveryFilter(Filter):
     free_text = {"q"}
 
     def condition(self, name: str, value: Any) -> Q:
-        if name == "event_type":
-            return Q(event_type__in={value, value.lower()})
+        if name == "q" and self.named_events:
+            return Q(event_id__in=self.named_events)
         condition = super().condition(name, value)
         if name == "q":
-            # There are few types, and the tallies list them, so no row's type is searched.
-            return condition | Q(
-                event_type__in=[t for t in self._types if value.lower() in t.lower()]
-            )
+            types = [each for each in self._types if value.lower() in each.lower()]
+            return condition | Q(event_type__in=types)
         # These two indexes leave out the usual, and SQLite uses them only if the query does too.
         if name == "cause":
             return condition & ~Q(cause="")
@@ -204,21 +252,22 @@ class DeliveryFilter(Filter):
             return condition & ~Q(response_status=HTTPStatus.OK.value)
         return condition
 
-    @cached_property
-    def _types(self) -> set[str]:
-        return set(Tally.objects.values_list("event_type", flat=True))
 
-
-class WaitingFilter(Filter):
+class WaitingFilter(EventFilter):
     endpoint = choice(_("Endpoint"), endpoint_choices)
     event_type = text(_("Event type"))
+    q = text(_("Id"))
 
-    field_order = ["endpoint", "event_type"]
+    field_order = ["endpoint", "event_type", "q"]
     time_field = "since"
-    lookups = {"event_type": "event_type__iexact"}
 
     def _narrow(self, rows: Any, chosen: dict[str, Any]) -> Any:
         return super()._narrow(rows.unexpired(timezone.now()), chosen)
+
+    def condition(self, name: str, value: Any) -> Q:
+        if name == "q":
+            return Q(event_id__in=self.named_events) | any_id_in("event_id", value)
+        return super().condition(name, value)
 
 
 class RequestFilter(Filter):
@@ -239,6 +288,8 @@ class RequestFilter(Filter):
         return rows if "request_id" in chosen else rows.filter(is_routine__in=[False])
 
     def condition(self, name: str, value: Any) -> Q:
+        if name == "request_id":
+            return any_id_in(name, value)
         if name == "error_code":
-            return Q(error_code__in={value, value.lower()})
+            return Q(error_code__in={value, value.lower(), value.upper()})
         return super().condition(name, value)

@@ -3,10 +3,12 @@ from datetime import UTC, datetime, timedelta
 from html import unescape
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from auditlog.models import Request
-from deliveries.models import Delivery
+from deliveries.models import Delivery, Status
 from tests.support import records
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, words
 
@@ -242,3 +244,110 @@ def test_routine_reads_that_no_list_shows_do_not_count_against_a_short_text(worl
     world.sync()
     assert Request.objects.filter(is_routine=True).count() > 1
     assert world.visitor("support").get("/requests/", {"path": "/v1/bo"}).status_code == 200
+
+
+def test_an_id_in_a_filter_finds_its_rows_in_any_letter_case(world):
+    lost, also_lost, _other = world.sandbox.emit(3, poison=410)
+    world.sandbox.put("requests", records.request("01K3"))
+    world.sandbox.put("actions", records.action("01K4", target={"id": "wd_01K5"}))
+    world.sync()
+    lead, row = world.visitor("lead"), Delivery.objects.get(event_id=lost)
+
+    def found(url, column, **query):
+        return sorted(getattr(each, column) for each in lead.get(url, query).context["page"].rows)
+
+    for spell in (str, str.lower, str.upper, lambda text: f"“{text}”"):
+        for url in ("/deliveries/", "/needs-action/"):
+            assert found(url, "event_id", q=spell(lost)) == [lost]
+            assert found(url, "event_id", q=spell(row.pk)) == [lost]
+        assert found("/requests/", "request_id", request_id=spell("req_01K3")) == ["req_01K3"]
+        assert found("/audit/", "target", target=spell("wd_01K5")) == ["wd_01K5"]
+        assert found("/audit/", "target", q=spell("act_01K4")) == ["wd_01K5"]
+    assert found("/deliveries/", "event_id", q=f"{lost}, {also_lost}") == sorted([lost, also_lost])
+    assert "the text names 1 known event" in lead.read("/deliveries/", q=f"{lost} evt_01NONE")
+    for name in ("deliveries", "needs-action"):
+        exported = world.command("export", name, "--format=jsonl", f"--text={lost.lower()}")
+        assert [each["event_id"] for each in records.json_lines(exported)] == [lost]
+
+
+def test_an_id_is_looked_up_and_not_searched_for_in_every_answer(world):
+    [event_id] = world.sandbox.emit()
+    world.sync("deliveries")
+    support = world.visitor("support")
+    with CaptureQueriesContext(connection) as queries:
+        assert event_id in support.read("/deliveries/", q=event_id)
+    assert not any('"response_body_excerpt" LIKE' in query["sql"] for query in queries)
+    assert not any('"response_body_excerpt"::text) LIKE' in query["sql"] for query in queries)
+
+
+@pytest.mark.parametrize("url", ["/deliveries/", "/needs-action/"])
+def test_a_family_of_types_lists_each_of_them_and_names_them(world, url):
+    for event_type in ("deposit.settled", "deposit.expired", "withdrawal.approved"):
+        world.sandbox.emit(type=event_type, poison=410)
+    world.sync("deliveries")
+    support = world.visitor("support")
+    for typed in ("deposit", "Deposit.*"):
+        assert len(listed(support, url, event_type=typed)) == 2
+        page = support.read(url, event_type=typed)
+        assert "Of these types: deposit.expired, deposit.settled" in page
+    assert len(listed(support, url, event_type="deposit.settled")) == 1
+    assert listed(support, url, event_type="deposit.settle") == []
+
+
+def tab_counts(visitor, **query):
+    tabs = visitor.get("/deliveries/", query).context["tabs"]
+    return {status: str(count) for status, _label, count in tabs if count}
+
+
+def recount(rows):
+    counts = {status: rows.filter(status=status).count() for status in Status.values}
+    return {status: f"{count:,}" for status, count in {"": rows.count(), **counts}.items()}
+
+
+def test_a_period_is_counted_exactly_on_ten_thousand_rows(world, monkeypatch):
+    world.sandbox.load(count=10_100, days=30, pending=178)
+    world.sync("deliveries")
+    support, rows = world.visitor("support"), Delivery.objects.all()
+    first, last = (datetime(2026, 8, day, 4, 12, tzinfo=UTC) for day in (1, 20))
+    assert tab_counts(support, since="2026-08-01 11:12") == recount(
+        rows.filter(created_at__gte=first)
+    )
+
+    monkeypatch.setattr("dashboard.counts.MAX_COUNTED", 100)
+    for query, expected in [
+        ({"since": "2026-08-01 11:12"}, rows.filter(created_at__gte=first)),
+        ({"until": "2026-08-01 11:11"}, rows.filter(created_at__lt=first)),
+        (
+            {"since": "2026-08-01 11:12", "until": "2026-08-20 11:11", "event_type": "deposit"},
+            rows.filter(
+                created_at__gte=first, created_at__lt=last, event_type__startswith="deposit."
+            ),
+        ),
+    ]:
+        assert tab_counts(support, status="pending", **query) == recount(expected)
+    assert tab_counts(support, response_status=200) == {}
+
+
+@pytest.mark.parametrize("url", ["/deliveries/", "/needs-action/", "/audit/", "/requests/"])
+def test_values_at_the_edges_get_a_page_or_a_form_error(world, url):
+    world.sandbox.emit(poison=410)
+    world.sync()
+    lead = world.visitor("lead")
+    for query in [
+        {"since": "2026-08-21 11:12+23:59"},
+        {"until": "2026-08-21 11:12-16:00"},
+        {"until": "9999-12-31"},
+        {"after": "1.a\x00b"},
+        {"before": f"{10**18}.1"},
+    ]:
+        assert lead.get(url, query).status_code == 400, query
+    for query in [
+        {"since": "1970-01-01 00:00+14:00", "until": "2399-12-31 23:59:59-14:00"},
+        {"after": f"1.{10**30}"},
+        {"before": f"1.-{10**30}"},
+        {"after": "-62135596800000000.1"},
+        {"before": "253402300799999999.1"},
+    ]:
+        assert lead.get(url, query).status_code == 200, query
+    huge = dict.fromkeys(["response_status", "status", "after_entry", "endpoint"], 10**30)
+    assert lead.get(url, huge).status_code == 400
