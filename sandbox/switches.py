@@ -39,5 +39,11 @@ class Switches(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_age: Literal["honoured", "ignored"] = "honoured"
     step_up_token: Literal["any", "access_token", "id_token", "paste"] = "any"
 
+    disorder: Seconds = 0
+    empty_page_every: Annotated[int, msgspec.Meta(ge=2)] | None = None
+    repeats_ids: bool = False
+    reads_per_minute: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    logs_reads: bool = False
+
     def changed(self, changes: dict[str, Any]) -> "Switches":
         return msgspec.convert(msgspec.structs.asdict(self) | changes, Switches)

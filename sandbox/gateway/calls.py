@@ -48,8 +48,8 @@ class Call:
         if place == "body" and "error" not in body:
             body = body | {"request_id": request_id}
         method, path = str(self.request.method), self.request.path
-        # Were back-office reads logged, reading the log would lengthen it without end.
-        if method != "GET" or status >= 400 or not path.startswith("/v1/bo/"):
+        is_routine = method == "GET" and status < 400 and path.startswith("/v1/bo/")
+        if not is_routine or self.gateway.switches.logs_reads:
             log_request(
                 self.gateway,
                 self.request_id,
@@ -57,7 +57,7 @@ class Call:
                 path,
                 status,
                 request=self.body,
-                response=body,
+                response={} if is_routine else body,  # or the log would hold copies of itself
             )
         headers = {"X-Request-Id": request_id} if place == "header" else {}
         return HttpResponse(_encode(body), "application/json", status, headers=headers)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 from zlib import crc32
 
-from sandbox.clock import Instant
+from sandbox.clock import Instant, span
 from sandbox.switches import Order, Switches
 
 # A rank, then the row's serial number to break ties. Both are negated to list the latest first.
@@ -54,6 +54,7 @@ class Listing:
     stale: set[int]
     positions: list[Position] = field(default_factory=list)
     placed: dict[int, Position] = field(default_factory=dict)
+    disorder: int = 0
 
     def refresh(self, rows: dict[int, Row], now: Instant) -> None:
         stale, self.stale = self.stale, set()
@@ -78,18 +79,21 @@ class Listing:
         return old, self.placed.get(serial)
 
     def _position(self, serial: int, row: Row) -> Position:
+        lag = self.disorder * (serial % 2)
         match self.order:
             case "oldest":
-                return row.created_at, serial
+                return row.created_at + lag, serial
             case "newest":
-                return -row.created_at, -serial
+                return -row.created_at - lag, -serial
             case "attempted":
-                return -(row.last_attempt_at or row.created_at), -serial
+                return -(row.last_attempt_at or row.created_at) - lag, -serial
             case "shuffled":
                 return crc32(ascii(row.id).encode()), serial
 
 
 class Feed:
+    pages_served = 0
+
     def __init__(self) -> None:
         self._serials: dict[str, int] = {}
         self._rows: dict[int, Row] = {}
@@ -111,10 +115,13 @@ class Feed:
         del self._rows[self._serials[row_id]]
         self._mark_stale(self._serials[row_id])
 
-    def positions(self, order: Order, status: str | None, now: Instant) -> list[Position]:
-        if (order, status) not in self._listings:
-            self._listings[order, status] = Listing(order, status, stale=set(self._rows))
-        listing = self._listings[order, status]
+    def positions(
+        self, order: Order, status: str | None, now: Instant, disorder: float = 0
+    ) -> list[Position]:
+        listing = self._listings.get((order, status))
+        if listing is None or listing.disorder != span(disorder):
+            listing = Listing(order, status, stale=set(self._rows), disorder=span(disorder))
+            self._listings[order, status] = listing
         listing.refresh(self._rows, now)
         return listing.positions
 

@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 
-from sandbox.clock import Instant, span
+from sandbox.clock import MINUTE, SECOND, Instant, span
 from sandbox.gateway.errors import ApiError
 from sandbox.gateway.feeds import Feed, Position
 from sandbox.gateway.state import Gateway
 from sandbox.switches import Order
 
 DEFAULT_LIMIT = 50
+TOP: Position = (-(2**62), 0)
 
 
 class Cursor(msgspec.Struct, array_like=True):
@@ -21,6 +22,7 @@ class Cursor(msgspec.Struct, array_like=True):
     after: Position
     offset: int
     issued_at: Instant
+    follows_empty_page: bool = False
 
 
 def page(
@@ -32,15 +34,45 @@ def page(
     status: str | None = None,
     key: str = "data",
 ) -> dict[str, Any]:
-    positions = feed.positions(order, status, gateway.now)
+    switches = gateway.switches
+    count_read(gateway)
+    positions = feed.positions(order, status, gateway.now, switches.disorder)
     start = 0
     if cursor := read_cursor(gateway, query, order):
-        is_keyset = gateway.switches.cursor_kind == "keyset"
+        is_keyset = switches.cursor_kind == "keyset"
         start = bisect_right(positions, cursor.after) if is_keyset else cursor.offset
     end = start + read_limit(gateway, query)
-    has_more = end < len(positions)
-    following = Cursor(order, positions[end - 1], end, gateway.now) if has_more else None
-    return envelope(feed.records(positions[start:end], gateway.switches), following, key)
+    feed.pages_served += 1
+    every = switches.empty_page_every
+    if every and feed.pages_served % every == 0 and not (cursor and cursor.follows_empty_page):
+        end = start
+    following = None
+    if end < len(positions):
+        after = positions[end - 1] if end else TOP
+        following = Cursor(order, after, end, gateway.now, follows_empty_page=end == start)
+    records = feed.records(positions[start:end], switches)
+    if switches.repeats_ids and records:
+        records.append(as_it_began(records[0]))
+    return envelope(records, following, key)
+
+
+def count_read(gateway: Gateway) -> None:
+    """Every list draws on one allowance, which is renewed on the minute."""
+    minute, into_it = divmod(gateway.now, MINUTE)
+    reads = gateway.reads[1] if gateway.reads[0] == minute else 0
+    if limit := gateway.switches.reads_per_minute:
+        if reads >= limit:
+            raise ApiError("rate_limited", retry_after=(MINUTE - into_it) / SECOND)
+        gateway.reads = minute, reads + 1
+
+
+def as_it_began(record: Any) -> Any:
+    """A delivery as it was before its first attempt. Any other record has no earlier state."""
+    if not isinstance(record, dict) or not record.get("last_attempt_at"):
+        return record
+    answer = ["last_attempt_at", "response_status", "response_body_excerpt", "duration_ms", "error"]
+    untried = {"status": "pending", "attempt": 0, "next_retry_at": record.get("created_at")}
+    return record | dict.fromkeys(answer) | untried
 
 
 def envelope(records: list[Any], following: Cursor | None, key: str = "data") -> dict[str, Any]:

@@ -48,6 +48,8 @@ class Gateway:
     commands: list[dict[str, Any]] = field(default_factory=list)
     replies: dict[str, StoredReply] = field(default_factory=dict)
     key_id: str = "whk_2026a"
+    # The minute of the latest read of a list, and how many reads it has had.
+    reads: tuple[int, int] = (0, 0)
 
     @property
     def publish_at(self) -> Instant:

@@ -225,3 +225,43 @@ def test_the_request_log_holds_what_a_merchant_must_not_keep(sandbox):
     deposit = next(row for row in created if "qr_payload" in row["response"])
     assert at(deposit["response"], "expires_at") - at(deposit) == 4 * MINUTE
     assert any("account_number" in row["request"].get("destination", ()) for row in created)
+
+
+def test_disorder_swaps_close_neighbours(sandbox, api):
+    for _ in range(4):
+        sandbox.emit()
+        sandbox.advance(SECOND)
+    a, b, c, d = column(sandbox.deliveries(), "id")
+    sandbox.behave(order="oldest", disorder=1.5)
+    assert column(api.walk(limit=3), "id") == [b, a, d, c]
+
+
+@pytest.mark.parametrize("cursor_kind", ["keyset", "offset"])
+def test_an_empty_page_leads_on_to_the_rest(sandbox, api, ids, cursor_kind):
+    sandbox.behave(empty_page_every=2, cursor_kind=cursor_kind)
+    first, second = api.get().json(), api.get().json()
+    assert (len(first["data"]), second["data"], second["has_more"]) == (9, [], True)
+    assert api.get(cursor=second["next_cursor"]).json()["data"] == first["data"]
+    assert column(api.walk(limit=2), "id") == ids[::-1]
+
+
+def test_a_repeated_id_comes_last_in_an_older_state(sandbox, api, ids):
+    sandbox.behave(repeats_ids=True)
+    first, *_, last = api.get().json()["data"]
+    assert (first["id"], first["status"]) == (ids[-1], "delivered")
+    assert (last["id"], last["status"], last["last_attempt_at"]) == (ids[-1], "pending", None)
+
+
+def test_all_lists_share_a_limit_that_is_renewed_on_the_minute(sandbox, api):
+    sandbox.behave(reads_per_minute=2)
+    sandbox.advance(15 * SECOND)
+    assert [api.get(path).status_code for path in (DELIVERIES, ACTIONS)] == [200, 200]
+    assert api.get(REQUESTS).json()["error"]["retry_after_seconds"] == 45
+    sandbox.advance(45 * SECOND)
+    assert api.get().status_code == 200
+
+
+def test_the_request_log_can_list_back_office_reads(sandbox, api):
+    sandbox.behave(logs_reads=True)
+    request_id = api.get().headers["X-Request-Id"]
+    assert column(api.get(REQUESTS).json()["data"], "request_id") == [request_id]
