@@ -6,7 +6,7 @@ token expired first takes a lease on it, and the others wait for the result.
 
 import time
 from dataclasses import asdict
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import OperationalError, connection, transaction
 from django.db.models import Q, QuerySet
@@ -20,6 +20,8 @@ from accounts.signals import acted
 
 RENEW_EARLY = timedelta(seconds=30)
 REFRESH_LEASE = timedelta(seconds=3 * transport.TIMEOUT)
+# A lease or a renewal that is dated further ahead than this was dated by a wrong clock.
+MAX_AHEAD = REFRESH_LEASE + timedelta(seconds=30)
 
 
 def of_person(person: Person) -> QuerySet[Credential]:
@@ -85,7 +87,7 @@ def current(holder: QuerySet[Credential], refused: str | None = None) -> Credent
         credential, now = holder.first(), timezone.now()
         if credential is None or credential.lapsed_at or not credential.access_token:
             raise GrantRefusedError
-        if credential.access_token != refused and now < credential.expires_at - RENEW_EARLY:
+        if credential.access_token != refused and _is_in_date(credential, now):
             return credential
         if not credential.refresh_token:
             if now < credential.expires_at:
@@ -93,7 +95,9 @@ def current(holder: QuerySet[Credential], refused: str | None = None) -> Credent
             raise GrantRefusedError
         provider.configuration()  # if that takes a request, it is not on the lease's time
         unchanged = Credential.objects.filter(
-            Q(refreshing_until=None) | Q(refreshing_until__lt=now),
+            Q(refreshing_until=None)
+            | Q(refreshing_until__lte=now)
+            | Q(refreshing_until__gt=now + MAX_AHEAD),
             pk=credential.pk,
             renewals=credential.renewals,
         )
@@ -103,8 +107,14 @@ def current(holder: QuerySet[Credential], refused: str | None = None) -> Credent
     raise ProviderUnavailableError
 
 
+def _is_in_date(credential: Credential, now: datetime) -> bool:
+    """A token that was issued in the future has an expiry from the same wrong clock."""
+    issued_at = credential.refreshing_until or credential.granted_at
+    return issued_at <= now + MAX_AHEAD and now < credential.expires_at - RENEW_EARLY
+
+
 def _renew(credential: Credential) -> Credential:
-    changes: dict[str, object] = {"refreshing_until": None}
+    changes: dict[str, object] = {"refreshing_until": credential.refreshing_until}
     try:
         tokens = provider.exchange(
             {"grant_type": "refresh_token", "refresh_token": credential.refresh_token}
@@ -112,6 +122,7 @@ def _renew(credential: Credential) -> Credential:
         # A provider that does not rotate sends no new refresh token, and may send no ID token.
         changes |= {name: value for name, value in asdict(tokens).items() if value}
         changes["renewals"] = credential.renewals + 1
+        changes["refreshing_until"] = timezone.now()  # which ends the lease, and dates the token
     except GrantRefusedError:
         changes["lapsed_at"] = timezone.now()
         raise
