@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from datetime import timedelta
+from copy import copy
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
 
-from auditlog import chain, checkpoints, coverage, reviews, sightings, trail
-from auditlog.models import Entry, Request, Source
+from auditlog import chain, checkpoints, coverage, own_reads, reviews, sightings, trail
+from auditlog.models import BlindSpell, Entry, Request, Source, Watch
 from gateway import bulk
 from gateway.client import ACTIONS_PATH, REQUESTS_PATH
+from gateway.clock import MAX_DRIFT
 from gateway.mirror import Mirror, Stored
 from gateway.models import Feed
 from gateway.schemas import LogRecord, read_log_record
@@ -52,15 +54,24 @@ class ActionMirror(LogMirror):
     def walk_ended(self) -> None:
         self.has_appended |= sightings.end_walk()
 
+    def redate(self, now: datetime) -> None:
+        BlindSpell.objects.filter(end__gt=now + MAX_DRIFT).delete()
+        Watch.objects.filter(read_at__gt=now + MAX_DRIFT).update(read_at=now)
+
+    def became_fresh(self, feed: Feed) -> None:
+        # By the gateway's clock, or each jump of ours would be kept as a time of not reading.
+        theirs = copy(feed)
+        theirs.fresh_at = feed.fresh_at and feed.fresh_at + feed.clock_skew
+        coverage.note_pass(theirs)
+
     def pass_ended(self, feed: Feed) -> None:
-        coverage.note_pass(feed)
         if self.has_appended:
             checkpoints.make_if_sound()
             self.has_appended = False
 
 
 class RequestMirror(LogMirror):
-    key = "requests"
+    key = own_reads.FEED
     path = REQUESTS_PATH
 
     def __init__(self) -> None:
@@ -70,8 +81,14 @@ class RequestMirror(LogMirror):
         same_id = bulk.Among("request_id", (record.id for record in records))
         mirrored = Request.objects.filter(same_id, source=Source.GATEWAY)
         known = {request.request_id: request for request in mirrored}
+        logged = [_request(record) for record in records]
+        ours = own_reads.among(logged, set(known), feed)
+        # A read can be listed, and so mirrored, before the worker that made it has noted it.
+        Request.objects.filter(pk__in=[known[each].pk for each in ours & set(known)]).delete()
         new, altered = [], []
-        for request in map(_request, records):
+        for request in logged:
+            if request.request_id in ours:
+                continue
             if (old := known.get(request.request_id)) is None:
                 new.append(request)
             elif _differ(old, request, REQUEST_COLUMNS):
@@ -79,7 +96,7 @@ class RequestMirror(LogMirror):
                 altered.append(request)
         bulk.insert(Request, new)
         Request.objects.bulk_update(altered, REQUEST_COLUMNS)
-        return Stored({request.request_id for request in new + altered})
+        return Stored({request.request_id for request in new + altered}, own_reads=len(ours))
 
 
 def _news(record: LogRecord, latest: Entry | None) -> Entry | None:
@@ -94,7 +111,8 @@ def _news(record: LogRecord, latest: Entry | None) -> Entry | None:
     )
     if latest is None:
         return entry
-    entry.revises, entry.is_reread = latest.number, latest.digest == chain.digest(record.body)
+    entry.revises = latest.number
+    entry.is_reread = latest.digest in (chain.digest(record.body), record.whole_digest)
     is_same = entry.is_reread and not _differ(latest, entry, ["occurred_at", *ACTION_COLUMNS])
     return None if is_same else entry
 

@@ -51,6 +51,7 @@ def _feed(feed: Feed, set_aside: int, now: datetime) -> dict[str, Any]:
         "pass_seconds": round(feed.pass_time.total_seconds(), 1),
         "set_aside": set_aside,
         "error": feed.error if feed.is_failing else None,
+        "failing_since": feed.failing_since,
     }
 
 

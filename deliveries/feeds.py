@@ -1,5 +1,6 @@
 """All the feeds that Waybill mirrors, and running a pass over one."""
 
+import logging
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
@@ -8,13 +9,18 @@ from django.conf import settings
 
 from accounts import credentials
 from auditlog.mirrors import ActionMirror, RequestMirror
-from deliveries import retention, watch
+from deliveries import account, retention, watch
 from deliveries.mirror import DeliveryMirror
 from deliveries.tokens import mirror_token
 from gateway.client import Client, TokenSource
+from gateway.errors import Failure
 from gateway.mirror import Mirror
 from gateway.models import Feed
-from gateway.walker import Outcome, Walk, run_pass
+from gateway.passes import Outcome, run_pass
+from gateway.redating import EPOCH
+from gateway.walker import Walk
+
+logger = logging.getLogger(__name__)
 
 
 def mirrors() -> dict[str, Mirror[Any]]:
@@ -30,9 +36,11 @@ def states(saved: Iterable[Feed] | None = None) -> list[Feed]:
 
 
 def due(now: datetime) -> list[str]:
+    """The feed that has gone longest unread comes first, since all share the gateway's limit."""
     if not credentials.of_mirror().exists():
         return []
-    return [feed.key for feed in states() if feed.is_due(now)]
+    waiting = [feed for feed in states(Feed.objects.defer("catch_up")) if feed.is_due(now)]
+    return [feed.key for feed in sorted(waiting, key=lambda feed: feed.stored_at or EPOCH)]
 
 
 def read(
@@ -44,9 +52,23 @@ def read(
 ) -> Outcome | None:
     """None if another pass holds the feed."""
     mirror = mirrors()[key]
-    outcome = run_pass(
-        mirror, Client(token_source), walk=walk, sift=retention.sift, on_page=on_page
+
+    def watch_endpoint() -> None:
+        if isinstance(mirror, DeliveryMirror):
+            watch.watch_endpoint(mirror.endpoint_id)
+
+    return run_pass(
+        mirror,
+        Client(token_source),
+        walk=walk,
+        sift=retention.sift,
+        on_page=on_page,
+        before=account.require_same,
+        after=watch_endpoint,
     )
-    if outcome and isinstance(mirror, DeliveryMirror):
-        watch.watch_endpoint(mirror.endpoint_id)
-    return outcome
+
+
+def report_crash(key: str, error: Exception) -> Failure:
+    """Logs an error that `read` raised, so that its caller can go on to the other feeds."""
+    logger.error("A pass over %s failed.", key, exc_info=error)
+    return Failure.of(error)

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet, Value
+from django.db.models.functions import Coalesce, Greatest
 from django.utils import timezone
 from msgspec.structs import asdict, astuple
 
 from deliveries import rollups, schedule, waiting
 from deliveries.causes import cause_of
 from deliveries.models import Delivery, Endpoint, FailedAttempt, Status
-from gateway import bulk
+from deliveries.models.mirror import attempts_made
+from gateway import bulk, clock
+from gateway.catch_up import OVERLAP
 from gateway.client import deliveries_path
 from gateway.mirror import Mirror, Stored
 from gateway.models import Feed
@@ -22,6 +25,9 @@ GATEWAY_FIELDS = [field for field in DeliveryRecord.__struct_fields__ if field !
 OUR_FIELDS = {"cause": "", "canceled_after": None, "canceled_before": None, "is_unlisted": False}
 ANSWER_FIELDS = ["cause", "response_status", "response_body_excerpt", "duration_ms", "error"]
 NEVER = datetime.min.replace(tzinfo=UTC)
+# Every pass looks for so many rows dated ahead, for so long. Full walks find other corrections.
+MAX_MISDATED_ROWS = 5
+MISDATED_TIMEOUT = timedelta(days=1)
 
 
 class DeliveryMirror(Mirror[DeliveryRecord]):
@@ -36,6 +42,9 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
     def read(self, raw: Any) -> DeliveryRecord:
         return read_delivery(raw)
 
+    def is_newer(self, row: DeliveryRecord, other: DeliveryRecord) -> bool:
+        return _progress(row) > _progress(other)
+
     def store(self, records: Sequence[DeliveryRecord], feed: Feed) -> Stored:
         stored = Delivery.objects.filter(bulk.Among("pk", (record.id for record in records)))
         values = {row[0]: row for row in stored.values_list("id", *GATEWAY_FIELDS, "is_unlisted")}
@@ -45,12 +54,14 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
         changes = [
             (old, self._build(record, old, feed, now))
             for record in different
-            if not (old := known.get(record.id)) or _progress(record) >= _progress(old)
+            if not (old := known.get(record.id)) or _replaces(record, old, feed.latest(now))
         ]
         if not changes:
             return Stored(set())
         rows = [new for _, new in changes]
-        Endpoint.objects.get_or_create(pk=self.endpoint_id)
+        endpoint, _ = Endpoint.objects.get_or_create(pk=self.endpoint_id)
+        corrected = {new.pk: (old, new) for old, new in changes if old and _is_redated(old, new)}
+        _retract(endpoint, list(corrected.values()))
         bulk.insert(Delivery, [new for old, new in changes if not old])
         Delivery.objects.bulk_create(
             [new for old, new in changes if old],
@@ -59,7 +70,8 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
             update_fields=[*GATEWAY_FIELDS, *OUR_FIELDS],
         )
         _keep_failures(changes)
-        rollups.apply(self.endpoint_id, changes)
+        rollups.apply(self.endpoint_id, [pair for pair in changes if pair[1].pk not in corrected])
+        rollups.restore(endpoint, [new for _, new in corrected.values()])
         waiting.apply(self.endpoint_id, rows)
         return Stored(
             {row.id for row in rows},
@@ -73,9 +85,30 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
         return [Position(*row) for row in rows.values_list(*Position._fields)]
 
     def resting_row(self, now: datetime) -> Position | None:
-        resting = self._pending().filter(next_retry_at__gt=now).order_by("created_at")
-        row = resting.values_list(*Position._fields).first()
+        resting = self._pending().filter(next_retry_at__gt=now)
+        ahead = now + clock.MAX_DRIFT
+        findable = resting.exclude(created_at__gt=ahead).exclude(last_attempt_at__gt=ahead)
+        row = findable.order_by("created_at").values_list(*Position._fields).first()
         return Position(*row) if row else None
+
+    def misdated_rows(self, now: datetime) -> list[Position]:
+        ahead = now + clock.MAX_DRIFT
+        rows = Delivery.objects.filter(
+            endpoint=self.endpoint_id, first_seen_at__gt=now - MISDATED_TIMEOUT
+        ).values_list(*Position._fields)
+        # Two queries, so that each is one step into an index.
+        made = rows.filter(created_at__gt=ahead)[:MAX_MISDATED_ROWS]
+        tried = rows.filter(status__in=Status.values, last_attempt_at__gt=ahead)[:MAX_MISDATED_ROWS]
+        return [Position(*row) for row in dict.fromkeys([*made, *tried])][:MAX_MISDATED_ROWS]
+
+    def redate(self, now: datetime) -> None:
+        rows, ahead = Delivery.objects.filter(endpoint=self.endpoint_id), now + clock.MAX_DRIFT
+        last_at = Coalesce(F("last_attempt_at"), F("created_at"))
+        rows.filter(first_seen_at__gt=ahead).update(first_seen_at=now)
+        rows.filter(canceled_after__gt=ahead).update(canceled_after=last_at)
+        rows.filter(canceled_before__gt=ahead).update(
+            canceled_before=Greatest(Value(now), F("canceled_after"))
+        )
 
     def lose(self, row_id: str) -> None:
         self._pending().filter(pk=row_id).update(is_unlisted=True)
@@ -88,7 +121,10 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
     def _build(
         self, record: DeliveryRecord, old: Delivery | None, feed: Feed, now: datetime
     ) -> Delivery:
-        ours = {"endpoint_id": self.endpoint_id, "first_seen_at": old.first_seen_at if old else now}
+        # Stamped by a clock that is hours slow, a row would never count as a command's result.
+        seen_at = feed.latest(now) if feed.clock_skew > OVERLAP else now
+        first_seen_at = old.first_seen_at if old else seen_at
+        ours = {"endpoint_id": self.endpoint_id, "first_seen_at": first_seen_at}
         row = bulk.unsaved(Delivery, {**asdict(record), **OUR_FIELDS, **ours})
         if row.last_attempt_at and row.status != Status.DELIVERED:
             row.cause = cause_of(
@@ -100,22 +136,45 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
 
 
 def _progress(row: DeliveryRecord | Delivery) -> tuple[datetime, bool]:
-    """A delivery only moves forward in this, so a read with less of it is an older one."""
+    """Progress only grows, so a row with less progress came from an older read."""
     return row.last_attempt_at or NEVER, row.status != Status.PENDING
+
+
+def _replaces(record: DeliveryRecord, old: Delivery, now: datetime) -> bool:
+    """Whether a record is news or the gateway's correction of a time, and not an older read."""
+    if _progress(record) >= _progress(old) or clock.is_ahead(old.last_attempt_at, now):
+        return True
+    # The wrong time has passed by now. An older read would be of an earlier state.
+    attempts = attempts_made(record.status, record.attempt, record.last_attempt_at)
+    if record.status == "pending":
+        return old.status == Status.PENDING and attempts > old.attempts_made
+    return old.status in (Status.PENDING, record.status) and attempts >= old.attempts_made
+
+
+def _is_redated(old: Delivery, new: Delivery) -> bool:
+    return old.created_at != new.created_at or _progress(new)[0] < _progress(old)[0]
+
+
+def _retract(endpoint: Endpoint, corrected: list[tuple[Delivery, Delivery]]) -> None:
+    """Takes back what was counted and kept under times that the gateway has corrected."""
+    rollups.remove(endpoint, [old for old, _ in corrected])
+    for old, new in corrected:
+        old.failures.filter(at__gt=new.last_attempt_at or new.created_at).delete()
 
 
 def _date_cancel(
     row: Delivery, old: Delivery | None, feed: Feed, now: datetime
 ) -> tuple[datetime, datetime]:
-    if old and old.canceled_after and old.canceled_before:
+    if old and old.canceled_after and old.canceled_before and not _is_redated(old, row):
         return old.canceled_after, old.canceled_before
     last_at = row.last_attempt_at or row.created_at
-    by = max(last_at, min(now, schedule.next_due_at_latest(row.attempts_made, last_at)))
+    due_by = schedule.next_due_at_latest(row.attempts_made, last_at)
+    by = max(last_at, min(now + feed.clock_skew, due_by))
     # Had it been canceled before the last finished pass began, that pass would have seen so.
     was_watched = (
         old and not old.is_unlisted and feed.fresh_at and old.first_seen_at < feed.fresh_at
     )
-    after = max(last_at, feed.fresh_at) if was_watched and feed.fresh_at else last_at
+    after = max(last_at, feed.earliest(feed.fresh_at)) if was_watched and feed.fresh_at else last_at
     return min(after, by), by
 
 

@@ -34,6 +34,8 @@ def horizon(now: datetime) -> datetime | None:
 
 
 def prune(now: datetime) -> None:
+    # What is pruned under a clock that runs ahead does not come back when it is corrected.
+    now = min((feed.earliest(now) for feed in Feed.objects.only("clock_skew")), default=now)
     if before := horizon(now):
         for endpoint in Endpoint.objects.all():
             _prune_deliveries(endpoint, before, now)

@@ -22,7 +22,14 @@ def remove(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
     for (event_type, status), count in Counter((r.event_type, r.status) for r in rows).items():
         tally = endpoint.tallies.filter(event_type=event_type, status=status)
         tally.update(deliveries=F("deliveries") - count)
-    _take_from_hours(endpoint, rows)
+    _shift_hours(endpoint, rows, -1)
+
+
+def restore(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
+    """Undoes `remove`, for rows that have been corrected since."""
+    if rows:
+        _apply_to_tallies(endpoint.pk, [(None, row) for row in rows])
+        _shift_hours(endpoint, rows, +1)
 
 
 def hour_of(time: datetime) -> datetime:
@@ -93,7 +100,9 @@ def _count_attempt(gains: dict[int, Hour], row: Delivery, sign: int) -> None:
         hour.slowest_ms = max(hour.slowest_ms, row.duration_ms)
 
 
-def _take_from_hours(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
+def _shift_hours(endpoint: Endpoint, rows: Sequence[Delivery], sign: int) -> None:
+    """Adds or takes away all that the rows, and the failures kept for them, count for."""
+    slowest: Counter[datetime] = Counter()
     counts: Counter[tuple[datetime, str]] = Counter()
     for row in rows:
         failures = list(row.failures.all())
@@ -107,10 +116,15 @@ def _take_from_hours(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
             counts[hour_of(at), outcome] += 1
             counts[hour_of(at), "timed"] += duration_ms is not None
             counts[hour_of(at), "total_ms"] += duration_ms or 0
-    for hour in endpoint.hours.filter(start__in={start for start, _ in counts}):
+            slowest[hour_of(at)] = max(slowest[hour_of(at)], sign * (duration_ms or 0))
+    starts = {start for start, _ in counts}
+    saved = {hour.start: hour for hour in endpoint.hours.filter(start__in=starts)}
+    for start in starts:
+        hour = saved.get(start) or Hour(endpoint=endpoint, start=start)
+        hour.slowest_ms = max(hour.slowest_ms, slowest[start])
         for name in Hour.SUMS:
-            setattr(hour, name, max(getattr(hour, name) - counts[hour.start, name], 0))
+            setattr(hour, name, max(getattr(hour, name) + sign * counts[start, name], 0))
         if hour.events or hour.succeeded or hour.failed:
-            hour.save(update_fields=Hour.SUMS)
-        else:
+            hour.save()
+        elif hour.pk:
             hour.delete()

@@ -16,7 +16,11 @@ def start_due_passes() -> None:
 def read_feed(key: str) -> None:
     if key not in feeds.due(timezone.now()):
         return
-    outcome = feeds.read(key, walk=Walk.SLOWLY)
+    try:
+        outcome = feeds.read(key, walk=Walk.SLOWLY)
+    except Exception as error:  # noqa: BLE001
+        feeds.report_crash(key, error)
+        return
     if outcome and outcome.has_more:
         read_feed.delay(key)
 

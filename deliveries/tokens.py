@@ -10,7 +10,7 @@ from accounts import credentials
 from accounts.models import Credential, Person
 from accounts.provider import GrantRefusedError, SignInError
 from gateway.client import TokenSource
-from gateway.errors import Failure, NotSentError
+from gateway.errors import Failure, NotSentError, describe
 
 
 def mirror_token(refused: str | None) -> str:
@@ -34,5 +34,5 @@ def _token(holder: QuerySet[Credential], if_ended: Failure, refused: str | None)
         raise NotSentError(if_ended) from None
     except SignInError as error:
         message = gettext_noop("The token could not be renewed.")
-        failure = Failure(code="no_token", message=message, detail=str(error))
+        failure = Failure(code="no_token", message=message, detail=describe(error))
         raise NotSentError(failure, retryable=True) from None

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 
@@ -17,9 +17,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from gateway import pacing, parsing
-from gateway.errors import Failure, GatewayError, NoReplyError, RefusedError
-from gateway.redaction import redact, redact_text
-from gateway.schemas import ENVELOPE_FIELDS, MAX_LABEL_LENGTH, dig
+from gateway.cutting import cut_record
+from gateway.errors import Failure, GatewayError, NoReplyError, RefusedError, describe
+from gateway.redaction import redact
+from gateway.schemas import ENVELOPE_FIELDS, dig
 from gateway.transport import Reply, exchange
 
 ACTIONS_PATH = "/v1/bo/reports/action-logs"
@@ -28,6 +29,8 @@ REQUESTS_PATH = "/v1/bo/logs"
 READ_TRIES = 3
 LONGEST_READ_WAIT = 5
 LONGEST_RETRY_AFTER = 3600
+# How far the time that we note for a read may be from the time that the gateway logs.
+MAX_READ_DRIFT = timedelta(seconds=3)
 
 # Given the token that the gateway has just refused, or None, returns a token to use.
 TokenSource = Callable[[str | None], str]
@@ -152,6 +155,8 @@ class Client:
         finally:
             sent = {"query": query, "body": body, "key": headers.get("Idempotency-Key")}
             is_routine = is_read and not failure
+            if is_routine and reply and not reply.request_id:
+                at = _as_logged(at, reply)
             call = Call(
                 at=at,
                 method=method,
@@ -160,7 +165,7 @@ class Client:
                 status=reply.status if reply else None,
                 request_id=reply.request_id if reply else "",
                 sent={} if is_routine else redact({name: v for name, v in sent.items() if v}),
-                received=redact(reply.data) if reply and not is_routine else None,
+                received=cut_record(redact(reply.data)) if reply and not is_routine else None,
                 failure=failure,
                 is_routine=is_routine,
             )
@@ -173,9 +178,17 @@ class Client:
             self._batch.append(call)
 
 
+def _as_logged(at: datetime, reply: Reply) -> datetime:
+    """A read with no request id is found in the gateway's log by its time, on that log's clock."""
+    theirs = reply.sent_at
+    if theirs and timezone.is_aware(theirs) and abs(theirs - at) > MAX_READ_DRIFT / 2:
+        return theirs
+    return at
+
+
 def _refusal(reply: Reply) -> RefusedError:
     def said(name: str) -> str:
-        return redact_text(str(dig(reply.data, f"error.{name}") or ""))[:MAX_LABEL_LENGTH]
+        return describe(dig(reply.data, f"error.{name}") or "")
 
     failure = Failure(
         code=said("code") or "http_error",
@@ -206,7 +219,7 @@ def _open_envelope(reply: Reply, envelope: Mapping[str, str]) -> Page:
     failure = Failure(
         code="not_a_page",
         message=gettext_noop("The gateway's reply is not a page of records."),
-        detail=redact_text(keys)[:MAX_LABEL_LENGTH],
+        detail=describe(keys),
         status=reply.status,
         request_id=reply.request_id,
     )

@@ -1,9 +1,21 @@
 """The one family of errors that talking to the gateway can raise."""
 
+import traceback
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.utils.translation import get_language, gettext
+from django.utils.translation import get_language, gettext, gettext_noop
+
+from gateway.cutting import cut
+from gateway.redaction import redact_text
+
+MAX_DETAIL_LENGTH = 500
+CRASHED = "crashed"
+
+
+def describe(text: object) -> str:
+    """Anyone's words about an error, redacted and cut to be a failure's detail."""
+    return cut(redact_text(str(text)), MAX_DETAIL_LENGTH)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +28,16 @@ class Failure:
     detail: str = ""
     status: int | None = None
     request_id: str = ""
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        if isinstance(error, GatewayError):
+            return error.failure
+        message = gettext_noop("Waybill failed while reading the gateway. Its log has the details.")
+        # Only the first line, since an error may go on to quote what it was given.
+        lines = traceback.format_exception_only(error)
+        said = next(line for line in lines if not line.startswith(" "))
+        return cls(code=CRASHED, message=message, detail=describe(said).partition("\n")[0])
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -40,6 +62,10 @@ class GatewayError(Exception):
         self.failure = failure
         self.retryable = retryable
         self.retry_after = retry_after
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.failure.status == 429
 
     @property
     def may_have_acted(self) -> bool:

@@ -1,10 +1,14 @@
 from datetime import datetime, timedelta
 
+import msgspec
 from django.db import models
 
+from gateway import clock
 from gateway.errors import Failure
 from gateway.order import Order, leading
+from gateway.rounds import Round
 
+LEASE = timedelta(seconds=60)
 SOONEST_STALE = timedelta(minutes=2)
 
 
@@ -20,6 +24,12 @@ class Feed(models.Model):
     lease = models.UUIDField(null=True)
     lease_until = models.DateTimeField(null=True)
     next_pass_at = models.DateTimeField(null=True)
+    rest = models.DurationField(default=timedelta, help_text="How far off that was when set.")
+    stored_at = models.DateTimeField(null=True, help_text="When a page was last stored.")
+    clock_skew = models.DurationField(
+        default=timedelta, help_text="How far the gateway's clock was ahead, in its last reply."
+    )
+    confirmed_at = models.DateTimeField(null=True, help_text="As this database's account.")
 
     watched_since = models.DateTimeField(null=True)
     head_read_at = models.DateTimeField(null=True, help_text="When the new end was last read.")
@@ -29,6 +39,7 @@ class Feed(models.Model):
     pass_time = models.DurationField(default=timedelta, help_text="From one pass to the next.")
     pass_requests = models.IntegerField(default=0)
     must_reread_open = models.BooleanField(default=False)
+    catch_up = models.JSONField(null=True, help_text="The round that a pass left unfinished.")
     set_aside_at = models.DateTimeField(null=True, help_text="Of the latest that still is.")
     cursor_refused_at = models.DateTimeField(null=True)
 
@@ -41,10 +52,15 @@ class Feed(models.Model):
     walk_rows = models.BigIntegerField(default=0)
     walk_pages = models.BigIntegerField(default=0)
     walk_landmark = models.CharField(blank=True)
+    walk_empty_pages = models.IntegerField(default=0, help_text="In a row.")
+    is_walk_asked = models.BooleanField(default=False, help_text="By `waybill sync --full`.")
+    is_walk_owed = models.BooleanField(default=False, help_text="The limit left it no read.")
 
     error = models.JSONField(null=True, help_text="The last one, kept after it has passed.")
     error_at = models.DateTimeField(null=True)
     is_failing = models.BooleanField(default=False)
+    failing_since = models.DateTimeField(null=True, help_text="No pass has finished since.")
+    failures = models.IntegerField(default=0, help_text="Passes in a row that got nowhere.")
 
     def __str__(self) -> str:
         return self.key
@@ -59,6 +75,19 @@ class Feed(models.Model):
         return " / ".join(str(Order(each).label) for each in self.orders) if self.order else ""
 
     @property
+    def has_no_order(self) -> bool:
+        """Pages have ruled out every order, so each pass is a full walk."""
+        return not self.orders and self.rows_seen > 0
+
+    @property
+    def clock_gap(self) -> timedelta:
+        return abs(self.clock_skew)
+
+    @property
+    def round(self) -> Round | None:
+        return msgspec.convert(self.catch_up, Round) if self.catch_up else None
+
+    @property
     def failure(self) -> Failure | None:
         return Failure(**self.error) if self.error else None
 
@@ -66,11 +95,26 @@ class Feed(models.Model):
     def stale_after(self) -> timedelta:
         return max(3 * self.pass_time, SOONEST_STALE)
 
+    def is_held(self, now: datetime) -> bool:
+        return clock.is_waiting(self.lease_until, now, longest=LEASE)
+
+    def is_resting(self, now: datetime) -> bool:
+        return clock.is_waiting(self.next_pass_at, now, longest=self.rest)
+
     def is_due(self, now: datetime) -> bool:
-        return all(time <= now for time in (self.next_pass_at, self.lease_until) if time)
+        return not self.is_resting(now) and not self.is_held(now)
 
     def is_stale(self, now: datetime) -> bool:
-        return self.fresh_at is None or now - self.fresh_at > self.stale_after
+        fresh_at = clock.trusted(self.fresh_at, now)
+        return fresh_at is None or now - fresh_at > self.stale_after
+
+    def earliest(self, time: datetime) -> datetime:
+        """A time of ours, by whichever of our clock and the gateway's is behind."""
+        return min(time, time + self.clock_skew)
+
+    def latest(self, time: datetime) -> datetime:
+        """A time of ours, by whichever of our clock and the gateway's is ahead."""
+        return max(time, time + self.clock_skew)
 
 
 class Bookmark(models.Model):

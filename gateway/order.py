@@ -1,7 +1,7 @@
 """The orders in which the gateway might list a feed, and how to tell them apart."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
@@ -10,6 +10,10 @@ from django.utils.translation import gettext_lazy as _
 
 # A shorter list can look ordered by chance, and costs a single request to read whole.
 ROWS_TO_TRUST_AN_ORDER = 20
+# How far from its place a row may be listed, as when two servers stamp rows for one list.
+MAX_DISORDER = timedelta(minutes=1)
+# In a shorter page, all rows but one can be in order by chance.
+ROWS_TO_EXCUSE_A_STRAY = 6
 
 
 class Row(Protocol):
@@ -25,6 +29,7 @@ class Position(NamedTuple):
     id: str
     created_at: datetime
     last_attempt_at: datetime | None
+    first_seen_at: datetime
 
 
 class Order(models.TextChoices):
@@ -41,16 +46,41 @@ class Order(models.TextChoices):
     def lists_before(self, one: datetime, other: datetime) -> bool:
         return one < other if self is Order.OLDEST else one > other
 
-    def fits(self, page: Sequence[Row]) -> bool:
+    def fits(self, page: Sequence[Row], *, strays: int = 0) -> bool:
+        """Whether the page is nearly in this order, but for `strays` rows (none or one)."""
         # Where rows with no attempt go among the others is anyone's guess, so that proves nothing.
         attempts = [row.last_attempt_at for row in page if row.last_attempt_at]
         times = attempts if attempts and self is Order.ATTEMPTED else [r.created_at for r in page]
-        return not any(self.lists_before(later, earlier) for earlier, later in pairwise(times))
+        # Rows that lie close together are never far from their place, so their direction counts.
+        backward = sum(self.lists_before(later, earlier) for earlier, later in pairwise(times))
+        if not backward:
+            return True
+        forward = sum(self.lists_before(earlier, later) for earlier, later in pairwise(times))
+        if backward > 3 * forward + 2:
+            return False
+        clash = self._first_clash(times)
+        if clash and strays:
+            return any(not self._first_clash(times[:n] + times[n + 1 :]) for n in clash)
+        return not clash
+
+    def _first_clash(self, times: list[datetime]) -> tuple[int, int] | None:
+        """The indexes of the first two times that are out of order by more than is allowed."""
+        furthest = 0
+        for index, time in enumerate(times):
+            if not self.lists_before(time, times[furthest]):
+                furthest = index
+            elif abs(time - times[furthest]) > MAX_DISORDER:
+                return furthest, index
+        return None
 
 
 def narrow(orders: Iterable[str], page: Sequence[Row]) -> list[str]:
     """Those of the orders that the page leaves possible."""
-    return [order for order in orders if Order(order).fits(page)]
+    fitting = [order for order in Order if order.fits(page)]
+    # One misdated row is excused, unless another order explains it, as one does a retried row.
+    if not fitting and len(page) >= ROWS_TO_EXCUSE_A_STRAY:
+        fitting = [order for order in Order if order.fits(page, strays=1)]
+    return [order for order in orders if order in fitting]
 
 
 def leading(orders: Sequence[str], rows_seen: int) -> Order | None:

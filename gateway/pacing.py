@@ -21,4 +21,4 @@ def wait_for_turn() -> None:
         turn = pace.next_turn if now < pace.next_turn < now + LONGEST_QUEUE else now
         pace.next_turn = turn + 1 / rate
         pace.save()
-    time.sleep(max(0, turn - time.time()))
+    time.sleep(turn - now)

@@ -6,25 +6,24 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
-from gateway import set_aside
+from gateway import clock, redating, set_aside
 from gateway.client import Client
 from gateway.errors import Failure, GatewayError, RefusedError, WalkError
 from gateway.mirror import Mirror
-from gateway.models import Bookmark, Feed, SetAside
+from gateway.models import LEASE, Bookmark, Feed, SetAside
 from gateway.order import Order, Row, narrow
 from gateway.pipelining import pipelined
 
-LEASE = timedelta(seconds=60)
 MOST_ROWS_AT_ONCE = 900
+MAX_EMPTY_PAGES = 200
 
 Progress = Callable[["StoredPage"], dict[str, Any]]
 # Gives those of a page's rows that are to be stored.
@@ -47,13 +46,18 @@ class LoopGuard(NamedTuple):
 
     pages: int = 0
     landmark: str = ""
+    empty_pages: int = 0
+    """In a row. They all look alike, so they are counted instead."""
 
-    def step(self, fingerprint: str) -> "LoopGuard":
-        if fingerprint == self.landmark:
+    def step(self, ids: list[str]) -> "LoopGuard":
+        fingerprint = hashlib.sha256("\n".join(ids).encode()).hexdigest()
+        if (ids and fingerprint == self.landmark) or self.empty_pages >= MAX_EMPTY_PAGES:
             message = gettext_noop(
                 "The gateway keeps returning the same pages. Check GATEWAY_CURSOR_PARAM."
             )
             raise WalkError(Failure(code="cursor_loop", message=message))
+        if not ids:
+            return self._replace(empty_pages=self.empty_pages + 1)
         pages = self.pages + 1
         return LoopGuard(pages, fingerprint if pages.bit_count() == 1 else self.landmark)
 
@@ -64,6 +68,8 @@ START = LoopGuard()
 @dataclass(frozen=True)
 class ReadPage:
     rows: list[Row]
+    placed: list[Row]
+    """The rows whose times say where in the list the page is: those not dated ahead."""
     unreadable: list[SetAside]
     next_cursor: str | None
     guard: LoopGuard
@@ -74,6 +80,7 @@ class StoredPage:
     """One page, or a run of them that were stored together."""
 
     rows: list[Row]
+    placed: list[Row]
     changed: set[str]
     next_cursor: str | None
     guard: LoopGuard
@@ -84,9 +91,9 @@ class StoredPage:
 def take_lease(key: str) -> Feed | None:
     """The feed, unless another pass is reading it."""
     now, lease = timezone.now(), uuid.uuid4()
-    Feed.objects.get_or_create(pk=key)
-    free = Feed.objects.filter(Q(lease_until=None) | Q(lease_until__lt=now), pk=key)
-    if free.update(lease=lease, lease_until=now + LEASE):
+    seen, _ = Feed.objects.get_or_create(pk=key)
+    unchanged = Feed.objects.filter(pk=key, lease=seen.lease, lease_until=seen.lease_until)
+    if not seen.is_held(now) and unchanged.update(lease=lease, lease_until=now + LEASE):
         return Feed.objects.get(pk=key)
     return None
 
@@ -106,6 +113,13 @@ class Pager:
         self.requests = 0
         self.changed = 0
         self.set_aside = 0
+        self.pages_stored = 0
+        self.rows = 0
+        self.own_reads = 0
+
+    @property
+    def is_mostly_own_reads(self) -> bool:
+        return 2 * self.own_reads > self.rows
 
     def save(self, **fields: Any) -> None:
         """Write to the feed and renew its lease, provided that the lease is still ours."""
@@ -135,7 +149,8 @@ class Pager:
         # SQLite has one writer, and the time spent reading is when the others get their turn.
         is_pipelined = gather_seconds and connection.vendor != "sqlite"
         try:
-            yield from pipelined(store, runs) if is_pipelined else map(store, runs)
+            # Not `map`, which would take a StopIteration from `store` for the end of the list.
+            yield from pipelined(store, runs) if is_pipelined else (store(run) for run in runs)
         except CursorRefusedError:
             self.feed.bookmarks.all().delete()
             self.save(cursor_refused_at=timezone.now())
@@ -177,26 +192,40 @@ class Pager:
         records, next_cursor = self._fetch(cursor)
         rows, unreadable = set_aside.sort_out(records, self.mirror)
         ids = [row.id for row in rows] + [record.digest for record in unreadable]
-        fingerprint = hashlib.sha256("\n".join(ids).encode()).hexdigest()
-        return ReadPage(rows, unreadable, next_cursor, guard.step(fingerprint))
+        now = self.feed.latest(timezone.now())
+        placed = [
+            row
+            for row in rows
+            if not (clock.is_ahead(row.created_at, now) or clock.is_ahead(row.last_attempt_at, now))
+        ]
+        return ReadPage(rows, placed, unreadable, next_cursor, guard.step(ids))
 
     @transaction.atomic
     def _store(self, run: list[ReadPage], progress: Progress) -> StoredPage:
         self.save()
-        rows = list({row.id: row for page in run for row in page.rows}.values())
+        dates = redating.after_a_reply(self.feed, self.mirror, self.feed.latest(timezone.now()))
+        rows = self.mirror.each_once(row for page in run for row in page.rows)
         stored = self.mirror.store(self.sift(self.feed, rows), self.feed)
         self._set_aside([record for page in run for record in page.unreadable], rows)
         self._bookmark(run)
         # Only a single page is a snapshot. Between two, rows can come and shift the rest.
-        orders = reduce(narrow, [page.rows for page in run], Order.values)
-        result = StoredPage(rows, stored.changed, run[-1].next_cursor, run[-1].guard, orders)
+        orders = reduce(narrow, [page.placed for page in run], Order.values)
+        placed = [row for page in run for row in page.placed]
+        result = StoredPage(
+            rows, placed, stored.changed, run[-1].next_cursor, run[-1].guard, orders
+        )
         self.save(
             orders=[order for order in self.feed.orders if order in orders],
             revision=self.feed.revision + bool(stored.changed),
             must_reread_open=self.feed.must_reread_open or stored.closed_early,
+            clock_skew=self.feed.clock_skew,
+            **dates,
             **progress(result),
         )
         self.changed += len(stored.changed)
+        self.pages_stored += len(run)
+        self.rows += len(rows)
+        self.own_reads += stored.own_reads
         return result
 
     def _fetch(self, cursor: str | None) -> tuple[list[Any], str | None]:
@@ -210,6 +239,7 @@ class Pager:
             if not cursor or error.status not in (400, 404, 410, 422):
                 raise
             raise CursorRefusedError(error.failure) from None
+        self.feed.clock_skew = clock.skew(page.reply.sent_at, timezone.now())
         return page.records, page.next_cursor
 
     def _set_aside(self, unreadable: list[SetAside], rows: list[Row]) -> None:
@@ -222,7 +252,11 @@ class Pager:
 
     def _bookmark(self, run: list[ReadPage]) -> None:
         now = timezone.now()
-        ends = {p.rows[-1].id: (p.rows[-1], p.next_cursor) for p in run if p.rows and p.next_cursor}
+        ends = {
+            page.placed[-1].id: (page.placed[-1], page.next_cursor)
+            for page in run
+            if page.placed and page.next_cursor
+        }
         Bookmark.objects.bulk_create(
             [
                 Bookmark(

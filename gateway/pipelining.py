@@ -16,7 +16,8 @@ def pipelined(work: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
 
     If getting an item fails, the work on the one before is finished first.
     """
-    yield from map(work, islice(items, 1))  # where that is all, no thread or connection is made
+    for first in islice(items, 1):  # where that is all, no thread or connection is made
+        yield work(first)
     working: Future[R] | None = None
     with ThreadPoolExecutor(1, "writer") as thread:
         try:

@@ -1,6 +1,6 @@
 """The gateway's records, validated and redacted. Nothing raw gets past this module."""
 
-import json
+import hashlib
 import math
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
+from gateway.cutting import MAX_RECORD_LENGTH, cut, cut_record
+from gateway.cutting import canonical as canonical
 from gateway.redaction import redact, redact_secrets, redact_text
 
 MAX_ID_LENGTH = 255
@@ -74,11 +76,13 @@ DETAILS = {
 
 
 class LogRecord(msgspec.Struct, kw_only=True):
-    """A record of either log: its whole redacted body, and the fields that we found in it."""
+    """A record of either log: its redacted body, and the fields that we found in it."""
 
     id: str
     created_at: datetime
     body: str
+    whole_digest: str
+    """Of the body as it was before any cut."""
     fields: dict[str, str]
     last_attempt_at: None = None
 
@@ -100,7 +104,7 @@ def read_delivery(raw: Any) -> DeliveryRecord:
     record.event_type = _label(record.event_type)
     record.error = _label(record.error)
     record.resend = bool(record.resend)
-    record.response_body_excerpt = redact_text(record.response_body_excerpt or "")
+    record.response_body_excerpt = cut(redact_text(record.response_body_excerpt or ""))
     return record
 
 
@@ -109,7 +113,14 @@ def read_log_record(raw: Any, paths: Mapping[str, str]) -> LogRecord:
     created_at = _read_time(dig(raw, paths["created_at"]), paths["created_at"])
     body = redact(raw)
     fields = {name: _label(dig(body, path)) for name, path in paths.items()}
-    return LogRecord(id=record_id, created_at=created_at, body=canonical(body), fields=fields)
+    whole = canonical(body)
+    return LogRecord(
+        id=record_id,
+        created_at=created_at,
+        body=canonical(cut_record(body)) if len(whole) > MAX_RECORD_LENGTH else whole,
+        whole_digest=hashlib.sha256(whole.encode()).hexdigest(),
+        fields=fields,
+    )
 
 
 def is_usable_id(text: str) -> bool:
@@ -123,11 +134,6 @@ def dig(value: Any, path: str) -> Any:
     return value
 
 
-def canonical(value: Any) -> str:
-    """One spelling for each JSON value, so that equal records have equal digests."""
-    return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
-
-
 def stamp(time: datetime) -> str:
     """A time as the gateway writes it."""
     text: str = msgspec.to_builtins(time.astimezone(UTC))  # in a third of `isoformat`'s time
@@ -138,7 +144,7 @@ def _convert(value: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise UnreadableError(redact_text(str(error))) from None
+        raise UnreadableError(_label(error)) from None
 
 
 def _read_detail(value: Any, kind: Any) -> Any:
@@ -178,4 +184,4 @@ def _check_era(*times: datetime | None) -> None:
 def _label(value: Any) -> str:
     if value is None or isinstance(value, dict | list):
         return ""
-    return redact_text(str(value))[:MAX_LABEL_LENGTH]
+    return cut(redact_text(str(value)), MAX_LABEL_LENGTH)

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from gateway.cutting import cut_record
 from gateway.mirror import Mirror
 from gateway.models import Feed, SetAside
 from gateway.order import Row
@@ -16,7 +17,7 @@ from gateway.schemas import MAX_ID_LENGTH, UnreadableError, canonical, dig
 
 def sort_out(records: list[Any], mirror: Mirror[Any]) -> tuple[list[Row], list[SetAside]]:
     """A page's readable rows, each once, and the rest."""
-    rows: dict[str, Row] = {}
+    rows: list[Row] = []
     unreadable: dict[str, SetAside] = {}
     for raw in records:
         try:
@@ -25,8 +26,8 @@ def sort_out(records: list[Any], mirror: Mirror[Any]) -> tuple[list[Row], list[S
             record = _describe(redact(raw), str(error), mirror)
             unreadable[record.digest] = record
         else:
-            rows[row.id] = row
-    return list(rows.values()), list(unreadable.values())
+            rows.append(row)
+    return mirror.each_once(rows), list(unreadable.values())
 
 
 def keep(feed: Feed, records: list[SetAside]) -> int:
@@ -50,13 +51,12 @@ def release_readable(feed: Feed, mirror: Mirror[Any], walk_started_at: datetime)
 
 
 def _describe(redacted: Any, reason: str, mirror: Mirror[Any]) -> SetAside:
-    body = canonical(redacted)
     return SetAside(
         feed_id=mirror.key,
-        digest=hashlib.sha256(body.encode()).hexdigest(),
+        digest=hashlib.sha256(canonical(redacted).encode()).hexdigest(),
         record_id=str(dig(redacted, mirror.fields.get("id", "id")) or "")[:MAX_ID_LENGTH],
         reason=reason,
-        body=body,
+        body=canonical(cut_record(redacted)),
         first_seen_at=timezone.now(),
         seen_at=timezone.now(),
     )

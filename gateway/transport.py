@@ -16,8 +16,8 @@ from django.conf import settings
 from django.utils.translation import gettext_noop
 
 from gateway import parsing
-from gateway.errors import Failure, NoReplyError, NotSentError
-from gateway.redaction import redact_secrets, redact_text
+from gateway.errors import Failure, NoReplyError, NotSentError, describe
+from gateway.redaction import redact_secrets
 from gateway.schemas import MAX_ID_LENGTH, dig
 
 MAX_REPLY_BYTES = 16 * 1024 * 1024
@@ -44,7 +44,7 @@ class Reply:
         """By the gateway's clock."""
         try:
             return parsedate_to_datetime(self.headers.get("Date", ""))
-        except ValueError:
+        except (ValueError, OverflowError):
             return None
 
 
@@ -73,7 +73,7 @@ def exchange(
             content = _read_body(response, deadline)
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
         message = gettext_noop("The gateway could not be reached.")
-        failure = Failure(code="unreachable", message=message, detail=redact_text(str(error)))
+        failure = Failure(code="unreachable", message=message, detail=describe(error))
         raise NotSentError(failure, retryable=True) from None
     except httpx.TimeoutException:
         message = gettext_noop("The gateway did not answer in time.")

@@ -6,30 +6,22 @@ order is unknown. It saves its cursor with every page, so it resumes wherever it
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import Any
 
 from django.utils import timezone
 
-from gateway import set_aside
+from gateway import backoff, set_aside
 from gateway.catch_up import RESTARTS, CatchUp, WrongOrderError
-from gateway.client import Client
-from gateway.errors import Failure, GatewayError, WalkError
-from gateway.mirror import Mirror
+from gateway.errors import WalkError
 from gateway.models import Feed
 from gateway.order import Order
 from gateway.paging import (
     CursorRefusedError,
-    LeaseLostError,
     LoopGuard,
     Pager,
-    Sieve,
     StoredPage,
-    keep_all,
-    take_lease,
 )
 from gateway.schemas import canonical
 
@@ -48,57 +40,16 @@ class Walk(Enum):
     TO_THE_END = auto()
 
 
-@dataclass(frozen=True)
-class Outcome:
-    requests: int
-    changed: int
-    set_aside: int
-    has_more: bool = False
-    failure: Failure | None = None
-
-
-def run_pass(
-    mirror: Mirror[Any],
-    client: Client,
-    *,
-    walk: Walk = Walk.NO,
-    sift: Sieve = keep_all,
-    on_page: Callable[[Feed], None] = lambda feed: None,
-) -> Outcome | None:
-    """None if another pass holds the feed."""
-    feed = take_lease(mirror.key)
-    if feed is None:
-        return None
-    pager = Pager(feed, mirror, client, sift)
-    next_pass_at = timezone.now() + mirror.interval
-    has_more, failure = False, None
-    result: dict[str, Any] = {}
-    try:
-        has_more = Pass(pager, on_page).run(walk)
-        result = {"is_failing": False, "next_pass_at": None if has_more else next_pass_at}
-    except GatewayError as error:
-        failure = error.failure
-        wait = max(mirror.interval, timedelta(seconds=error.retry_after or 0))
-        result = {
-            "is_failing": True,
-            "error": failure.as_json(),
-            "error_at": timezone.now(),
-            "next_pass_at": timezone.now() + wait,
-        }
-    finally:
-        with suppress(LeaseLostError):
-            pager.save(lease_until=None, **result)
-    mirror.pass_ended(feed)
-    return Outcome(pager.requests, pager.changed, pager.set_aside, has_more, failure)
-
-
 class Pass:
     def __init__(self, pager: Pager, on_page: Callable[[Feed], None]) -> None:
         self.pager = pager
         self.feed = pager.feed
         self.on_page = on_page
         self.started_at = timezone.now()
+        self.stopwatch = time.monotonic()
         self.began_walk = False
+        self.has_walked = False
+        self.is_fresh = False
 
     def run(self, walk: Walk) -> bool:
         """Whether another pass should follow at once."""
@@ -106,29 +57,37 @@ class Pass:
         reading = canonical(dict(self.pager.mirror.fields))
         if feed.reading != reading:
             self._start_over(reading)
-        if walk is Walk.AFRESH:
-            self._begin_walk()
+        if walk is Walk.AFRESH and not self._is_asked_walk_held_up():
+            self._begin_walk(is_asked=True)
+        elif feed.is_walk_owed and feed.walk_started_at and feed.order:
+            # Under a tight limit the catch-up would take every read, so they take turns.
+            self._walk(pause=lambda guard: True)
         is_caught_up = not self.began_walk and self._catch_up(is_thrifty=walk is Walk.SLOWLY)
 
-        is_hurried = walk is Walk.TO_THE_END and feed.walk_started_at
+        is_hurried = walk in (Walk.AFRESH, Walk.TO_THE_END) and feed.walk_started_at
         if is_caught_up and feed.complete_since and not is_hurried:
-            if walk is Walk.SLOWLY:
+            if walk is Walk.SLOWLY and self.is_fresh:
                 self._walk_slowly()
-            return False
+            return not self.is_fresh
 
         if not feed.walk_started_at:
             self._begin_walk()
-        # With no order to catch up by, only a walk read in one go makes the feed fresh.
+        # With no order to catch up by, a walk is all that makes the feed fresh, so it hurries.
         may_pause = not feed.complete_since or feed.order is not None
         deadline = time.monotonic() + BACKFILL_SECONDS
-        has_ended = self._walk(
+        walked_from = self._walk(
             pause=lambda guard: may_pause and time.monotonic() > deadline,
             gather_seconds=BACKFILL_SECONDS / 4,
         )
-        if has_ended and self.began_walk:
-            self._mark_fresh()
-            return False
-        return not (has_ended and is_caught_up)
+        if walked_from and (self.began_walk or not is_caught_up):
+            self._mark_fresh(None if self.began_walk else walked_from)
+        return not (walked_from and self.is_fresh)
+
+    def _is_asked_walk_held_up(self) -> bool:
+        """Whether only the gateway's limit stopped the last `--full`, which then goes on."""
+        feed = self.feed
+        is_limited = feed.is_failing and feed.failure is not None and feed.failure.status == 429
+        return bool(feed.walk_started_at) and feed.is_walk_asked and is_limited
 
     def _start_over(self, reading: str) -> None:
         """On the first pass, and when the settings by which records are read have changed."""
@@ -139,6 +98,7 @@ class Pass:
             watched_since=self.feed.watched_since or self.started_at,
             head_read_at=self.started_at,
             overlap_read_at=self.started_at,
+            catch_up=None,
             walk_started_at=None,
         )
 
@@ -149,21 +109,30 @@ class Pass:
         order = self.feed.order
         if order is None or (order is Order.OLDEST and not self.feed.complete_since):
             return False
+        catch_up = CatchUp(self.pager, is_thrifty=is_thrifty)
         try:
-            CatchUp(self.pager, is_thrifty=is_thrifty).run()
+            catch_up.run()
         except WrongOrderError:
             self.feed.bookmarks.all().delete()
+            self.pager.save(catch_up=None)
             self._begin_walk()
             return False
-        self._mark_fresh()
+        self._mark_fresh(catch_up.round.started_at if catch_up.is_resumed else None)
         return True
 
-    def _mark_fresh(self) -> None:
-        self.pager.save(
-            fresh_at=self.started_at,
-            pass_time=timezone.now() - self.started_at + self.pager.mirror.interval,
-            pass_requests=self.pager.requests,
-        )
+    def _mark_fresh(self, begun_at: datetime | None) -> None:
+        """`begun_at` is given for work that an earlier pass began, which is only that fresh."""
+        interval = self.pager.mirror.interval
+        took = max(timezone.now() - (begun_at or self.started_at), timedelta())
+        if begun_at:
+            pass_time = min(took + interval, backoff.MAX_INTERRUPTED_PASS_TIME)
+        else:
+            # The clock may have jumped meanwhile, and a long pass time would put off going stale.
+            pass_time = min(took, timedelta(seconds=time.monotonic() - self.stopwatch)) + interval
+            self.is_fresh = True
+        fresh_at = max(begun_at, self.feed.fresh_at or begun_at) if begun_at else self.started_at
+        self.pager.save(fresh_at=fresh_at, pass_time=pass_time, pass_requests=self.pager.requests)
+        self.pager.mirror.became_fresh(self.feed)
 
     def _walk_slowly(self) -> None:
         feed = self.feed
@@ -172,9 +141,9 @@ class Pass:
                 return
             self._begin_walk()
         last_page = feed.walk_pages + SLOW_WALK_PAGES
-        self._walk(pause=lambda guard: guard.pages >= last_page)
+        self._walk(pause=lambda guard: guard.pages >= last_page or self.pager.is_mostly_own_reads)
 
-    def _begin_walk(self) -> None:
+    def _begin_walk(self, *, is_asked: bool = False) -> None:
         self.began_walk = True
         self.pager.save(
             walk_started_at=timezone.now(),
@@ -183,6 +152,8 @@ class Pass:
             walk_rows=0,
             walk_pages=0,
             walk_landmark="",
+            walk_empty_pages=0,
+            is_walk_asked=is_asked,
         )
 
     def _walk(
@@ -191,18 +162,19 @@ class Pass:
         pause: Callable[[LoopGuard], bool],
         gather_seconds: float = 0,
         restarts: int = RESTARTS,
-    ) -> bool:
-        """Whether the end of the list was reached."""
+    ) -> datetime | None:
+        """When the walk began, if the end of the list was reached."""
         feed = self.feed
         has_ended = False
         try:
             for page in self.pager.pages(
                 feed.walk_cursor or None,
-                guard=LoopGuard(feed.walk_pages, feed.walk_landmark),
+                guard=LoopGuard(feed.walk_pages, feed.walk_landmark, feed.walk_empty_pages),
                 progress=self._progress,
                 pause=pause,
                 gather_seconds=gather_seconds,
             ):
+                self.has_walked = True
                 self.on_page(feed)
                 has_ended = page.next_cursor is None
         except CursorRefusedError:
@@ -215,14 +187,12 @@ class Pass:
             if error.failure.code == "cursor_loop":
                 self._begin_walk()
             raise
-        if has_ended:
-            self._end_walk()
-        return has_ended
+        return self._end_walk() if has_ended else None
 
     def _progress(self, page: StoredPage) -> dict[str, Any]:
         feed = self.feed
         rows = feed.walk_rows + len(page.rows)
-        times = [(feed.order or Order.NEWEST).time_of(row) for row in page.rows[-1:]]
+        times = [(feed.order or Order.NEWEST).time_of(row) for row in page.placed[-1:]]
         return {
             # The last run keeps the cursor that it began at: a walk cut off there reads it again.
             "walk_cursor": page.next_cursor or feed.walk_cursor,
@@ -230,23 +200,29 @@ class Pass:
             "walk_rows": rows,
             "walk_pages": page.guard.pages,
             "walk_landmark": page.guard.landmark if page.next_cursor else "",
+            "walk_empty_pages": page.guard.empty_pages,
+            "is_walk_owed": False,
             "rows_seen": max(feed.rows_seen, rows),
             "read_back_to": min(filter(None, [feed.read_back_to, *times]), default=None),
         }
 
-    def _end_walk(self) -> None:
+    def _end_walk(self) -> datetime:
         feed, now = self.feed, timezone.now()
         started_at = feed.walk_started_at or now
         feed.bookmarks.filter(saved_at__lt=started_at).delete()
         set_aside.release_readable(feed, self.pager.mirror, started_at)
         self.pager.mirror.walk_ended()
         still_fit = [order for order in feed.orders if order in feed.walk_orders]
+        read_at = feed.earliest(started_at)
+        is_round_outdone = feed.round and feed.round.started_at <= started_at
         self.pager.save(
             orders=still_fit or feed.walk_orders,
-            head_read_at=max(feed.head_read_at or started_at, started_at),
-            overlap_read_at=max(feed.overlap_read_at or started_at, started_at),
+            head_read_at=max(feed.head_read_at or read_at, read_at),
+            overlap_read_at=max(feed.overlap_read_at or read_at, read_at),
+            catch_up=None if is_round_outdone else feed.catch_up,
             complete_since=feed.complete_since or now,
             walked_at=now,
             set_aside_at=set_aside.latest(feed),
             walk_started_at=None,
         )
+        return started_at

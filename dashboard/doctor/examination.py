@@ -35,6 +35,7 @@ def examine(actor: Actor) -> Iterator[Line]:
     yield _run("workers", lambda: installation.workers(timezone.now()), no_database)
     yield _run("OIDC discovery", installation.discovery)
     yield _run("mirror", lambda: installation.mirror_connection(timezone.now()), no_database)
+    yield _run("account", installation.same_account, no_database)
     with nullcontext() if has_database else samples.without_database():
         yield from _Visit(has_database=has_database).lines()
     for name, check in {

@@ -13,6 +13,7 @@ from accounts import credentials, provider
 from dashboard import times
 from dashboard.doctor.findings import Finding, failed, passed, unsure
 from dashboard.models import Heartbeat
+from deliveries import account
 
 BROKER_TIMEOUT = 3
 CONNECT = "Have an admin connect it on the System page."
@@ -116,6 +117,17 @@ def discovery() -> Finding:
             "Allow that scope for OIDC_CLIENT_ID.",
         )
     return passed(f"{settings.OIDC_ISSUER} describes itself fully.")
+
+
+def same_account() -> Finding:
+    if others := account.other_endpoints():
+        return failed(
+            f"This database has mirrored {', '.join(others)}, and none of GATEWAY_ENDPOINTS. "
+            "It may belong to another gateway account, so nothing is mirrored.",
+            "For another account, use a new database: set DATABASE_URL or WAYBILL_DATA_DIR.\n"
+            "For the same account, run `waybill confirmaccount`.",
+        )
+    return passed("Nothing in this database shows it to be another account's.")
 
 
 def mirror_connection(now: datetime) -> Finding:

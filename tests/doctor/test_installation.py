@@ -117,3 +117,10 @@ def test_a_check_that_breaks_fails_alone_and_shows_no_secret(world, monkeypatch)
     findings = dict(examine(world.person("admin")))
     assert findings["broker"].text.endswith("RuntimeError: no use for [redacted]")
     assert findings["token"].result == "pass"
+
+
+def test_a_database_that_mirrored_other_endpoints_fails(busy, doctor, settings):
+    busy.sync()
+    assert doctor().says("account", "pass")
+    settings.GATEWAY_ENDPOINTS = {"whep_LIVE": ""}
+    assert doctor().says("account", "fail", "waybill confirmaccount")

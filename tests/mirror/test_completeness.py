@@ -8,7 +8,9 @@ from unittest import mock
 
 import httpx
 import pytest
+import time_machine
 from django.core.management import CommandError
+from django.utils import timezone
 
 from gateway import walker
 from gateway.models import Feed
@@ -25,6 +27,14 @@ READINGS = [
         {"cursor_kind": "offset", "attempt_means": "next"},
     )
 ] + [{"order": "shuffled"}]
+UNTIDY = {"disorder": 20, "empty_page_every": 4, "repeats_ids": True}
+READINGS += [
+    {"order": "newest", **UNTIDY, "reads_per_minute": 5},
+    {"order": "oldest", **UNTIDY, "reads_per_minute": 6},
+    {"order": "attempted", **UNTIDY, "reads_per_minute": 5},
+    {"order": "newest", **UNTIDY, "cursor_kind": "offset"},
+    {"order": "shuffled", **UNTIDY, "reads_per_minute": 30},
+]
 
 FAULTS = [
     {"kind": "status", "status": 429, "retry_after": 1},
@@ -54,9 +64,28 @@ def kill_a_pass(world, after_pages):
     with (
         mock.patch.object(Pager, "_fetch", fetch_or_die),
         mock.patch.object(Pager, "save", lambda pager, **fields: dead or save(pager, **fields)),
-        suppress(Killed),
+        suppress(Killed, CommandError),  # the limit may end it first
     ):
         world.sync()
+
+
+def sync_under_a_wrong_clock(world, error):
+    with time_machine.travel(timezone.now() + error, tick=False), suppress(CommandError):
+        world.sync()
+
+
+def sync_and_compare(world, limit):
+    """A limit cuts some passes off, and is then lifted, since the list changes meanwhile."""
+    if limit:
+        for _ in range(2):
+            with suppress(CommandError):
+                world.sync("deliveries")
+            world.advance(MINUTE)
+        world.sandbox.behave(reads_per_minute=None)
+    world.sync()
+    records.assert_deliveries_equal(world.sandbox)
+    records.assert_logs_equal(world.sandbox)
+    world.sandbox.behave(reads_per_minute=limit)
 
 
 def resend_at_the_gateway(world, chance):
@@ -74,7 +103,7 @@ def resend_at_the_gateway(world, chance):
 
 def stir(world, chance, settings):
     sandbox = world.sandbox
-    match chance.randrange(10):
+    match chance.randrange(11):
         case 0 | 1:
             sandbox.handler(mode=chance.choice([500, "timeout", 301]), failure_rate=chance.random())
         case 2:
@@ -108,6 +137,8 @@ def stir(world, chance, settings):
             sandbox.clear_faults()
             # Else it wakes with an expired token, and its 401 is logged behind a later sync's back.
             sandbox.release_hung()
+        case 10:
+            sync_under_a_wrong_clock(world, chance.choice([-7 * HOUR, 5 * MINUTE, 7 * HOUR]))
     for _ in range(chance.randrange(4)):
         sandbox.emit(chance.randint(1, 3))
         world.advance(chance.choice([0, 1, 15, 70]))
@@ -131,10 +162,8 @@ def test_the_mirror_equals_the_gateway_through_traffic_and_faults(
     for _ in range(20):
         stir(world, chance, settings)
         if chance.random() < 0.7:
-            world.sync()
-            records.assert_deliveries_equal(world.sandbox)
-            records.assert_logs_equal(world.sandbox)
-    world.sync()
+            sync_and_compare(world, reading.get("reads_per_minute"))
+    sync_and_compare(world, reading.get("reads_per_minute"))
     records.assert_rollups_equal_a_recount()
     learned = Feed.objects.get(pk=f"deliveries:{ENDPOINT}").orders
     assert learned == ([] if reading["order"] == "shuffled" else [reading["order"]])

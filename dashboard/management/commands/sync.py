@@ -8,10 +8,11 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from accounts import credentials
 from dashboard.management.base import GatewayCommand
-from deliveries import feeds
+from deliveries import account, feeds
 from deliveries.tokens import shell_token
 from gateway.models import Feed
-from gateway.walker import Outcome, Walk
+from gateway.passes import Outcome
+from gateway.walker import Walk
 
 
 class Command(GatewayCommand):
@@ -27,9 +28,14 @@ class Command(GatewayCommand):
                 "There is no token to read with. Set BO_OIDC_ACCESS_TOKEN, or have an admin "
                 "connect the mirror on the System page."
             )
-        problems = []
+        is_refused = bool(account.other_endpoints())
+        problems, failure = [], None
         for key in [key for key in feeds.mirrors() if key.startswith(feed or "")]:
-            outcomes = self.read(key, full=full)
+            try:
+                outcomes = self.read(key, full=full)
+            except Exception as error:  # noqa: BLE001
+                problems.append(f"{key} did not finish: {feeds.report_crash(key, error)}")
+                continue
             changed = sum(outcome.changed for outcome in outcomes)
             requests = sum(outcome.requests for outcome in outcomes)
             self.stdout.write(f"{key}: {changed:,} new or changed, in {requests:,} requests")
@@ -40,6 +46,8 @@ class Command(GatewayCommand):
                     f"{key}: {set_aside:,} records could not be read, and were set aside. "
                     "See the System page, or run `waybill doctor`."
                 )
+        if failure and is_refused:
+            problems = [f"Nothing was mirrored: {failure}"]  # every feed was refused alike
         if problems:
             raise CommandError("\n".join(problems))
 
