@@ -7,7 +7,8 @@ from html import unescape
 import pytest
 from django.utils import timezone
 
-from deliveries.models import Delivery
+from deliveries.models import Delivery, Reference
+from gateway.redaction import redact_text
 from tests.support import records
 from tests.support.sentences import BANGKOK, NOW
 from tests.support.world import ENDPOINT, words
@@ -176,3 +177,19 @@ def test_text_is_never_cut_short_to_be_searched_for(world):
 )
 def test_odd_text_gets_a_page(world, text):
     assert world.visitor("support").get("/search/", {"q": text}).status_code == 200
+
+
+def test_a_reference_that_was_kept_masked_is_only_a_possible_match(world):
+    first, second = world.sandbox.emit(2)
+    world.sync()
+    Reference.objects.create(event_id=first, text=redact_text("202608210001234"))
+    Reference.objects.create(event_id=second, text="ORD-77001")
+    support = world.visitor("support")
+    page = support.read("/search/", q="202608219991234")
+    assert f"Events with that reference {first}" in page
+    assert "This is only a possible match" in page
+    assert support.get("/search/", {"q": "about ord-77001, please"})["Location"].endswith(
+        f"{second}/"
+    )
+    assert second in support.read("/deliveries/", q="ord-77001")
+    assert first not in support.read("/deliveries/", q="202608219991234")
