@@ -3,13 +3,16 @@ BIN := .venv/bin
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-header --no-annotate --extra build
 
-.PHONY: demo test faults load bench lint translations screenshots lock
+.PHONY: demo test test-all faults load bench lint translations screenshots lock
 
 demo: .venv/base.installed
 	@exec $(BIN)/waybill demo $(if $(PORT),--port $(PORT))
 
 test: .venv/dev.installed
-	$(BIN)/pytest -n 2 $(PYTEST_ARGS)
+	$(BIN)/pytest -n 2 -m "not slow" $(PYTEST_ARGS)
+
+test-all: test
+	$(BIN)/pytest -n 2 -m slow $(PYTEST_ARGS)
 	TEST_DATABASE=postgres $(BIN)/pytest -n 2 -m database $(PYTEST_ARGS)
 
 faults: .venv/dev.installed

@@ -107,7 +107,7 @@ class Story:
         event_type = self.rows[0].event_type if self.rows else ""
         lines = [f"{_('Event')} {self.event_id} {event_type}".strip()]
         lines += [
-            f"{_('Probably credited twice.')} {credit.get_source_display()}"
+            _("Probably credited twice.") + f" {credit.get_source_display()}"
             for credit in self.double_credits
             if not credit.settled_at
         ]
@@ -120,7 +120,7 @@ class Story:
                 for row in chapter.rows
             ]
             lines += [
-                f"  {_('Resent by %s') % command.actor}, request_id {command.request_id}"
+                "  " + _("Resent by %s") % command.actor + f", request_id {command.request_id}"
                 for command in chapter.commands
                 if command.request_id
             ]

@@ -84,7 +84,7 @@ def _text(notice: Notice) -> str:
             return str(FIXES[Cause(notice.kind)])
         case Kind.DOUBLE_CREDIT:
             source = DoubleCredit.Source(data.get("source", DoubleCredit.Source.ACCEPTED))
-            return f"{source.label} {_('Check the ledger, and reverse the extra credit.')}"
+            return f"{source.label} " + _("Check the ledger, and reverse the extra credit.")
         case Kind.EXPIRING if data["is_blind"]:
             return _(
                 "Events from when it was disabled have not been recovered, and are within three "

@@ -39,6 +39,11 @@ def verdict(
         text %= _accepted_at(first, now)
         if mark:
             return Verdict("degraded", text + " " + _("It was also credited by hand."), first)
+        if any(each.marked_at <= (first.last_attempt_at or first.created_at) for each in marks):
+            doubt = _(
+                "It had been credited by hand. If this endpoint credits too, check the ledger."
+            )
+            return Verdict("degraded", f"{text} {doubt}", first)
         return Verdict(first.status, text, first)
 
     row = live_delivery(rows)

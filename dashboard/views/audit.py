@@ -1,5 +1,7 @@
 from typing import Any
 
+from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.http import HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
@@ -20,7 +22,6 @@ from dashboard.forms.audit import AuditFilter, AuditPeriod
 from dashboard.frame import frame_of
 from dashboard.views.auth_flow import next_page
 from dashboard.views.lists import list_context, render_list
-from dashboard.views.refusals import reporting
 
 
 @allow(Ability.READ_AUDIT)
@@ -90,12 +91,14 @@ def bundle(request: PersonRequest) -> HttpResponseBase:
     form = AuditFilter(request.GET)
     if not form.is_valid():
         return render(request, "400.html", {"form": form}, status=400)
-    with reporting(request):
+    try:
         return StreamingHttpResponse(
             export_bundle(request.user, form),
             content_type="application/zip",
             headers=download_headers("evidence", "zip", is_trail=True),
         )
+    except ValidationError as error:
+        messages.error(request, " ".join(error.messages))
     return redirect(reverse("audit", query=request.GET))
 
 

@@ -172,7 +172,7 @@ def test_a_reference_from_a_reconciled_inbox_finds_its_event(world, tmp_path):
 
     assert support.get("/search/", {"q": " DEP_7q"})["Location"] == f"/events/{first}/"
     assert "dep_7Q" in support.read(f"/events/{first}/")
-    assert f"Events with that reference {second}" in support.read("/search/", q="202608210001234")
+    assert support.get("/search/", {"q": "202608210001234"})["Location"] == f"/events/{second}/"
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,15 @@ def test_a_mark_made_after_the_page_was_drawn_is_shown_before_anything_is_sent(w
     assert Command.objects.filter(event_id=lost_twice.event_id).count() == 1
 
 
+def test_an_acceptance_on_another_endpoint_after_the_mark_is_not_shown_as_fine(world, lost_twice):
+    mark(world, lost_twice.event_id, "whep_B")
+    world.resend(world.stepped_up("support"), lost_twice)
+    world.run(MINUTE)
+    page = world.visitor("support").get(f"/events/{lost_twice.event_id}/")
+    assert "If this endpoint credits too, check the ledger." in words(page)
+    assert 'class="answer good"' not in page.text
+
+
 def test_marking_an_event_that_was_just_delivered(world, hook):
     [event_id] = world.sandbox.emit()
     world.run(5 * MINUTE, every=MINUTE)

@@ -8,7 +8,15 @@ from django.contrib.sessions.models import Session
 
 from accounts.models import Credential
 from auditlog.models import Entry, Request
-from deliveries.models import Command, Delivery, Endpoint, Incident, Reconciliation, Replay
+from deliveries.models import (
+    Command,
+    Delivery,
+    DuplicateTest,
+    Endpoint,
+    Incident,
+    Reconciliation,
+    Replay,
+)
 from tests.support import recovery
 from tests.support.world import MINUTE, words
 
@@ -38,6 +46,8 @@ def test_every_row_is_kept_and_every_page_opens(world, upgraded):
     page = words(world.visitor("lead").get(f"/events/{noted}/"))
     assert "ลูกค้าโทรมาถาม" in page
     assert "Credited from the statement" in page
+    doubled = DuplicateTest.objects.get(balance_moved=True).command.event_id
+    assert f"Probably credited twice. {doubled}" in words(auditor.get("/needs-action/"))
 
 
 def one_of_each(model, column):
