@@ -11,6 +11,7 @@ from django.db.models import Q
 from dashboard.doubts import Doubt, doubts_about
 from dashboard.sentences.verdicts import Verdict, verdict
 from deliveries import resends
+from deliveries.health import State
 from deliveries.models import Delivery, Endpoint, HandledMark, Status, Tally
 from deliveries.replays import blind
 from deliveries.replays.planning import TICK, Gap
@@ -100,7 +101,9 @@ def around(start: datetime, now: datetime) -> Minute:
     nearby = [each for each in events if not start <= each.at < start + MINUTE]
     is_any_missing = any(not each.is_everywhere for each in events if start <= each.at < listed_by)
     is_all_clear = bool(within) and not is_any_missing and not doubts
-    return Minute(start, _group(within, now), _group(nearby, now), doubts, is_all_clear)
+    return Minute(
+        start, _group(within, disabled, now), _group(nearby, disabled, now), doubts, is_all_clear
+    )
 
 
 def outcomes_of(event_ids: Collection[str], now: datetime) -> dict[str, Outcome]:
@@ -108,8 +111,8 @@ def outcomes_of(event_ids: Collection[str], now: datetime) -> dict[str, Outcome]
     if not event_ids:
         return {}
     oldest = Delivery.objects.filter(event_id__in=event_ids).values_list("created_at", flat=True)
-    reaches = _reaches(event_ids, _disabled_periods(min(oldest, default=now), now))
-    return {each.event_id: each for each in _outcomes(reaches, now)}
+    disabled = _disabled_periods(min(oldest, default=now), now)
+    return {each.event_id: each for each in _outcomes(_reaches(event_ids, disabled), disabled, now)}
 
 
 def _disabled_periods(since: datetime, now: datetime) -> DisabledPeriods:
@@ -149,20 +152,21 @@ def _reaches(event_ids: Collection[str], disabled: DisabledPeriods) -> list[Reac
     return sorted(found, key=lambda each: each.urgency)
 
 
-def _group(events: list[Reach], now: datetime) -> Group:
+def _group(events: list[Reach], disabled: DisabledPeriods, now: datetime) -> Group:
     return Group(
         count=len(events),
         never_sent=dict(Counter(endpoint for each in events for endpoint in each.missed)),
         undelivered=sum(1 for each in events if each.missed or each.is_undelivered),
         unexplained=dict(Counter(endpoint for each in events for endpoint in each.unexplained)),
-        shown=_outcomes(events[:MAX_SHOWN], now),
+        shown=_outcomes(events[:MAX_SHOWN], disabled, now),
     )
 
 
-def _outcomes(events: list[Reach], now: datetime) -> list[Outcome]:
+def _outcomes(events: list[Reach], disabled: DisabledPeriods, now: datetime) -> list[Outcome]:
+    disabled_now = {each.pk for each in disabled if each.health(now).state is State.DISABLED}
     event_ids = [each.event_id for each in events]
     marks: dict[str, dict[str, HandledMark]] = defaultdict(dict)
-    for mark in HandledMark.objects.filter(event_id__in=event_ids):
+    for mark in HandledMark.objects.filter(event_id__in=event_ids).select_related("marked_by"):
         marks[mark.event_id][mark.endpoint_id] = mark
     rows: dict[str, dict[str, list[Delivery]]] = defaultdict(lambda: defaultdict(list))
     for row in Delivery.objects.filter(event_id__in=event_ids).defer("response_body_excerpt"):
@@ -173,7 +177,14 @@ def _outcomes(events: list[Reach], now: datetime) -> list[Outcome]:
         by_endpoint, its_marks = rows[event.event_id], marks[event.event_id]
         deadline = resends.deadline_by([row for each in by_endpoint.values() for row in each])
         verdicts = [
-            verdict(by_endpoint[pk], its_marks.get(pk), deadline, now)
+            verdict(
+                by_endpoint[pk],
+                its_marks.get(pk),
+                deadline,
+                now,
+                marks=list(its_marks.values()),
+                is_disabled=pk in disabled_now,
+            )
             for pk in sorted(by_endpoint, key=Endpoint.name_of)
         ]
         verdicts.sort(key=lambda each: each.status == Status.DELIVERED)

@@ -9,6 +9,7 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
+from deliveries import events
 from tests.support import records
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, START
 
@@ -170,3 +171,16 @@ def test_whenever_a_minute_is_all_clear_the_ledgers_agree(world, seed, delay, le
                 assert behind or time not in calm, page
     assert all_clears >= 6
     assert losses >= 3
+
+
+def test_no_resend_is_offered_to_a_disabled_endpoint_or_after_a_credit_by_hand(world):
+    _canceled, by_hand = world.sandbox.emit(2, poison=500)
+    world.advance(5)
+    world.sandbox.disable()
+    world.sandbox.disable(OTHER)
+    world.advance(HOUR)
+    world.sync()
+    events.mark_handled(world.person("support"), OTHER, by_hand)
+    response = world.visitor("support").get("/search/", {"q": "10:00"})
+    assert "/resend/" not in response.text
+    assert response.text.count("it must be re-enabled first") == 2
