@@ -44,7 +44,7 @@ def prune(now: datetime) -> None:
 
 def sift(feed: Feed, rows: list[R]) -> list[R]:
     """Those of a page's rows to store. The gateway still lists what we have pruned."""
-    before = horizon(timezone.now())
+    before = horizon(feed.earliest(timezone.now()))
     # The first walk takes everything, since only a whole mirror shows what has to be kept.
     if not (before and feed.complete_since and feed.fresh_at):
         return rows

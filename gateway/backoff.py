@@ -7,7 +7,7 @@ from gateway.clock import trusted
 from gateway.errors import Failure, GatewayError
 from gateway.models import Feed
 
-MAX_BACKOFF = timedelta(seconds=90)
+MAX_BACKOFF = timedelta(minutes=1)
 # A feed is stale after three pass times. With this one, that is five minutes.
 MAX_INTERRUPTED_PASS_TIME = timedelta(seconds=100)
 

@@ -253,6 +253,7 @@ class CatchUp:
                         self._save_round()
             except CursorRefusedError:
                 cursors.pop(name, None)
+                self.unsaved_pages += 1  # or the next pass would spend its read on that cursor too
                 if not restarts_left:
                     raise
             else:

@@ -143,6 +143,9 @@ def late_rows(samples: Sequence[Sample], skew: timedelta) -> Finding:
 
 def _trouble(sample: Sample, first: Page, name: str) -> str:
     second = sample.page_unless_refused(name, first.next_cursor)
+    for _ in range(STEPS):
+        if second and not second.records and second.next_cursor:
+            second = sample.page_unless_refused(name, second.next_cursor)
     if second is None:
         return "refuses"
     return "ignores" if not second.records or sample.ids(first)[0] in sample.ids(second) else ""
@@ -150,8 +153,11 @@ def _trouble(sample: Sample, first: Page, name: str) -> str:
 
 def _goes_round(sample: Sample, page: Page) -> bool:
     followed: set[str] = set()
-    while page.next_cursor and len(followed) < STEPS:
-        if page.next_cursor in followed:
+    for _ in range(STEPS):
+        if not page.next_cursor:
+            break
+        # An empty page may rightly give back the cursor that it was asked with.
+        if page.records and page.next_cursor in followed:
             return True
         followed.add(page.next_cursor)
         page = sample.page(page.next_cursor, limit=1)

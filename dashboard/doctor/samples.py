@@ -108,7 +108,8 @@ class Sample:
             return None
 
     def readable(self, records: list[Any]) -> list[Any]:
-        return [row for row in map(self._read, records) if not isinstance(row, UnreadableError)]
+        read = map(self._read, records)
+        return self.mirror.each_once(row for row in read if not isinstance(row, UnreadableError))
 
     def ids(self, page: Page) -> list[str]:
         return [canonical(dig(each, self.paths.get("id", "id")) or each) for each in page.records]

@@ -209,3 +209,11 @@ def test_rows_that_are_listed_late(world, doctor, delay, waited, result, words):
     world.sync("deliveries")
     world.advance(HOUR)
     assert doctor().says("late rows", result, words)
+
+
+@pytest.mark.parametrize("every", [2, 3, 5])
+def test_empty_pages_and_small_disorder_are_no_failure(busy, doctor, every):
+    busy.sandbox.behave(empty_page_every=every, disorder=20, repeats_ids=True)
+    report = doctor()
+    assert report.failures == []
+    assert report.says("delivery order", "pass", "ewest first")

@@ -86,10 +86,10 @@ def test_any_kind_of_error_is_named_briefly_and_the_other_feeds_are_read(world, 
 def test_a_feed_that_always_answers_404_is_backed_off_and_shown(world):
     world.sandbox.fault("status", "/deliveries", status=404, times=None)
     world.run(6 * MINUTE, every=2 * TICK)
-    assert sum(call["status"] == 404 for call in world.sandbox.calls()) <= 8
+    assert sum(call["status"] == 404 for call in world.sandbox.calls()) <= 9
     assert "HTTP 404" in world.visitor("admin").read("/system/")
     world.sandbox.clear_faults()
-    world.run(timedelta(seconds=90), every=MINUTE / 2)
+    world.run(MINUTE, every=MINUTE / 2)
     assert not feed().is_failing
 
 

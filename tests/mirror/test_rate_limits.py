@@ -84,6 +84,19 @@ def test_a_backfill_and_the_catch_up_take_turns_at_one_read_a_minute(world, orde
     records.assert_deliveries_equal(world.sandbox)
 
 
+def test_a_round_whose_cursor_has_expired_starts_again(world):
+    world.sandbox.behave(cursor_ttl=600)
+    world.sandbox.load(count=21)
+    world.work()
+    world.sandbox.emit(12)
+    world.sandbox.behave(reads_per_minute=1)
+    with suppress(CommandError):
+        world.sync("deliveries")
+    world.advance(HOUR)
+    work_until_read(world, 1, minutes=30)
+    records.assert_deliveries_equal(world.sandbox)
+
+
 def test_a_feed_is_not_called_fresh_while_it_is_catching_up(world):
     world.sandbox.load(count=30)
     world.work()

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounts import credentials
 from auditlog.models import BlindSpell, Entry
-from deliveries import feeds
+from deliveries import feeds, tasks
 from deliveries.mirror import DeliveryMirror
 from deliveries.models import Delivery, FailedAttempt, Hour
 from gateway.models import Feed
@@ -142,6 +142,19 @@ def test_a_cancel_seen_under_a_wrong_clock_is_dated_around_its_true_time(world, 
         assert row.canceled_after <= canceled_at
         assert row.canceled_after <= row.canceled_before <= timezone.now()
         assert hours < 0 or canceled_at <= row.canceled_before
+
+
+def test_a_clock_that_is_years_fast_takes_no_row_for_one_to_prune(world, settings):
+    settings.RETENTION_DAYS = 90
+    world.sandbox.load(count=30)
+    world.work()
+    world.sandbox.emit()
+    with clock_off_by(1000 * DAY):
+        world.sync("deliveries")
+        world.sandbox.emit()
+        world.sync("deliveries")
+        tasks.prune_history()
+    records.assert_deliveries_equal(world.sandbox)
 
 
 def test_a_slow_clock_rewrites_nothing_that_was_stored_rightly(world):
