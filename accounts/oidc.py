@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from mozilla_django_oidc.utils import generate_code_challenge
 
-from accounts import cookies, credentials, provider, sign_outs, step_up
+from accounts import cookies, people, provider, sign_outs, step_up
 from accounts.models import Flow, Person
 from accounts.provider import GrantRefusedError, ProviderUnavailableError, SignInError
 from accounts.roles import Ability
@@ -74,7 +74,7 @@ def finish(request: HttpRequest, flow: Flow) -> None:
         tokens, claims = _redeem(request, flow)
         if claims["sub"] != person.subject:
             raise SignInError(_("Someone else signed in. Connect the mirror as yourself."))
-        credentials.keep_for_mirror(person, tokens)
+        people.connect_mirror(person, tokens)
 
 
 def prune_flows() -> None:

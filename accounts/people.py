@@ -15,7 +15,13 @@ from django.utils.translation import gettext as _
 
 from accounts import credentials, provider
 from accounts.models import SYSTEM, Actor, Credential, Person
-from accounts.provider import Claims, GrantRefusedError
+from accounts.provider import (
+    Claims,
+    GrantRefusedError,
+    ProviderUnavailableError,
+    SignInError,
+    Tokens,
+)
 from accounts.roles import Ability, Role, roles_among
 from accounts.signals import acted
 
@@ -23,7 +29,7 @@ ROLES_CLAIM_LIFE = timedelta(minutes=5)
 
 
 class GrantNotRevokedError(Exception):
-    """The mirror was disconnected, and its grant may live on at the provider."""
+    """The mirror no longer uses a grant, which may live on at the provider."""
 
 
 def recognise(claims: Claims) -> Person:
@@ -84,6 +90,25 @@ def set_active(actor: Actor, person: Person, *, is_active: bool) -> None:
 
 def is_mirror_operator(person: Person) -> bool:
     return credentials.of_mirror().filter(person=person).exists()
+
+
+def connect_mirror(person: Person, tokens: Tokens) -> None:
+    """Revokes the grant that it replaces. If that may live on, it raises once it has connected."""
+    replaced = credentials.of_mirror().filter(lapsed_at=None).first()
+    credentials.keep_for_mirror(person, tokens)
+    if replaced is None or replaced.refresh_token == tokens.refresh_token:
+        return
+    _revoke(replaced)
+    if replaced.person == person:
+        # To some providers the two are one grant. A renewal shows whether the new one survived.
+        try:
+            credentials.current(credentials.of_mirror(), refused=tokens.access_token)
+        except GrantRefusedError:
+            raise SignInError(
+                _("The provider ended the new grant with the old one. Connect once more.")
+            ) from None
+        except ProviderUnavailableError:
+            pass  # the mirror's own renewals will show, and alert if it has not
 
 
 @transaction.atomic
@@ -179,8 +204,8 @@ def _revoke(grant: Credential) -> None:
     if not (grant.refresh_token and provider.revoke(grant.refresh_token)):
         raise GrantNotRevokedError(
             _(
-                "The mirror is disconnected, but the sign-in provider did not confirm that its "
-                "grant has ended. End Waybill's offline access for %s there."
+                "The sign-in provider did not confirm that the mirror's old grant has ended. "
+                "End Waybill's offline access for %s there."
             )
             % grant.person
         )

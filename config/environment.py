@@ -19,14 +19,10 @@ KEY_SETTINGS = ("SECRET_KEY", "TOKEN_KEYS", "AUDIT_SIGNING_KEY")
 DEMO_KEY_PREFIX = "only-for-the-demo."
 
 
-def load_dotenv() -> None:
-    """The demo keeps out of a real installation's `.env`, even in the same folder."""
-    if not os.environ.get("WAYBILL_DEMO_URL"):
-        environ.Env.read_env(Path.cwd() / ".env", encoding="utf-8-sig")
-
-
 def text(name: str, default: str = "") -> str:
-    return os.environ.get(name, "").strip() or default
+    value = os.environ.get(name, "").strip()
+    # Given `NAME= # a comment`, Compose and systemd pass the comment on as the value.
+    return default if not value or value.startswith("# ") else value
 
 
 def items(name: str, default: str = "") -> list[str]:

@@ -7,11 +7,12 @@ import platformdirs
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
+from config import env_file
 from config import environment as env
 from deliveries.schedule import RESEND_WINDOW
 from gateway.schemas import ACTION_FIELDS, REQUEST_FIELDS
 
-env.load_dotenv()
+env_file.load()
 
 # The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent
@@ -66,7 +67,7 @@ AUTH_USER_MODEL = "accounts.Person"
 AUTHENTICATION_BACKENDS = ["accounts.backend.ProviderBackend"]
 LOGIN_URL = "sign-in"
 SESSION_COOKIE_AGE = 12 * 60 * 60
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the People page posts a tick for each role held
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 4000  # the People page posts a tick for each role held
 CSRF_FAILURE_VIEW = "dashboard.views.errors.csrf_failure"
 
 # Alerts and metrics
@@ -97,7 +98,8 @@ if _BASE.scheme == "https":
     SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = _BASE.netloc
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
-    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    # These ask for `includeSubDomains` and `preload`, which would bind hosts that are not ours.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 CONTENT_SECURITY_POLICY = {
     # No form-action: browsers apply it to the redirects by which a form reaches the provider.
     "DIRECTIVES": {

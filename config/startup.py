@@ -13,6 +13,7 @@ from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 
+from config import env_file
 from config import environment as env
 
 SETTINGS_CHECKS = ["gateway", "oidc", "alerts", "demo"]
@@ -30,7 +31,7 @@ def load_settings() -> Any:
 def require_installation(*, signs: bool) -> None:
     """For commands that set nothing up. Loading the settings would make a folder and new keys."""
     try:
-        env.load_dotenv()
+        env_file.load()
         folder = env.text("WAYBILL_DATA_DIR") or platformdirs.user_data_path("waybill")
         data_dir = Path(folder).expanduser()
         database = env.database("DATABASE_URL", data_dir / "waybill.sqlite3")
@@ -52,7 +53,7 @@ def require_installation(*, signs: bool) -> None:
 def given_signing_keys() -> list[str]:
     """Those in AUDIT_SIGNING_KEY, which can be read with no data folder."""
     try:
-        env.load_dotenv()
+        env_file.load()
         return env.keys("AUDIT_SIGNING_KEY", Path()) if env.items("AUDIT_SIGNING_KEY") else []
     except ImproperlyConfigured as error:
         sys.exit(f"waybill: {error}")

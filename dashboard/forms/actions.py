@@ -16,7 +16,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.forms.base import PlainForm, ProseField, ReferenceField, TypedForm
-from dashboard.forms.filters import LenientChoiceField, PeriodForm, endpoint_choices
+from dashboard.forms.filters import DeliveryFilter, LenientChoiceField, PeriodForm, endpoint_choices
 from deliveries.models import HandledMark, Replay, Status
 from deliveries.replays import planning
 from deliveries.replays.planning import Window
@@ -179,6 +179,7 @@ class ReplayWindowForm(PeriodForm):
     @staticmethod
     def query_for(filters: QueryDict) -> str:
         """The nearest replay to a filtered list, and the filters that a replay can't express."""
+        listed = DeliveryFilter(filters)
         status, endpoints = filters.get("status", ""), list(settings.GATEWAY_ENDPOINTS)
         dropped = [name for name in ("cause", "response_status", "q") if filters.get(name)]
         query = {
@@ -186,7 +187,8 @@ class ReplayWindowForm(PeriodForm):
             "period": "30d",
             "since": filters.get("since"),
             "until": filters.get("until"),
-            "event_types": filters.get("event_type"),
+            "event_types": ",".join(listed.event_types if listed.is_valid() else [])
+            or filters.get("event_type"),
             "only_failed": status == Status.FAILED and "on",
             "dropped": dropped + ["status"] * (status not in ("", Status.FAILED)),
         }

@@ -38,6 +38,9 @@ def callback(request: HttpRequest) -> HttpResponse:
         oidc.finish(request, flow)
     except SignInError as error:
         response = _flow_failed(request, flow, error)
+    except people.GrantNotRevokedError as error:
+        messages.warning(request, str(error))
+        response = redirect(flow.next_url)
     else:
         must_paste = flow.purpose == Purpose.STEP_UP and settings.STEP_UP_TOKEN_SOURCE == "paste"
         paste_url = reverse("paste", query={"next": flow.next_url})

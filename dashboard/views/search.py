@@ -20,7 +20,6 @@ from dashboard.views.lists import list_context
 def search(request: PersonRequest) -> HttpResponse:
     """Ids and references, a time, or some text, in that order."""
     typed, now = request.GET.get("q", ""), timezone.now()
-    # A browser cuts a longer paste to this length without a word, so it may not be whole either.
     if len(typed) >= MAX_QUERY_LENGTH:
         refusal = _("That is 4,000 characters or more. Paste just the lines with the ids.")
         return _render(request, {"refusal": refusal}, status=400)

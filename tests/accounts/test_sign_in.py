@@ -126,6 +126,24 @@ def test_the_mirror_disconnects_though_the_provider_fails_and_the_admin_is_told(
     assert Entry.objects.filter(action="mirror.disconnected").count() == 1
 
 
+@pytest.mark.parametrize("who", ["admin", "lead"])
+def test_connecting_over_a_connection_revokes_the_old_grant(world, who):
+    admin, old = world.visitor(who), credentials.of_mirror().get().refresh_token
+    people.grant(SYSTEM, admin.person, "admin")
+    assert f"The mirror reads as {admin.person}" in words(admin.submit("/system/connect/"))
+    with pytest.raises(provider.GrantRefusedError):
+        provider.exchange({"grant_type": "refresh_token", "refresh_token": old})
+    world.advance(HOUR)
+    assert credentials.access_token(credentials.of_mirror())
+
+
+def test_an_old_grant_that_may_live_on_is_told_of(world):
+    world.sandbox.fault("status", "/revoke", status=503)
+    page = words(world.visitor("admin").submit("/system/connect/"))
+    assert "End Waybill's offline access for Dao Chamlong there." in page
+    assert credentials.is_mirror_connected()
+
+
 def test_a_disconnected_mirror_looks_wrong_while_its_data_is_still_fresh(world):
     world.sync()
     admin = world.visitor("admin")

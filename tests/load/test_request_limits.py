@@ -62,7 +62,7 @@ def worst_within_the_limits():
 
 @pytest.mark.parametrize(
     "query",
-    ["q=" + "x" * 300_000, "q=" + "x" * 4001, "a&" * 1001],
+    ["q=" + "x" * 300_000, "q=" + "x" * 4001, "a&" * 4001],
     ids=["bytes", "search text", "fields"],
 )
 def test_a_query_string_past_a_limit(server, browser, query):

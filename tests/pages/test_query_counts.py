@@ -24,8 +24,8 @@ QUERIES = {
     "/audit/": 9,
     "/audit/exceptions/": 15,
     "/reconcile/": 6,
-    "/search/?q=21/08/2026 10:00": 24,
-    "/search/?q=nothing": 21,
+    "/search/?q=21/08/2026 10:00": 27,
+    "/search/?q=nothing": 22,
 }
 
 

@@ -8,6 +8,7 @@ import subprocess
 
 import yaml
 
+from config import env_file
 from tests.production.shell import PROCFILE, build_wheel
 from tests.support import programs
 from tests.support.sandbox import ROOT
@@ -34,6 +35,17 @@ def test_compose_accepts_the_file_once_the_password_is_set(tmp_path):
     settings = yaml.safe_load(read("abc").stdout)["services"]["commands"]["environment"]
     assert settings["DATABASE_URL"] == "postgres://waybill:abc@postgres/waybill"
     assert settings["GATEWAY_ENDPOINTS"] == "whep_A=Wallet"
+
+
+def test_compose_and_waybill_read_a_quoted_secret_alike(tmp_path):
+    shutil.copy(ROOT / "compose.yaml", tmp_path)
+    filled = (ROOT / "deploy/env.example").read_text()
+    filled = filled.replace("OIDC_CLIENT_SECRET=''", "OIDC_CLIENT_SECRET='ab$cd9 #x'")
+    (tmp_path / ".env").write_text(filled.replace("POSTGRES_PASSWORD=", "POSTGRES_PASSWORD=abc"))
+    config = subprocess.check_output([programs.find("docker-compose"), "config"], cwd=tmp_path)
+    secret = yaml.safe_load(config)["services"]["web"]["environment"]["OIDC_CLIENT_SECRET"]
+    # `config` prints a file that could be read again, in which a $ is written twice.
+    assert secret.replace("$$", "$") == env_file.parse(filled)["OIDC_CLIENT_SECRET"] == "ab$cd9 #x"
 
 
 def test_the_build_context_makes_the_same_wheel_as_a_clone(tmp_path):

@@ -111,7 +111,12 @@ def test_marking_an_event_that_was_just_delivered(world, hook):
     [event_id] = world.sandbox.emit()
     world.run(5 * MINUTE, every=MINUTE)
     mark(world, event_id)
-    assert DOUBLED in world.visitor("support").read(f"/events/{event_id}/")
+    for url in (
+        f"/events/{event_id}/",
+        "/search/?q=10:00",
+        Delivery.objects.get().get_absolute_url(),
+    ):
+        assert DOUBLED in world.visitor("support").read(url)
     assert_needs_action_until_settled(world, hook, event_id)
 
 

@@ -1,0 +1,48 @@
+"""Reading `.env`. No message quotes the file, since any line of it may hold a secret."""
+
+import io
+import logging
+import os
+from pathlib import Path
+
+from django.core.exceptions import ImproperlyConfigured
+from dotenv import dotenv_values
+
+# It is given one line at a time, so its own warning would always name the first.
+logging.getLogger("dotenv").setLevel(logging.ERROR)
+
+
+def load() -> None:
+    """The environment wins over the file. The demo keeps out of a real installation's file."""
+    path = Path.cwd() / ".env"
+    if os.environ.get("WAYBILL_DEMO_URL") or not path.exists() or path.is_dir():
+        return
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ImproperlyConfigured(f".env can't be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise ImproperlyConfigured(".env can't be read. Save it as UTF-8.") from None
+    for name, value in parse(text).items():
+        os.environ.setdefault(name, value)
+
+
+def parse(text: str) -> dict[str, str]:
+    """Line by line, so that a quotation mark left open can't swallow the settings after it."""
+    settings: dict[str, str] = {}
+    for number, line in enumerate(text.split("\n"), start=1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        values = dotenv_values(stream=io.StringIO(line), interpolate=False)
+        name, value = next(iter(values.items()), ("", None))
+        if value is None or not (name.isascii() and name.isidentifier()) or "\x00" in value:
+            raise ImproperlyConfigured(
+                f"Line {number} of .env can't be read. Write it as NAME=value, or as "
+                "NAME='value' if the value has a $, a # or a quotation mark."
+            )
+        if settings.get(name.upper()) and not value:
+            raise ImproperlyConfigured(
+                f"Line {number} of .env empties a setting that an earlier line gave. Remove one."
+            )
+        settings[name.upper()] = value
+    return settings
