@@ -26,12 +26,14 @@ usage: waybill COMMAND [options]
   verify      The audit trail, or an evidence bundle with no database
   scrub       Remove a secret that redaction missed from an audit entry
   grant       Give a role to someone who has signed in once
+  confirmaccount
+              Confirm that new endpoints are of the same gateway account
   reencrypt   Encrypt the stored tokens again, with the first of TOKEN_KEYS
 
 `waybill COMMAND --help` lists a command's options. Django's own commands work too."""
 
 # With a database and keys made up on the spot, these would answer for an empty installation.
-NEED_INSTALLATION = {"status", "export", "plan", "reconcile", "scrub", "grant", "reencrypt"}
+NEED_INSTALLATION = {"status", "export", "plan", "reconcile", "scrub", "grant", "reencrypt", "confirmaccount"}
 
 
 def main() -> None:

@@ -39,7 +39,7 @@ class Balancer(httpx.HTTPTransport):
             return super().handle_request(request)
         webs = self.installation.webs
         for web in random.sample(webs, len(webs)):
-            url, began = request.url.copy_with(port=web.port), time.monotonic()
+            url, began = request.url.copy_with(port=web.port), time.time()
             passed_on = httpx.Request(
                 request.method,
                 url,
@@ -52,7 +52,7 @@ class Balancer(httpx.HTTPTransport):
             except httpx.ConnectError:
                 continue
             response.read()
-            self.answers.append(Answer(url.path, response.status_code, began, time.monotonic()))
+            self.answers.append(Answer(url.path, response.status_code, began, time.time()))
             return response
         raise httpx.ConnectError("No web process is up.")
 

@@ -6,7 +6,13 @@ from tests.faults.figures import show
 from tests.faults.run import FROZEN_RESEND, Run, Size
 
 SIZE = Size(
-    faults=112, seconds=360, resend_endpoints=5, failed_events=40, replays=4, has_drills=True
+    faults=112,
+    seconds=360,
+    resend_endpoints=5,
+    failed_events=40,
+    replays=4,
+    min_retried=10,
+    has_drills=True,
 )
 PROMPT_SECONDS = 5
 
@@ -19,4 +25,5 @@ def test_every_promise_holds_through_a_hundred_faults(tmp_path, capsys):
         show(capsys, f"The logs are in {tmp_path}", run.figures)
     assert breaches == []
     assert (run.figures["faults"], run.figures["resends"]) == (SIZE.faults, 200)
+    assert run.figures["kills during a send"]
     assert run.figures[FROZEN_RESEND] < PROMPT_SECONDS

@@ -47,7 +47,9 @@ class Mischief:
     def __init__(self, installation):
         self.installation, self.sandbox = installation, installation.sandbox
         self.done = []
-        self.database_outages = []
+        self.outages = defaultdict(list)
+        """For each part, when it was broken, in epoch seconds."""
+        self.kills_during_a_send = 0
         self._turns = defaultdict(threading.Lock)
 
     def commit(self, fault):
@@ -66,6 +68,14 @@ class Mischief:
         with self._turns[victim]:
             yield victim
 
+    @contextmanager
+    def breaking(self, part):
+        began = time.time()
+        try:
+            yield
+        finally:
+            self.outages[part].append((began, time.time()))
+
     def _kill(self, fault, *victims):
         with ExitStack() as dead:
             for victim in victims:
@@ -80,7 +90,7 @@ class Mischief:
 
     @kind("kill a worker's children")
     def kill_pool(self, fault):
-        with self.having(fault.pick(self.installation.workers)) as worker:
+        with self.having(fault.pick(self.installation.workers)) as worker, self.breaking("worker"):
             worker.kill_children()
 
     @kind("kill the workers during a send")
@@ -89,6 +99,7 @@ class Mischief:
         self.sandbox.fault(fault.pick(["hang", "slow_reply"]), "/v1/", "POST", seconds=4)
         while time.monotonic() < began + 2 * fault.seconds and not self._is_sending(began):
             time.sleep(0.5)
+        self.kills_during_a_send += self._is_sending(began)
         self._kill(fault, *self.installation.workers[::2])
 
     @kind("kill beat")
@@ -110,7 +121,7 @@ class Mischief:
         with self.having(self.installation.redis) as redis:
             self._tell_redis("SAVE")
             time.sleep(1)
-            with redis.killed():
+            with self.breaking("redis"), redis.killed():
                 time.sleep(fault.seconds)
 
     @kind("flush Redis")
@@ -120,16 +131,17 @@ class Mischief:
 
     @kind("freeze Redis")
     def freeze_redis(self, fault):
-        with self.having(self.installation.redis) as redis, redis.frozen():
+        with self.having(self.installation.redis) as redis, self.breaking("redis"), redis.frozen():
             time.sleep(4 + fault.seconds)
 
     @kind("restart PostgreSQL")
     def restart_postgres(self, fault):
-        with self.having(self.installation.postgres) as postgres:
-            began = time.monotonic()
-            with postgres.stopped(fault.pick(["fast", "immediate"])):
-                time.sleep(fault.seconds / 2)
-            self.database_outages.append((began, time.monotonic()))
+        with (
+            self.having(self.installation.postgres) as postgres,
+            self.breaking("database"),
+            postgres.stopped(fault.pick(["fast", "immediate"])),
+        ):
+            time.sleep(fault.seconds / 2)
 
     @kind("slow gateway")
     def slow_gateway(self, fault):
@@ -157,12 +169,17 @@ class Mischief:
 
     @kind("absent provider")
     def absent_provider(self, fault):
-        self.sandbox.fault(fault.pick(["drop", "html"]), "/oidc/", times=None, lasts=fault.seconds)
+        self._break_provider(fault.pick(["drop", "html"]), "/oidc/", fault.seconds, times=None)
 
     @kind("lossy provider")
     def lossy_provider(self, fault):
         """A refresh token is rotated, and its successor never arrives."""
-        self.sandbox.fault("drop_reply", "/oidc/token")
+        self._break_provider("drop_reply", "/oidc/token", 8 + fault.seconds)
+
+    def _break_provider(self, how, path, seconds, **options):
+        with self.breaking("provider"):
+            self.sandbox.fault(how, path, lasts=seconds, **options)
+            time.sleep(seconds)
 
     def _is_sending(self, since):
         return any(

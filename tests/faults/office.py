@@ -85,9 +85,11 @@ class Office:
         submission = uuid.uuid4()
 
         def ask():
-            page = asker.open("/replays/new/", endpoint=endpoint, period="24h", only_failed="on")
-            page = asker.submit(page, submission=submission, reason="After the outage")
-            return re.fullmatch(r"/replays/\d+/", page.path)
+            page = asker.open(f"/endpoints/{endpoint}/recovery/")
+            if asked := re.search(r"/replays/\d+/", page.html):
+                return asked
+            asker.submit(page, "/request/", submission=submission, reason="After the outage")
+            return None
 
         url = self.persist(f"asking for a replay of {endpoint}", ask)[0]
 

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import cycle
 
 from tests.faults import verdict
@@ -18,6 +19,7 @@ EVENTS_PER_MINUTE = 20
 TOKEN_SECONDS = 60
 SETTLING_SECONDS = 600
 THREADS = 100
+SLICES = 3
 FROZEN_RESEND = "seconds to step up and queue ten resends with Redis frozen"
 
 
@@ -28,6 +30,7 @@ class Size:
     resend_endpoints: int
     failed_events: int
     replays: int
+    min_retried: int
     has_drills: bool = False
 
 
@@ -65,16 +68,37 @@ class Run:
     def _lose_events(self):
         """A 410 fails a delivery at once, so only a resend or a replay can credit these."""
         sandbox = self.sandbox
+        self.failed, hours_ago = [], {}
+        for group in range(SLICES):
+            lost = sandbox.emit(len(range(group, self.size.failed_events, SLICES)), poison=410)
+            self.failed += lost
+            hours_ago |= dict.fromkeys([*lost, *sandbox.emit()], SLICES - group)
+        self._move_into_the_past(hours_ago)
         sandbox.behave(access_token_ttl=TOKEN_SECONDS)
-        self.failed = sandbox.emit(self.size.failed_events, poison=410)
-        for event_id in self.failed:
-            sandbox.poison(event_id, None)
         [self.credited] = sandbox.emit()
         for endpoint in self.resent:
             sandbox.dedupe(endpoint, on=False)  # so a second resend is a second credit
             rows = sandbox.deliveries(endpoint)
             self.unsent[endpoint] = [row["id"] for row in rows if row["status"] == "failed"]
         sandbox.traffic(EVENTS_PER_MINUTE)
+
+    def _move_into_the_past(self, hours_ago):
+        """Losses an hour apart, with a delivered event between them, each take a slice."""
+        sandbox = self.sandbox
+
+        def moved(record, event_id):
+            back = timedelta(hours=hours_ago[event_id])
+            times = [name for name in ("created_at", "last_attempt_at") if name in record]
+            return record | {
+                n: (datetime.fromisoformat(record[n]) - back).isoformat() for n in times
+            }
+
+        events = [moved(event, event["id"]) for event in sandbox.events()]
+        rows = [
+            moved(row, row["event_id"]) for pk in self.endpoints for row in sandbox.deliveries(pk)
+        ]
+        sandbox.reset(datetime.now(UTC), self.endpoints, self.seed)
+        sandbox.restore(events, rows)
 
     def _open_the_office(self):
         office = self.office
@@ -90,7 +114,7 @@ class Run:
         office, sender = self.office, self.office.browser(SENDERS[0])
         ids = self.unsent[self.resent[0]]
         form = office.confirmation(sender, [ids.pop() for _ in range(10)])
-        with self.installation.redis.frozen():
+        with self.mischief.breaking("redis"), self.installation.redis.frozen():
             began = time.monotonic()
             office.resend(sender, form)
             self.figures[FROZEN_RESEND] = round(time.monotonic() - began, 1)
@@ -189,21 +213,27 @@ class Run:
         logs = installation.logs() | {"postgres": installation.postgres.log.read_text()}
         return [
             *verdict.exits({each.name: each.last_words for each in installation.services}),
-            *verdict.failed_pages(self.office.answers, self.mischief.database_outages),
-            *verdict.surprises(logs),
+            *verdict.failed_pages(self.office.answers, self.mischief.outages),
+            *verdict.surprises(logs, self.mischief.outages),
+            *verdict.untested(
+                self.sandbox.calls(),
+                self.sandbox.commands(),
+                min_retried=self.size.min_retried,
+                min_slices=SLICES,
+            ),
         ]
 
     def _figures(self, verified):
         sandbox, office = self.sandbox, self.office
         calls, kinds = sandbox.calls(), Counter(each["kind"] for each in sandbox.commands())
-        tries = Counter(call["key"] for call in calls if call["method"] == "POST")
         return {
             "seed": self.seed,
             "faults": len(self.mischief.done),
             "resends": len(office.promised),
             "duplicate tests": kinds["resend"] - len(office.promised),
             "replay slices": kinds["replay"],
-            "commands sent more than once": sum(times > 1 for times in tries.values()),
+            "commands tried again after a fault": len(verdict.retried(calls)),
+            "kills during a send": self.mischief.kills_during_a_send,
             "most resends in a minute": verdict.busiest_minute(calls),
             "ledger credits": sum(len(sandbox.ledger(each)["entries"]) for each in self.endpoints),
             "deliveries": sum(len(sandbox.deliveries(each)) for each in self.endpoints),

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from tests.faults import verdict
 from tests.faults.browser import Answer
 from tests.faults.mischief import KINDS, timetable
@@ -70,16 +72,45 @@ def test_a_mirror_that_lags_lacks_or_repeats():
     assert verdict.unrecorded_commands([], [act("k")])
 
 
-def test_only_a_missing_database_excuses_a_500():
-    answers = [Answer("/", 500, began=10, ended=11)]
-    assert not verdict.failed_pages(answers, [(9, 12)])
-    assert verdict.failed_pages(answers, [(1, 9)])
+@pytest.mark.parametrize(("status", "part"), [(500, "database"), (503, "provider")])
+def test_only_its_own_fault_excuses_an_error_page_and_only_while_it_lasts(status, part):
+    answers = [Answer("/", status, began=10, ended=11)]
+    assert not verdict.failed_pages(answers, {part: [(9, 12)]})
+    assert verdict.failed_pages(answers, {part: [(1, 9)]})
+    others = {"database", "provider", "redis"} - {part}
+    assert verdict.failed_pages(answers, {other: [(9, 12)] for other in others})
 
 
-def test_an_error_in_a_log_that_no_fault_explains():
-    assert not verdict.surprises({"web": CHAINED.format("django.db.utils.OperationalError")})
-    assert verdict.surprises({"web": CHAINED.format("KeyError")}) == ["web logged KeyError: raised"]
-    assert verdict.surprises({"postgres": "ERROR:  deadlock detected"})
+def test_an_error_in_a_log_that_no_fault_of_that_time_explains():
+    def surprises(error, **outages):
+        logged = f"{START:%Y-%m-%dT%H:%M:%S%z} ERROR django It failed\n{CHAINED.format(error)}"
+        at = START.timestamp()
+        outages = {part: [(at + start, at + start + 2)] for part, start in outages.items()}
+        return verdict.surprises({"web": logged}, outages)
+
+    lost_database, lost_redis = (
+        "django.db.utils.OperationalError",
+        "redis.exceptions.ConnectionError",
+    )
+    assert not surprises(lost_database, database=-1)
+    assert not surprises(lost_redis, redis=-1)
+    assert surprises(lost_database, database=-60)
+    assert surprises(lost_database, database=5)
+    assert surprises(lost_database, redis=-1)
+    assert surprises(lost_redis, database=-1)
+    assert surprises("KeyError", database=-1)[0].endswith("KeyError: raised")
+    assert verdict.surprises({"postgres": "ERROR:  deadlock detected"}, {})
+
+
+def test_a_run_that_put_nothing_to_the_test():
+    def untested(calls, slices):
+        sent = [{"kind": "replay", "endpoint": endpoint} for endpoint in slices]
+        return verdict.untested(calls, sent, min_retried=1, min_slices=2)
+
+    assert not untested([call(status=None), call()], "AA")
+    assert untested([call(), call(key="other")], "AA")
+    assert untested([call(status=401), call()], "AA")
+    assert untested([call(status=None), call()], "AB")
 
 
 def test_a_process_that_exits_by_itself():

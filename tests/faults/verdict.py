@@ -6,11 +6,22 @@ from datetime import datetime, timedelta
 
 QUOTA, MINUTE = 10, timedelta(minutes=1)
 MIRRORED = ["event_id", "status", "attempt", "resend", "last_attempt_at", "response_status"]
-# What a log may show when Redis or PostgreSQL is taken away, or a worker's child is killed.
-EXPECTED_ERRORS = re.compile(
-    r"OperationalError|InterfaceError|AdminShutdown|Connection\w*Error|TimeoutError|BrokenPipeError"
-    r"|SchedulingError|WorkerLostError|ExceptionWithTraceback|ConnectionTimeout"
-)
+# The errors that a log may show, each with the parts whose fault explains it. The first fits.
+EXPLAINED_BY = {
+    r"(django\.db|psycopg)\S*(OperationalError|InterfaceError|AdminShutdown|ConnectionTimeout)": [
+        "database"
+    ],
+    r"(kombu|redis)\.\S*(OperationalError|ConnectionError|TimeoutError)|\S*SchedulingError": [
+        "redis"
+    ],
+    r"Connection(Refused|Reset)Error|TimeoutError": ["redis"],
+    r"BrokenPipeError": ["redis", "worker"],
+    r"billiard\.\S*(WorkerLostError|ExceptionWithTraceback)": ["worker"],
+}
+EXPLAINED_STATUS = {500: "database", 503: "provider"}
+# A broken connection is found out when it is next used, which a call to the gateway can put off.
+LOG_DELAY_SECONDS = 20
+LOGGED_AT = re.compile(r"^\d{4}-\d\d-\d\dT[\d:]{8}[+-]\d{4}", re.MULTILINE)
 # The last error of a chain.
 RAISED = re.compile(
     r"^Traceback .*\n(?:[ \t].*\n)+([\w.]+).*$(?!\n\n(?:During|The above))", re.MULTILINE
@@ -97,14 +108,36 @@ def unrecorded_commands(trail, carried_out):
     return _differences("acceptance", set(accepted.items()), set(done.items()))
 
 
-def failed_pages(answers, database_outages):
+def retried(calls):
+    """The keys of the commands that were tried again after a fault had met a try of theirs."""
+    statuses = defaultdict(list)
+    for call in calls:
+        # These two refuse a token, which happens with no fault at all.
+        if call["key"] and call["status"] not in (401, 403):
+            statuses[call["key"]].append(call["status"])
+    return {key: tries for key, tries in statuses.items() if len(tries) > 1}
+
+
+def untested(calls, carried_out, *, min_retried, min_slices):
+    """A run in which no fault met a command would pass whatever the code did."""
+    slices = Counter(each["endpoint"] for each in carried_out if each["kind"] == "replay")
+    found = []
+    if len(retried(calls)) < min_retried:
+        found.append(f"only {len(retried(calls))} commands were tried twice")
+    if max(slices.values(), default=0) < min_slices:
+        found.append(f"no replay had {min_slices} slices")
+    return found
+
+
+def failed_pages(answers, outages):
     """503 is the page that says that the provider is away. Only the database excuses a 500."""
     return [
         f"{answer.status} from {answer.path}"
         for answer in answers
         if answer.status >= 500
-        and answer.status != 503
-        and not any(answer.began < end and start < answer.ended for start, end in database_outages)
+        and not _overlaps(
+            outages.get(EXPLAINED_STATUS.get(answer.status)), answer.began, answer.ended
+        )
     ]
 
 
@@ -118,14 +151,22 @@ def exits(last_words):
     ]
 
 
-def surprises(logs):
-    found = {
-        f"{name} logged {match[0].splitlines()[-1]}"
-        for name, text in logs.items()
-        for match in RAISED.finditer(text)
-        if not EXPECTED_ERRORS.search(match[1])
-    }
+def surprises(logs, outages):
+    """Each logged error that no fault of that time explains. Outages are in epoch seconds."""
+    found = set()
+    for name, text in logs.items():
+        for match in RAISED.finditer(text):
+            parts = next((v for k, v in EXPLAINED_BY.items() if re.fullmatch(k, match[1])), [])
+            stamp = (LOGGED_AT.findall(text, 0, match.start()) or ["1970-01-01T00:00:00Z"])[-1]
+            at = datetime.fromisoformat(stamp).timestamp()
+            # A log's times are cut to the second.
+            if not any(_overlaps(outages.get(p), at - LOG_DELAY_SECONDS, at + 1) for p in parts):
+                found.add(f"{name} logged at {stamp}: {match[0].splitlines()[-1]}")
     return sorted(found) + [f"a deadlock in {name}" for name in logs if "deadlock" in logs[name]]
+
+
+def _overlaps(outages, began, ended):
+    return any(began < end and start < ended for start, end in outages or [])
 
 
 def _resends(calls):
