@@ -33,7 +33,16 @@ usage: waybill COMMAND [options]
 `waybill COMMAND --help` lists a command's options. Django's own commands work too."""
 
 # With a database and keys made up on the spot, these would answer for an empty installation.
-NEED_INSTALLATION = {"status", "export", "plan", "reconcile", "scrub", "grant", "reencrypt", "confirmaccount"}
+NEED_INSTALLATION = {
+    "status",
+    "export",
+    "plan",
+    "reconcile",
+    "scrub",
+    "grant",
+    "reencrypt",
+    "confirmaccount",
+}
 
 
 def main() -> None:

@@ -165,9 +165,9 @@ def _group(events: list[Reach], disabled: DisabledPeriods, now: datetime) -> Gro
 def _outcomes(events: list[Reach], disabled: DisabledPeriods, now: datetime) -> list[Outcome]:
     disabled_now = {each.pk for each in disabled if each.health(now).state is State.DISABLED}
     event_ids = [each.event_id for each in events]
-    marks: dict[str, dict[str, HandledMark]] = defaultdict(dict)
+    marks: dict[str, list[HandledMark]] = defaultdict(list)
     for mark in HandledMark.objects.filter(event_id__in=event_ids).select_related("marked_by"):
-        marks[mark.event_id][mark.endpoint_id] = mark
+        marks[mark.event_id].append(mark)
     rows: dict[str, dict[str, list[Delivery]]] = defaultdict(lambda: defaultdict(list))
     for row in Delivery.objects.filter(event_id__in=event_ids).defer("response_body_excerpt"):
         rows[row.event_id][row.endpoint_id].append(row)
@@ -177,16 +177,10 @@ def _outcomes(events: list[Reach], disabled: DisabledPeriods, now: datetime) -> 
         by_endpoint, its_marks = rows[event.event_id], marks[event.event_id]
         deadline = resends.deadline_by([row for each in by_endpoint.values() for row in each])
         verdicts = [
-            verdict(
-                by_endpoint[pk],
-                its_marks.get(pk),
-                deadline,
-                now,
-                marks=list(its_marks.values()),
-                is_disabled=pk in disabled_now,
-            )
+            verdict(by_endpoint[pk], its_marks, deadline, now, is_disabled=pk in disabled_now)
             for pk in sorted(by_endpoint, key=Endpoint.name_of)
         ]
         verdicts.sort(key=lambda each: each.status == Status.DELIVERED)
-        found.append(Outcome(**vars(event), verdicts=verdicts, credited_by_hand=list(its_marks)))
+        by_hand = [mark.endpoint_id for mark in its_marks]
+        found.append(Outcome(**vars(event), verdicts=verdicts, credited_by_hand=by_hand))
     return found

@@ -85,14 +85,8 @@ class Story:
     def verdict_on(self, chapter: Chapter) -> Verdict | None:
         if not chapter.rows:
             return None
-        return verdict(
-            chapter.rows,
-            chapter.mark,
-            self.deadline,
-            self.now,
-            marks=self.marks,
-            is_disabled=chapter.endpoint_id in self.disabled,
-        )
+        is_disabled = chapter.endpoint_id in self.disabled
+        return verdict(chapter.rows, self.marks, self.deadline, self.now, is_disabled=is_disabled)
 
     @property
     def ticket_notes(self) -> list[tuple[str, str, str]]:

@@ -16,7 +16,12 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.forms.base import PlainForm, ProseField, ReferenceField, TypedForm
-from dashboard.forms.filters import DeliveryFilter, LenientChoiceField, PeriodForm, endpoint_choices
+from dashboard.forms.filters import (
+    DeliveryFilter,
+    LenientChoiceField,
+    PeriodForm,
+    endpoints_with_no_default,
+)
 from deliveries.models import HandledMark, Replay, Status
 from deliveries.replays import planning
 from deliveries.replays.planning import Window
@@ -24,12 +29,6 @@ from deliveries.schedule import RESEND_WINDOW
 from gateway.redaction import redact_text
 
 MOST_EVENT_TYPES = 100
-
-
-def endpoints_with_no_default() -> list[tuple[str, str]]:
-    """Every endpoint gets the same events, so a wrong default would look plausible."""
-    choices = endpoint_choices()
-    return [("", gettext("Choose one")), *choices] if len(choices) > 1 else choices
 
 
 def last_mark_id() -> int:

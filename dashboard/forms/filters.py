@@ -53,6 +53,12 @@ def endpoint_choices() -> list[tuple[str, str]]:
     return [(pk, Endpoint.name_of(pk)) for pk in settings.GATEWAY_ENDPOINTS]
 
 
+def endpoints_with_no_default() -> list[tuple[str, Any]]:
+    """Every endpoint gets the same events, so a wrong default would look plausible."""
+    choices = endpoint_choices()
+    return [("", _("Choose one")), *choices] if len(choices) > 1 else [*choices]
+
+
 def choice(label: Any, choices: Any) -> forms.ChoiceField:
     every = (lambda: [*ANY, *choices()]) if callable(choices) else [*ANY, *choices]
     return LenientChoiceField(label=label, choices=every, required=False)

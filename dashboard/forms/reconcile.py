@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from dashboard.forms import dates
 from dashboard.forms.base import PlainForm
-from dashboard.forms.filters import endpoint_choices
+from dashboard.forms.filters import endpoints_with_no_default
 from deliveries.reconcile import fetched, inbox
 from deliveries.reconcile.fetched import Fetched
 from deliveries.reconcile.held import HeldFile
@@ -36,7 +36,9 @@ class InMemoryOnly(FileUploadHandler):
 
 class ReconcileForm(PlainForm):
     submission = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4, required=False)
-    endpoint = forms.ChoiceField(label=_("The endpoint whose inbox it is"))
+    endpoint = forms.ChoiceField(
+        label=_("The endpoint whose inbox it is"), choices=endpoints_with_no_default
+    )
     inbox = forms.FileField(
         label=_("Inbox export"),
         help_text=_(
@@ -48,13 +50,6 @@ class ReconcileForm(PlainForm):
         required=False,
         help_text=_("The JSON that your own call to /v1/pay/events returned."),
     )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        # Every endpoint gets the same events, so a wrong default would look plausible.
-        choices = endpoint_choices()
-        unchosen = [("", _("Choose one"))] if len(choices) > 1 else []
-        self.fields["endpoint"].choices = [*unchosen, *choices]  # type: ignore[attr-defined]
 
     def clean_inbox(self) -> Inbox:
         return read_inbox(self.cleaned_data["inbox"].file)

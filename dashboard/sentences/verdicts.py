@@ -25,14 +25,14 @@ class Verdict:
 
 def verdict(
     rows: Sequence[Delivery],
-    mark: HandledMark | None,
+    marks: Sequence[HandledMark],
     deadline: datetime | None,
     now: datetime,
     *,
-    marks: Sequence[HandledMark] = (),
-    is_disabled: bool = False,
+    is_disabled: bool,
 ) -> Verdict:
     """For one event on one endpoint. The marks are the event's, on any endpoint."""
+    mark = next((each for each in marks if each.endpoint_id == rows[0].endpoint_id), None)
     if delivered := [row for row in rows if row.status == Status.DELIVERED]:
         first = min(delivered, key=lambda row: row.last_attempt_at or row.created_at)
         text = _("Our server accepted this at %s. Resending will not help.")

@@ -16,7 +16,10 @@ from dashboard import markup, times
 from dashboard.sentences import audit, health, notices, plans, verdicts
 from deliveries import resends
 from deliveries.health import Health, State
-from deliveries.models import Delivery, Endpoint
+from deliveries.models import Delivery, Endpoint, FailedAttempt
+from gateway import cutting
+
+LONGEST_RECORD_SHOWN = 100_000
 
 register = template.Library()
 
@@ -62,7 +65,13 @@ def number(value: int) -> str:
 
 @register.filter
 def pretty(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2)
+    return cutting.cut(json.dumps(value, ensure_ascii=False, indent=2), LONGEST_RECORD_SHOWN)
+
+
+@register.filter
+def excerpt(row: Delivery | FailedAttempt) -> str:
+    """Cut here too, since 1.0.0 stored excerpts of any length."""
+    return cutting.cut(row.response_body_excerpt)
 
 
 @register.filter

@@ -112,6 +112,21 @@ def test_a_huge_excerpt_is_cut_and_says_so(world):
     assert "0 new or changed" in world.sync("deliveries")
 
 
+def test_what_an_earlier_release_stored_whole_is_cut_on_its_page(world):
+    failed = {"status": "failed", "response_status": 500}
+    world.sandbox.put(ENDPOINT, records.delivery("X", response_body_excerpt="Oops", **failed))
+    world.sandbox.put("requests", records.request("X"))
+    world.sync()
+    Delivery.objects.update(response_body_excerpt=HUGE)
+    FailedAttempt.objects.update(response_body_excerpt=HUGE)
+    call = Request.objects.get(request_id="req_X")
+    Request.objects.filter(pk=call.pk).update(body=json.dumps({"more": HUGE}))
+    for path in ["/deliveries/whd_X/", f"/requests/{call.pk}/"]:
+        page = world.visitor("lead").get(path).content.decode()
+        assert len(page) < 150_000
+        assert "[cut to " in page
+
+
 def test_no_cut_leaves_part_of_an_account_number(world):
     for shift in range(20, 45):
         text = "x" * (MAX_TEXT_LENGTH - shift) + " 9876501234 " + "y" * 100
