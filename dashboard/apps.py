@@ -5,4 +5,4 @@ class DashboardConfig(AppConfig):
     name = "dashboard"
 
     def ready(self) -> None:
-        from dashboard.alerts import channels, outbox  # noqa: F401
+        from dashboard.alerts import outbox, services  # noqa: F401

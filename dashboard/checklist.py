@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from dashboard import times
+from dashboard.alerts import channels
 from deliveries.causes import Cause
-from deliveries.models import Endpoint, FailedAttempt, Replay
+from deliveries.health import State
+from deliveries.models import DoubleCredit, Endpoint, FailedAttempt, Replay
 from deliveries.replays import duplicate_test
 from gateway.compiled import compiled
 from gateway.redaction import MASK, REDACTED
@@ -28,21 +29,22 @@ class Item:
 def checklist(endpoint: Endpoint, now: datetime) -> list[Item]:
     unseen = ("unknown", _("Waybill can't see this."))
     confirmed = _confirmed_by_a_lead(endpoint)
+    alerting = _alerting(endpoint, now)
     return [
         Item(_("The handler logs the event id, delivery id and attempt of every webhook"), *unseen),
         Item(_("Its inbox refuses a second copy of an event, for 35 days"), *confirmed),
         Item(_("Its version guard skips an event that is out of date"), *confirmed),
         Item(
             _("Every call's request id is kept"),
-            "good",
-            _(
-                "Waybill keeps those of its commands and failed calls, and mirrors the "
-                "gateway's request log."
-            ),
+            "unknown",
+            _("Waybill keeps those of its own calls. It can't see what your systems keep."),
         ),
         Item(_("No QR payload or whole account number is logged"), *_leaks(endpoint)),
-        Item(_("Someone is alerted when over 1% of attempts fail"), *_alerting()),
-        Item(_("Someone is alerted at the first rejected signature"), *_signatures(endpoint)),
+        Item(_("Someone is alerted when over 1% of attempts fail"), *alerting),
+        Item(
+            _("Someone is alerted at the first rejected signature"),
+            *_signatures(endpoint, *alerting),
+        ),
         Item(_("One resend is tested before any replay"), *_test(endpoint, now)),
         Item(_("Someone reads the technical contact's mail"), *unseen),
     ]
@@ -52,6 +54,10 @@ def _confirmed_by_a_lead(endpoint: Endpoint) -> tuple[str, str]:
     replay = next(iter(_last_approved(endpoint.pk)), None)
     if replay is None or replay.approved_at is None:
         return "unknown", _("A lead confirms this when approving a replay. None has yet.")
+    # A lead's word stands only until the handler is seen to credit an event twice.
+    failed_tests = endpoint.double_credits.filter(source=DoubleCredit.Source.TEST)
+    if failed_tests.filter(found_at__gte=replay.approved_at).exists():
+        return "warn", _("A duplicate test has failed since a lead confirmed this.")
     facts = {"person": replay.approved_by, "day": times.day(replay.approved_at)}
     return "good", _("%(person)s confirmed it on %(day)s.") % facts
 
@@ -65,14 +71,20 @@ def _leaks(endpoint: Endpoint) -> tuple[str, str]:
     return "unknown", _("Its latest error pages held none. Waybill can't see its logs.")
 
 
-def _alerting() -> tuple[str, str]:
-    if settings.ALERT_URLS:
-        return "good", _("Waybill sends this alert.")
-    return "warn", _("No alert channel is set. Add one to ALERT_URLS.")
+def _alerting(endpoint: Endpoint, now: datetime) -> tuple[str, str]:
+    standings = channels.standings()
+    if not standings:
+        return "warn", _("No alert channel is set. Add one to ALERT_URLS.")
+    if any(each.failure for each in standings):
+        return "warn", _("An alert channel is failing. The System page says why.")
+    if endpoint.health(now).state is State.UNKNOWN:
+        return "warn", _("Waybill can't tell how this endpoint is doing, so it can't send this.")
+    if not any(each.is_working for each in standings):
+        return "unknown", _("No alert has gone through yet. An admin can send a test alert.")
+    return "good", _("Waybill sends this alert.")
 
 
-def _signatures(endpoint: Endpoint) -> tuple[str, str]:
-    look, text = _alerting()
+def _signatures(endpoint: Endpoint, look: str, text: str) -> tuple[str, str]:
     for last in _last_rejection(endpoint.pk):
         text += " " + _("The last likely rejection was %s.") % times.moment(last)
     return look, text

@@ -17,6 +17,7 @@ from deliveries import feeds
 from deliveries.health import Health, State
 from deliveries.models import Command, DoubleCredit, Endpoint, Replay
 from deliveries.schedule import RESEND_WINDOW
+from gateway import clock
 from gateway.compiled import compiled
 from gateway.models import Feed
 
@@ -144,7 +145,10 @@ class Frame:
     def sending_stopped_at(self) -> datetime | None:
         late = self.now - Heartbeat.SENDING_STOPPED_AFTER
         seen = [each.sender_seen_at for each in self._saved_endpoints] or _sender_heartbeat()
-        return next((at for at in seen if at and at < late), None)
+        at = next(iter(seen), None)
+        if clock.is_ahead(at, self.now):
+            return self.now  # a worker that is running writes over it within seconds
+        return at if at and at < late else None
 
     @cached_property
     def parked(self) -> list[Command]:

@@ -1,9 +1,12 @@
 from datetime import datetime, timedelta
+from typing import Self
 
 from django.conf import settings
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from deliveries.models import Notice
+from gateway import clock
 
 
 class Heartbeat(models.Model):
@@ -21,23 +24,77 @@ class Heartbeat(models.Model):
 
     @classmethod
     def silent_queues(cls, now: datetime) -> list[str]:
-        heard = cls.objects.filter(at__gte=now - cls.SILENT_AFTER).values_list("queue", flat=True)
+        lately = (now - cls.SILENT_AFTER, now + clock.MAX_DRIFT)
+        heard = cls.objects.filter(at__range=lately).values_list("queue", flat=True)
         return [queue for queue in settings.TASK_QUEUES if queue not in heard]
+
+
+class Channel(models.Model):
+    """A destination that is or was in ALERT_URLS, and how the last try on it went."""
+
+    key = models.CharField(primary_key=True, help_text="A digest of its address.")
+    service = models.CharField()
+    is_listed = models.BooleanField(default=False, help_text="In the workers' ALERT_URLS.")
+    lease_until = models.DateTimeField(null=True)
+    fingerprint = models.CharField(blank=True, help_text="A digest of the URL that was tried.")
+    tried_at = models.DateTimeField(null=True)
+    reason = models.CharField(blank=True, help_text="Why it failed. Empty if it did not.")
+    status = models.IntegerField(null=True)
+
+    def __str__(self) -> str:
+        return self.service
+
+
+class AlertQuerySet(models.QuerySet["Alert"]):
+    def waiting(self) -> Self:
+        return self.filter(sent_at=None, dropped="")
+
+    def unresolved(self) -> Self:
+        """Those that opened an incident, or tried to, which nothing has resolved."""
+        return self.filter(action=Alert.Action.OPEN, is_resolved=False)
 
 
 class Alert(models.Model):
     """The outbox: one notice, on its way to one channel."""
 
+    class Action(models.TextChoices):
+        OPEN = "open"
+        UPDATE = "update"
+        RESOLVE = "resolve"
+
+    class Dropped(models.TextChoices):
+        REFUSED = "refused", _("The channel would not take this alert, though it took later ones.")
+        OUTDATED = "outdated", _("It was over before the channel took this alert.")
+        NOTHING_OPEN = "nothing_open", _("Waybill knows of no incident to close on this channel.")
+
     notice = models.ForeignKey(Notice, models.CASCADE, related_name="alerts", db_index=False)
-    channel = models.IntegerField(
-        help_text="Its place in ALERT_URLS, so a mended URL keeps its queue."
+    channel = models.ForeignKey(
+        Channel, models.PROTECT, related_name="alerts", null=True, db_index=False
     )
+    position = models.IntegerField(
+        null=True, help_text="Its place in ALERT_URLS, if 1.0.0 queued it and it has no channel."
+    )
+    resolves = models.BooleanField(default=False)
     tries = models.IntegerField(default=0)
-    next_try_at = models.DateTimeField(help_text="While it is being sent, the end of the lease.")
+    overtaken = models.IntegerField(default=0, help_text="Later alerts that went while it failed.")
+    next_try_at = models.DateTimeField()
     sent_at = models.DateTimeField(null=True)
+    dropped = models.CharField(choices=Dropped, blank=True)
+
+    # As of its last try.
+    action = models.CharField(choices=Action, blank=True)
+    incident_key = models.CharField(blank=True)
+    title = models.TextField(blank=True)
+    # Of one that opened an incident.
+    store = models.JSONField(default=dict, help_text="The ids by which Apprise finds it again.")
+    is_resolved = models.BooleanField(default=False)
+
+    objects = AlertQuerySet.as_manager()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["notice", "channel"], name="alert_once")]
+        constraints = [
+            models.UniqueConstraint(fields=["notice", "channel", "resolves"], name="alert_once")
+        ]
         indexes = [
             models.Index(
                 fields=["channel", "id"], condition=models.Q(sent_at=None), name="alert_unsent"
@@ -45,7 +102,7 @@ class Alert(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.notice} to channel {self.channel}"
+        return f"{self.notice} to channel {self.channel_id}"
 
 
 class HeldForm(models.Model):

@@ -100,7 +100,8 @@ class Metrics(Collector):
 
         commands, alerts = Command.objects.unanswered(), outbox.unsent()
         asked_at = commands.order_by("pk").values_list("created_at", flat=True).first() or now
-        raised_at = alerts.order_by("pk").values_list("notice__at", flat=True).first() or now
+        dated = alerts.filter(notice__at__lte=now).order_by("pk")
+        raised_at = dated.values_list("notice__at", flat=True).first() or now
         is_connected = credentials.is_mirror_connected()
         for name, description, value in [
             ("commands_unanswered", "Commands with no answer", commands.count()),

@@ -3,7 +3,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from dashboard import held_forms
-from dashboard.alerts import outbox
+from dashboard.alerts import channels, outbox
 from dashboard.audit import checks
 from dashboard.models import Heartbeat
 
@@ -21,14 +21,17 @@ def heartbeat(queue: str) -> None:
 
 @shared_task
 def send_alerts() -> None:
+    channels.record_listed()
+    channels.adopt_queued_by_position()
+    outbox.queue_resolutions()
     # A task for each channel, so that one which hangs does not hold up the others.
-    for channel in outbox.due_channels():
-        drain_channel.delay(channel)
+    for place in outbox.due_channels():
+        drain_channel.delay(place)
 
 
 @shared_task(expires=60)
-def drain_channel(channel: int) -> None:
-    outbox.drain(channel)
+def drain_channel(place: int) -> None:
+    outbox.drain(place)
 
 
 @shared_task

@@ -9,6 +9,7 @@ from accounts import credentials, people
 from accounts.roles import Ability, Role
 from dashboard import charts
 from dashboard.access import Anyone, PersonRequest, allow
+from dashboard.alerts import channels
 from dashboard.frame import frame_of
 from dashboard.polling import redrawn_on_news
 from dashboard.situation import Situation, situation_of
@@ -28,6 +29,7 @@ def overview(request: PersonRequest) -> HttpResponse:
     situations.sort(key=lambda each: State.values.index(each.health.state))
     hours = charts.recent_hours(list(settings.GATEWAY_ENDPOINTS), frame.now)
     states = [each.health.state for each in situations]
+    standings = channels.standings()
     return render(
         request,
         "overview.html",
@@ -40,7 +42,8 @@ def overview(request: PersonRequest) -> HttpResponse:
             "replays": _live_replays(),
             "in_doubt": _commands_in_doubt(),
             "is_connected": credentials.is_mirror_connected(),
-            "has_channel": bool(settings.ALERT_URLS),
+            "has_channel": bool(standings),
+            "failing_channels": sum(bool(each.failure) for each in standings),
             "tour": _tour(situations, frame.now) if frame.demo_url else None,
         },
     )

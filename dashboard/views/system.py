@@ -1,5 +1,4 @@
 from django.contrib import messages
-from django.db.models import Count, Max, Q
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -11,32 +10,25 @@ from accounts import credentials, people
 from accounts.oidc import Purpose
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
-from dashboard.alerts import channels, outbox
+from dashboard.alerts import channels, outbox, sending
 from dashboard.forms.actions import OnceForm
 from dashboard.forms.base import PlainForm
 from dashboard.frame import frame_of
-from dashboard.models import Alert, Heartbeat
+from dashboard.models import Heartbeat
 from dashboard.views.actions import ActionView
 from dashboard.views.auth_flow import begin
 from deliveries import feeds
 from gateway.models import SetAside
 
 SET_ASIDE_SHOWN = 20
+NOT_SENT_SHOWN = 20
 
 
 @allow(Ability.SEE_SYSTEM)
 def status(request: PersonRequest) -> HttpResponse:
     frame = frame_of(request)
-    unsent = Q(sent_at=None)
-    outboxes = [
-        Alert.objects.filter(channel=channel).aggregate(
-            waiting=Count("pk", filter=unsent),
-            tries=Max("tries", filter=unsent),
-            last=Max("sent_at"),
-        )
-        | {"label": label}
-        for channel, label in enumerate(channels.labels())
-    ]
+    standings = channels.standings()
+    not_sent = channels.not_sent(frame.now).select_related("channel", "notice__endpoint")
     everything = frame.freshness("")
     connection = credentials.of_mirror().select_related("person").first()
     is_connected = connection is not None and not connection.lapsed_at
@@ -47,7 +39,13 @@ def status(request: PersonRequest) -> HttpResponse:
         "is_connected": is_connected,
         "tone": "good" if is_connected and everything.is_reliable else "warn",
         "silent_queues": Heartbeat.silent_queues(frame.now),
-        "outboxes": outboxes,
+        "outboxes": [(each, channels.backlog(each.address)) for each in standings],
+        "failing_channels": sum(bool(each.failure) for each in standings),
+        "not_sent": [
+            (alert, sending.message_of(alert))
+            for alert in not_sent.order_by("-pk")[:NOT_SENT_SHOWN]
+        ],
+        "not_sent_count": not_sent.count(),
         "test_alert_form": OnceForm(),
         "set_aside": SetAside.objects.order_by("-pk")[:SET_ASIDE_SHOWN],
         "set_aside_count": SetAside.objects.count(),

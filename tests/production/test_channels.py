@@ -3,16 +3,24 @@
 import json
 
 import pytest
+from apprise.plugins.custom_json import NotifyJSON
 
-from dashboard.alerts import channels
+from dashboard.alerts import outbox
+from deliveries import notices
 from deliveries.models import Notice
 
 Kind = Notice.Kind
 
 
 @pytest.fixture(autouse=True)
-def channel(settings, peer):
+def channel(settings, peer, db):
     settings.ALERT_URLS = f"json://{peer.address}/"
+
+
+def is_sent(kind, **data):
+    notices.give(kind, "once", **data)
+    outbox.drain(0)
+    return not outbox.unsent().exists()
 
 
 @pytest.mark.parametrize(
@@ -25,18 +33,20 @@ def channel(settings, peer):
     ],
 )
 def test_an_alert_says_how_grave_it_is(peer, kind, severity):
-    assert channels.send(0, kind, "Title", "Body")
+    assert is_sent(kind)
     assert json.loads(peer.calls[0].body)["type"] == severity
 
 
-def test_a_redirect_that_would_drop_the_alert_does_not_count_as_sent(peer):
+@pytest.mark.parametrize("option", ["", "?redirect=yes", "?optional=yes"])
+def test_a_redirect_that_would_drop_the_alert_does_not_count_as_sent(settings, peer, option):
+    settings.ALERT_URLS += option
     peer.answer = lambda call: (302, {"Location": "/moved"}, []) if call.body else (200, {}, [])
-    assert not channels.send(0, Kind.DOWN, "Title", "Body")
+    assert not is_sent(Kind.TEST, by="Anong")
 
 
-def test_an_alert_too_long_for_its_service_goes_in_parts(peer):
-    service = channels.channels()[0][0]
-    service.body_maxlen, service.request_rate_per_sec = 160, 0
+def test_an_alert_too_long_for_its_service_goes_in_parts(settings, peer, monkeypatch):
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", 160)
+    monkeypatch.setattr(NotifyJSON, "request_rate_per_sec", 0)
     peer.answer = lambda call: (413 if len(json.loads(call.body)["message"]) > 160 else 200, {}, [])
-    assert channels.send(0, Kind.DOWN, "Title", "word " * 60 + "the-link")
-    assert json.loads(peer.calls[-1].body)["message"].endswith("the-link")
+    assert is_sent(Kind.TEST, by="word " * 60)
+    assert json.loads(peer.calls[-1].body)["message"].endswith(f"{settings.BASE_URL}/")

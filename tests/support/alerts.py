@@ -10,6 +10,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from tests.support.programs import free_port
+from tests.support.world import MINUTE
 
 
 class Mailbox:
@@ -65,3 +66,26 @@ def mailbox(settings, hook):
     )
     yield server.handler
     server.stop()
+
+
+def send_test(world):
+    """An admin presses the button, and the workers do a round."""
+    admin = world.visitor("admin")
+    admin.press(admin.get("/system/"), "Send a test alert")
+    world.work()
+
+
+def go_down(world, mode=500):
+    world.sandbox.emit()
+    world.work()
+    world.advance(1)
+    world.sandbox.handler(mode=mode)
+    world.sandbox.emit(3)
+    world.run(3 * MINUTE, every=MINUTE)
+
+
+def recover(world):
+    """Until the all-clear has been given."""
+    world.sandbox.handler(mode="ok")
+    world.sandbox.emit()
+    world.run(90 * MINUTE, every=10 * MINUTE)

@@ -1,0 +1,164 @@
+"""Sending through Apprise. It is loaded only if there is a channel, since that is slow."""
+
+import logging
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from django.core import checks
+
+from dashboard.alerts import addresses, failures
+from dashboard.alerts.failures import Failure, Reason
+from dashboard.models import Alert
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
+Action = Alert.Action
+
+# With its retries and its parts, which a URL may ask for. It must end within the outbox's lease.
+SEND_TIMEOUT = 60
+# The services that keep incidents, and the URL option that gives each an incident's key.
+KEY_OPTIONS = {
+    **dict.fromkeys(["opsgenie", "jira", "amonit"], "alias"),
+    **dict.fromkeys(["splunk", "victorops"], "entity_id"),
+    **dict.fromkeys(["pagerduty", "pagertree", "firehydrant", "ilert", "incidentio"], "dedup"),
+    **dict.fromkeys(["goalert", "goalerts", "opsimate", "opsimates"], "dedup"),
+    **dict.fromkeys(["signl4", "squadcast", "teampager"], "dedup"),
+}
+FIXED_TITLE = {"pagerduty", "opsgenie", "jira"}
+# Apprise finds their alerts by ids in its store. With none, it sends nothing and reports success.
+USES_STORE = {"opsgenie", "jira"}
+STORE_ACTIONS = {Action.OPEN: "new", Action.UPDATE: "note", Action.RESOLVE: "close"}
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    title: str
+    body: str
+    severity: str
+    action: Action
+    incident_key: str
+    incident_title: str
+    store: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    failure: Failure | None = None
+    store: dict[str, Any] = field(default_factory=dict)
+
+
+def is_usable(url: str) -> bool:
+    return _service(url) is not None
+
+
+def name(url: str) -> str:
+    """The kind of service, without its address, which holds secrets."""
+    service = _service(url)
+    return "?" if service is None else str(service.service_name)
+
+
+def keeps_incidents(url: str) -> bool:
+    return _scheme(url) in KEY_OPTIONS
+
+
+def send(url: str, alert: Outgoing) -> Outcome:
+    service, scheme = _service(url), _scheme(url)
+    if service is not None and scheme in KEY_OPTIONS:
+        # Of an option that is given twice, the later one counts.
+        service = _load(f"{_normal_url(url)}&{urlencode(_incident_options(scheme, alert))}")
+    if service is None:
+        return Outcome(Failure(Reason.BAD_URL))
+
+    title, body, severity = alert.title, alert.body, alert.severity
+    if scheme in KEY_OPTIONS and alert.action == Action.RESOLVE:
+        severity = "success"
+    if scheme in FIXED_TITLE and alert.action != Action.OPEN:
+        title, body = alert.incident_title, f"{alert.title}\n{alert.body}"
+    if scheme not in USES_STORE:
+        return Outcome(_notify(service, title, body, severity))
+
+    # Apprise's own store is a folder on one machine. The alert's row is shared by every worker.
+    for key, value in alert.store.items():
+        service.store.set(key, value)
+    failure = _notify(service, title, body, severity)
+    return Outcome(failure, {key: service.store.get(key) for key in service.store.keys()})  # noqa: SIM118
+
+
+def _incident_options(scheme: str, alert: Outgoing) -> dict[str, str]:
+    options = {KEY_OPTIONS[scheme]: alert.incident_key, "action": "map"}
+    if scheme in USES_STORE:
+        # Unbatched, each responder's alert would be dropped as a duplicate of the first one's.
+        options |= {"action": STORE_ACTIONS[alert.action], "batch": "yes", "overflow": "truncate"}
+    return options
+
+
+def _notify(service: "NotifyBase", title: str, body: str, severity: str) -> Failure | None:
+    from apprise import Apprise
+
+    with Apprise(service).notify(
+        title=title,
+        body=body,
+        body_format="text",
+        notify_type=severity,
+        timeout=SEND_TIMEOUT,
+        log_level=logging.DEBUG,
+    ) as result:
+        log = "\n".join(entry.message for entry in result.logs())
+        # Not the result itself, which ?optional=yes makes a success whatever happened.
+        is_accepted = any(attempt for each in result for attempt in each)
+    failure = failures.from_log(log)
+    return None if is_accepted and failure.reason != Reason.NO_RECIPIENT else failure
+
+
+def _scheme(url: str) -> str:
+    return _normal_url(url).partition("://")[0]
+
+
+@cache
+def _normal_url(url: str) -> str:
+    """As Apprise writes it, which turns a service's own https:// URL into one with its scheme."""
+    service = _service(url)
+    return "" if service is None else str(service.url())  # type: ignore[no-untyped-call]
+
+
+@cache
+def _service(url: str) -> "NotifyBase | None":
+    return _load(url)
+
+
+def _load(url: str) -> "NotifyBase | None":
+    from apprise import Apprise, AppriseAsset, OverflowMode
+
+    # A failure's cause is only in Apprise's log, and in part at the debug level.
+    logger = logging.getLogger("apprise")
+    logger.addFilter(failures.keep_only_the_cause)
+    logger.propagate = False
+    logger.setLevel(logging.DEBUG)
+
+    service = Apprise.instantiate(url, asset=AppriseAsset(app_id="Waybill", app_desc="Waybill"))
+    if service is not None:
+        # A redirect turns the POST into a GET with no alert in it, whose 200 would count as sent.
+        service.redirects = False
+        # A service refuses what is too long for it.
+        if service.overflow_mode == OverflowMode.UPSTREAM:
+            service.overflow_mode = OverflowMode.SPLIT
+    return service
+
+
+@checks.register("alerts", deploy=True)
+def urls_are_understood(**kwargs: Any) -> list[checks.CheckMessage]:
+    errors: list[checks.CheckMessage] = []
+    for number, address in enumerate(addresses.listed(), start=1):
+        if is_usable(address.url):
+            continue
+        if address.url.lower().startswith("msteams://"):
+            hint = "Apprise no longer has msteams://. Make a Teams workflow, and use workflows://."
+        else:
+            example = "mailtos://user:password@example.com?to=ops@example.com"
+            hint = f"Each must be an Apprise URL, such as {example}"
+        message = f"ALERT_URLS has a URL that can't be used: number {number}."
+        errors.append(checks.Error(message, hint=hint, id="dashboard.E001"))
+    return errors
