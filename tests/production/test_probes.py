@@ -39,7 +39,8 @@ def values(family):
 def test_check_deploy_is_clean_behind_https(tmp_path):
     env = clean_environment(tmp_path, **COMPLETE, BASE_URL="https://waybill.example.com")
     done = waybill("check", "--deploy", "--fail-level", "DEBUG", env=env, cwd=tmp_path)
-    assert done.stdout == "System check identified no issues (0 silenced).\n"
+    # The two that are silenced ask for HSTS on hosts that are not Waybill's.
+    assert done.stdout == "System check identified no issues (2 silenced).\n"
 
 
 def test_probes_answer_by_plain_http_at_any_address_and_pages_do_not(client, settings, db):

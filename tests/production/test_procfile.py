@@ -170,9 +170,10 @@ def test_from_the_first_admin_to_a_resend(site, support):
 
 def test_cookies_and_headers_are_those_of_https(site, support):
     page = support.get("/deliveries/")
-    assert "max-age=31536000" in page.headers["Strict-Transport-Security"]
+    assert page.headers["Strict-Transport-Security"] == "max-age=31536000"
     ours = {c.name: c.secure for c in support.cookies.jar if c.domain.startswith("localhost")}
-    assert ours == {"__Host-waybill_session": True, "__Host-waybill_csrf": True}
+    names = ["__Host-waybill_session", "__Host-waybill_csrf", "__Host-waybill_session_browser"]
+    assert ours == dict.fromkeys(names, True)
     assert support.get("/static/css/tokens.css").is_success
     assert support.get("/metrics").status_code == 403
 
