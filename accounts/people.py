@@ -147,7 +147,8 @@ def take_roles_from(claims: Claims, person: Person) -> None:
 
 def reread_roles(person: Person, *, max_age: timedelta = ROLES_CLAIM_LIFE) -> None:
     """Ask the provider again, if it decides roles. Raises SignInError if it won't say."""
-    is_recent = person.roles_read_at and timezone.now() - person.roles_read_at < max_age
+    # A reading that is dated in the future was made under a wrong clock, at no known time.
+    is_recent = person.roles_read_at and abs(timezone.now() - person.roles_read_at) < max_age
     if not settings.OIDC_ROLES_CLAIM or is_recent:
         return
     holder = credentials.of_person(person)

@@ -97,7 +97,11 @@ def _refusal(person: Person, claims: Claims, asked_at: datetime) -> tuple[str, s
 
 
 def _in_date() -> QuerySet[Credential]:
-    return Credential.objects.filter(kind=Credential.Kind.STEP_UP, expires_at__gt=timezone.now())
+    """One with more time left than it began with was made before the clock was put back."""
+    now = timezone.now()
+    return Credential.objects.filter(
+        kind=Credential.Kind.STEP_UP, expires_at__gt=now, expires_at__lte=now + LIFE + CLOCK_SKEW
+    )
 
 
 def _awaiting_paste(person: Person) -> QuerySet[Credential]:

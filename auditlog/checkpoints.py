@@ -59,7 +59,7 @@ def make_if_sound() -> None:
 def is_due() -> bool:
     # By the folder, so that nothing written to the database can put a checkpoint off.
     last = _last_in_folder() or latest()
-    return last is None or timezone.now() - last.at >= EVERY
+    return last is None or abs(timezone.now() - last.at) >= EVERY
 
 
 def latest() -> Checkpoint | None:

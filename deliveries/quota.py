@@ -10,6 +10,8 @@ from gateway.errors import GatewayError, NotSentError
 RESENDS_PER_WINDOW = 10
 # A second more than the gateway's, so that we never depend on how it rounds.
 WINDOW = timedelta(seconds=61)
+# A lease and a window fit in this. A use that ends later was dated before the clock was put back.
+MAX_USE = timedelta(minutes=3)
 
 
 def ahead_of(command: Command, now: datetime) -> QuerySet[Command]:
@@ -21,7 +23,9 @@ def ahead_of(command: Command, now: datetime) -> QuerySet[Command]:
 
 
 def is_its_turn(command: Command, now: datetime) -> bool:
-    uses = QuotaUse.objects.filter(endpoint=command.endpoint_id, until__gt=now)
+    uses = QuotaUse.objects.filter(
+        endpoint=command.endpoint_id, until__gt=now, until__lt=now + MAX_USE
+    )
     return uses.count() < RESENDS_PER_WINDOW and not ahead_of(command, now).exists()
 
 

@@ -9,6 +9,7 @@ from django.utils.translation import gettext, gettext_noop
 from django.utils.translation import gettext_lazy as _
 
 from deliveries.models.mirror import Delivery, Endpoint
+from gateway import clock
 from gateway.client import replay_path, resend_path
 from gateway.errors import Failure
 
@@ -161,6 +162,9 @@ class Command(models.Model):
         changes = {"watched_at": now}
         if (until := self.unwatched_as_of(now)) and until != self.unwatched_until:
             self.unwatched_until = changes["unwatched_until"] = until
+        if clock.is_ahead(self.watched_at or self.created_at, now):
+            # The clock was put back, which voids the command's wait or its lease.
+            self.next_try_at = changes["next_try_at"] = now
         self.watched_at = now
         Command.objects.filter(pk=self.pk).update(**changes)
 

@@ -3,6 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from django.core.management import CommandError
 from django.db import connection
+from django.utils import timezone
 
 from accounts import credentials, people, provider
 from accounts.models import SYSTEM, Credential, Person
@@ -215,6 +216,15 @@ def test_tokens_are_encrypted_and_survive_a_key_rotation(world, settings):
     assert Credential.objects.get().refresh_token == token
     settings.TOKEN_KEYS = ["n" * 32]
     assert Credential.objects.get().refresh_token == ""
+
+
+def test_roles_that_were_read_under_a_fast_clock_are_read_again(world, settings):
+    settings.OIDC_ROLES_CLAIM = "roles"
+    lead = world.visitor()
+    lead.sign_in("lead")
+    Person.objects.update(roles_read_at=timezone.now() + 7 * HOUR)
+    world.sandbox.person("lead", roles=["support"])
+    assert lead.get("/audit/").status_code == 403
 
 
 def test_a_roles_claim_decides_and_is_read_again_within_five_minutes(world, settings):

@@ -37,6 +37,13 @@ def test_the_trail_is_signed_hourly_and_checked_daily(world):
     assert counts == [(1, 1), (1, 1), (2, 1), (3, 2)]
 
 
+def test_a_checkpoint_dated_in_the_future_does_not_put_off_the_next(world):
+    for shift in (7 * HOUR, -7 * HOUR + MINUTE, MINUTE):
+        world.clock.shift(shift)
+        guard_trail()
+    assert len(signed()) == 2
+
+
 def test_a_broken_trail_alerts_once_a_day(world):
     tamper()
     for wait in (MINUTE, HOUR, DAY):

@@ -9,12 +9,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from accounts import step_up
 from config import publishing
 from config.celery import app
 from deliveries import dispatch, quota, waking
 from deliveries.models import Command, Delivery, QuotaUse
 from tests.support import programs
-from tests.support.world import MINUTE
+from tests.support.world import HOUR, MINUTE
 
 
 def queue_resends(world, count):
@@ -93,3 +94,20 @@ def test_a_try_that_timed_out_is_counted_as_late_as_it_may_arrive(world, setting
     world.sandbox.fault("slow_reply", "/resend", seconds=0.5)
     dispatch.send(command.pk)
     assert QuotaUse.objects.get().until - timezone.now() > quota.WINDOW + timedelta(seconds=30)
+
+
+def test_waits_that_were_dated_before_the_clock_was_put_back_are_void(world):
+    *_sent, last = queue_resends(world, 11)
+    world.work()
+    ahead = timezone.now() + 7 * HOUR
+    QuotaUse.objects.update(until=ahead)
+    Command.objects.filter(pk=last.pk).update(watched_at=ahead, next_try_at=ahead)
+    world.run(2 * MINUTE)
+    assert Command.objects.filter(state=Command.State.ACCEPTED).count() == 11
+
+
+def test_a_step_up_does_not_last_longer_when_the_clock_is_put_back(world):
+    support = world.stepped_up("support")
+    assert step_up.current(support)
+    world.clock.shift(-7 * HOUR)
+    assert step_up.current(support) is None
