@@ -8,14 +8,16 @@ from typing import Any
 
 from django.conf import settings
 
-from auditlog import chain, checkpoints, coverage, own_reads, reviews, sightings, trail
-from auditlog.models import BlindSpell, Entry, Request, Source, Watch
+from auditlog import chain, checkpoints, coverage, own_reads, reviews, sightings, trail, versions
+from auditlog.models import BlindSpell, Entry, Request, Sighting, Source, Watch
 from gateway import bulk
 from gateway.client import ACTIONS_PATH, REQUESTS_PATH
 from gateway.clock import MAX_DRIFT
+from gateway.cutting import cut
 from gateway.mirror import Mirror, Stored
 from gateway.models import Feed
-from gateway.schemas import LogRecord, read_log_record
+from gateway.redaction import REDACTED
+from gateway.schemas import MAX_LABEL_LENGTH, LogRecord, dig, read_log_record
 
 # The gateway does not publish its actions' names, so a resend or replay is known by a word in one.
 SEND_ACTION = re.compile(r"(?<![a-z])(?i:re[-_]?sen[dt]|replay|redeliver)|Resen[dt]|Replay")
@@ -42,12 +44,19 @@ class ActionMirror(LogMirror):
         return super().read(reviews.published_only(raw))
 
     def store(self, records: Sequence[LogRecord], feed: Feed) -> Stored:
-        known = Entry.objects.filter(bulk.Among("gateway_id", (record.id for record in records)))
+        digests = {record.id: record.whole_digest for record in records}
+        known = Entry.objects.filter(bulk.Among("gateway_id", digests))
         latest = {entry.gateway_id: entry for entry in known.defer("body").order_by("number")}
-        entries = [news for record in records if (news := _news(record, latest.get(record.id)))]
+        differing = [pk for pk, entry in latest.items() if entry.digest != digests[pk]]
+        seen = Sighting.objects.in_bulk(differing)
+        entries = [
+            news
+            for record in records
+            if (news := _news(record, latest.get(record.id), seen.get(record.id)))
+        ]
         trail.append(entries)
         latest |= {entry.gateway_id: entry for entry in entries}
-        has_returned = sightings.note(list(latest.values()), feed)
+        has_returned = sightings.note(list(latest.values()), digests, feed)
         self.has_appended |= has_returned or bool(entries)
         return Stored({entry.gateway_id for entry in entries})
 
@@ -99,7 +108,7 @@ class RequestMirror(LogMirror):
         return Stored({request.request_id for request in new + altered}, own_reads=len(ours))
 
 
-def _news(record: LogRecord, latest: Entry | None) -> Entry | None:
+def _news(record: LogRecord, latest: Entry | None, sighting: Sighting | None) -> Entry | None:
     """The entry to append. The trail is never rewritten, so a change becomes a new version."""
     entry = Entry(
         source=Source.GATEWAY,
@@ -111,10 +120,22 @@ def _news(record: LogRecord, latest: Entry | None) -> Entry | None:
     )
     if latest is None:
         return entry
+    is_unchanged = versions.is_unchanged(record, latest, sighting)
+    is_read_alike = latest.occurred_at == entry.occurred_at and all(
+        versions.is_same_label(getattr(latest, column), record.fields[column])
+        for column in ACTION_COLUMNS
+    )
+    if is_unchanged and is_read_alike:
+        return None
     entry.revises = latest.number
-    entry.is_reread = latest.digest in (chain.digest(record.body), record.whole_digest)
-    is_same = entry.is_reread and not _differ(latest, entry, ["occurred_at", *ACTION_COLUMNS])
-    return None if is_same else entry
+    entry.is_reread = is_unchanged or not versions.can_be_judged(latest, sighting)
+    entry.body = versions.body_to_store(record, latest)
+    if entry.body != record.body:
+        for column in ACTION_COLUMNS:
+            value = dig(entry.data, settings.GATEWAY_ACTION_FIELDS[column])
+            if isinstance(value, str) and REDACTED in value:
+                setattr(entry, column, cut(value, MAX_LABEL_LENGTH))
+    return entry
 
 
 def _request(record: LogRecord) -> Request:

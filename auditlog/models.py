@@ -7,9 +7,11 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from auditlog import chain
+from gateway import redaction
 
 VANISHED = "record.vanished"
 RETURNED = "record.returned"
+MAX_NAMED_ENTRIES = 50
 
 
 class Source(models.TextChoices):
@@ -37,6 +39,10 @@ class EntryQuerySet(models.QuerySet["Entry"]):
 
     def theirs(self) -> "EntryQuerySet":
         return self.exclude(source=Source.WAYBILL)
+
+    def scrubs(self) -> "EntryQuerySet":
+        """The records of scrubs. Those with `is_reread` were made by a newer redaction."""
+        return self.ours().filter(action=chain.SCRUBBED)
 
     def current(self) -> "EntryQuerySet":
         """Without the entries that were read again, unchanged, under corrected field settings."""
@@ -104,7 +110,7 @@ class Entry(models.Model):
 
 _IS_READ_AGAIN = models.Exists(
     Entry.objects.exclude(gateway_id="").filter(
-        revises=models.OuterRef("pk"), digest=models.OuterRef("digest"), is_reread=True
+        revises=models.OuterRef("pk"), gateway_id=models.OuterRef("gateway_id"), is_reread=True
     )
 )
 
@@ -164,9 +170,43 @@ class Sighting(models.Model):
     occurred_at = models.DateTimeField()
     walk = models.BigIntegerField(help_text="The last full walk that met it.")
     is_missing = models.BooleanField(default=False)
+    digest = models.CharField(blank=True, default="", help_text="Of the record as last read.")
+    redaction = models.IntegerField(default=0, help_text="The version that it was read with.")
 
     def __str__(self) -> str:
         return self.gateway_id
+
+
+class RedactionRun(models.Model):
+    """How far stored text has been redacted again, by one version of the redaction."""
+
+    version = models.IntegerField(primary_key=True)
+    place = models.CharField(blank=True)
+    after = models.CharField(blank=True, help_text="The key of the last row done in that place.")
+    rows = models.BigIntegerField(default=0, help_text="Changed outside the trail.")
+    entries = models.BigIntegerField(default=0, help_text="Scrubbed in the trail.")
+    left = models.JSONField(
+        default=dict, help_text="The entries that it could not scrub, by cause."
+    )
+    finished_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"redaction {self.version}"
+
+    @classmethod
+    def current(cls) -> "RedactionRun":
+        """Unsaved, if it has not begun."""
+        return cls.objects.filter(pk=redaction.VERSION).first() or cls(redaction.VERSION)
+
+    @property
+    def has_removed_any(self) -> bool:
+        return bool(self.rows or self.entries)
+
+    def note_left(self, cause: str, numbers: list[int]) -> None:
+        if numbers:
+            left = self.left.setdefault(cause, {"count": 0, "first": []})
+            left["count"] += len(numbers)
+            left["first"] = (left["first"] + numbers)[:MAX_NAMED_ENTRIES]
 
 
 class BlindSpell(models.Model):

@@ -3,7 +3,7 @@
 Each full walk ticks off the records that it meets, which works in any list order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 from django.db.models import F, Min
@@ -11,30 +11,45 @@ from django.db.models import F, Min
 from accounts.models import SYSTEM
 from auditlog import trail
 from auditlog.models import RETURNED, VANISHED, Entry, Sighting, Watch
+from gateway import redaction
 from gateway.bulk import Among
 from gateway.models import Feed
 
 BATCH = 500
 
 
-def note(versions: Sequence[Entry], feed: Feed) -> bool:
-    """Takes the latest version of each record on a page. Whether any had vanished before."""
+def note(versions: Sequence[Entry], digests: Mapping[str, str], feed: Feed) -> bool:
+    """Takes the latest version of each record on a page, and its digest as it was just read.
+
+    Returns whether any had vanished before.
+    """
     # Outside a walk nothing is ticked off, or a record could vanish unseen before the next.
     walk = Watch.get().walks_ended + bool(feed.walk_started_at)
     known = Sighting.objects.filter(Among("pk", (entry.gateway_id for entry in versions)))
-    states = {pk: rest for pk, *rest in known.values_list("pk", "entry", "is_missing")}
-    news = [each for each in versions if states.get(each.gateway_id) != [each.number, False]]
+    states = {pk: rest for pk, *rest in known.values_list("pk", "entry", "is_missing", "redaction")}
+    news = [
+        each
+        for each in versions
+        if states.get(each.gateway_id) != [each.number, False, redaction.VERSION]
+    ]
     returned = [each for each in news if states.get(each.gateway_id, [0, False])[1]]
     if feed.walk_started_at:
         known.filter(walk__lt=walk).update(walk=walk)
     Sighting.objects.bulk_create(
         [
-            Sighting(pk=each.gateway_id, entry=each.number, occurred_at=each.occurred_at, walk=walk)
+            Sighting(
+                pk=each.gateway_id,
+                entry=each.number,
+                occurred_at=each.occurred_at,
+                walk=walk,
+                digest=digests[each.gateway_id],
+                redaction=redaction.VERSION,
+            )
             for each in news
         ],
         update_conflicts=True,
         unique_fields=["gateway_id"],
-        update_fields=["entry", "occurred_at", "is_missing"],
+        update_fields=["entry", "occurred_at", "is_missing", "digest", "redaction"],
     )
     trail.append(
         [trail.draft(SYSTEM, RETURNED, each.gateway_id, revises=each.number) for each in returned]

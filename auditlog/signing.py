@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Self
 
 import msgspec
@@ -89,6 +90,7 @@ def sign(message: bytes) -> bytes:
     return _private_key(settings.AUDIT_SIGNING_KEYS[0]).sign(message)
 
 
+@lru_cache(maxsize=8)
 def _private_key(secret: str) -> Ed25519PrivateKey:
     seed = HKDF(SHA256(), length=32, salt=None, info=b"waybill audit").derive(secret.encode())
     return Ed25519PrivateKey.from_private_bytes(seed)

@@ -49,6 +49,7 @@ app.conf.update(
             "deliveries.tasks.sweep_commands": 2,
             "deliveries.tasks.advance_replays": 3,
             "deliveries.tasks.watch_endpoints": 10,
+            "deliveries.tasks.redact_stored_text": 5,
             "dashboard.tasks.send_alerts": 5,
             "dashboard.tasks.start_heartbeats": 10,
             "dashboard.tasks.guard_trail": 60,

@@ -1,7 +1,7 @@
 from celery import shared_task
 from django.utils import timezone
 
-from deliveries import dispatch, feeds, retention, watch
+from deliveries import dispatch, feeds, redacting, retention, watch
 from deliveries.replays import running
 from gateway.walker import Walk
 
@@ -49,3 +49,8 @@ def advance_replays() -> None:
 @shared_task
 def prune_history() -> None:
     retention.prune(timezone.now())
+
+
+@shared_task
+def redact_stored_text() -> None:
+    redacting.advance()

@@ -11,6 +11,7 @@ import msgspec
 from gateway.cutting import MAX_RECORD_LENGTH, cut, cut_record
 from gateway.cutting import canonical as canonical
 from gateway.redaction import redact, redact_secrets, redact_text
+from gateway.redaction.originals import Original
 
 MAX_ID_LENGTH = 255
 MAX_LABEL_LENGTH = 500
@@ -83,6 +84,7 @@ class LogRecord(msgspec.Struct, kw_only=True):
     body: str
     whole_digest: str
     """Of the body as it was before any cut."""
+    original: Original
     fields: dict[str, str]
     last_attempt_at: None = None
 
@@ -119,6 +121,7 @@ def read_log_record(raw: Any, paths: Mapping[str, str]) -> LogRecord:
         created_at=created_at,
         body=canonical(cut_record(body)) if len(whole) > MAX_RECORD_LENGTH else whole,
         whole_digest=hashlib.sha256(whole.encode()).hexdigest(),
+        original=Original(raw),
         fields=fields,
     )
 

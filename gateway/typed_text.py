@@ -7,19 +7,16 @@ they stay whole but for a key, a QR payload or a possible account number.
 import re
 from itertools import pairwise
 
-from gateway.redaction import REDACTED, keep_last_four, storable
-
-MIN_ACCOUNT_DIGITS = 10
+from gateway.redaction import REDACTED, keep_last_four, shapes, storable
+from gateway.redaction.numbers import BANKS, MIN_ACCOUNT_DIGITS
 
 _SECRET = re.compile(
-    r"""
+    shapes.KEYS
+    + r"""
       # A PromptPay payload, which may hold spaces: up to its checksum, or else the line's end.
-      000201 (?:01021[12] | \d{4}00\d\dA0) (?:[^\r\n]{0,512}?6304[0-9A-Fa-f]{4}\b | [^\r\n]*)
-    | (?:sk_live|sk_test|whsec)_[\w+/=-]+
-    | -----BEGIN[ A-Z]{0,20}PRIVATE[ ]KEY----- [\s\S]*? (?:-----END[ A-Z]{0,40}----- | \Z)
-    | eyJ[\w-]{8,}+\.[\w.-]*                                                 # a JWT
+    | 000201 (?:01021[12] | \d{4}00\d\dA0) (?:[^\r\n]{0,512}?6304[0-9A-Fa-f]{4}\b | [^\r\n]*)
+    | eyJ(?:(?!eyJ)[\w-]){8,}+(?:eyJ|\.)[\w.-]*                             # a JWT
     | v1,[ ]?(?:kid|t|s)=(?:[\w+/=-]|,[ ]?(?=\w{1,3}=))*+                    # a signature
-    | (?<=:)(?<!https:)(?<!http:)[^\s/:@]{1,200}+(?=@[\w.-]+(?::\d|/))       # user:password@host/
     """,
     re.VERBOSE | re.ASCII,
 )
@@ -27,9 +24,10 @@ _NAMED_VALUE = re.compile(
     r"""
     (?P<name>
         (?: (?:signature|password|passwd|pwd|secret|token|qr[_ ]?payload|รหัสผ่าน
-              |(?:secret|api|app|private|signing)[_ -]?key) ["']? [ ]{0,3} (?:=>|[:=]|[ ]is[ ])
+              |(?:secret|api|app|private|signing)[_ -]?key)
+            (?P<in_json>\\{0,15}")? '? [ ]{0,3} (?:=>|[:=]|[ ]is[ ])
           | \b(?:bearer|basic)[ ] )
-        [ ]{0,3} ["']?
+        [ ]{0,3} (?:\\{0,15}["'])?
     )
     (?P<value> [!#-&(-~]{6,}+ )
     """,
@@ -67,8 +65,7 @@ _NUMBER = re.compile(
 )
 # Digits that follow one of these are an account, however they are joined to it.
 _is_account_prefix = re.compile(
-    r"(?:acc|acct|account|ac|no|bank|tel|promptpay|ktb|scb|bbl|kbank|bay|ttb|tmb|gsb|baac|uob|cimb)"
-    r"[-_#]?",
+    rf"(?:acc|acct|account|ac|no|tel|{BANKS})[-_#]?",
     re.IGNORECASE,
 ).fullmatch
 _ends_in_sequence_word = re.compile(r"(?:seq(?:uence)?s?|ลำดับ(?:ที่)?)[:. ]*\Z", re.IGNORECASE).search
@@ -77,7 +74,7 @@ _groups = re.compile(r"\d+").findall
 
 def redact_reference(text: str) -> str:
     """For a field that is declared a ticket, a reference or an id. Its digits are never masked."""
-    return _SECRET.sub(REDACTED, _NAMED_VALUE.sub(_hide_named_value, storable(text)))
+    return shapes.hide_matches(_SECRET, _NAMED_VALUE.sub(_hide_named_value, storable(text)))
 
 
 def redact_prose(text: str) -> str:
@@ -87,12 +84,12 @@ def redact_prose(text: str) -> str:
 
 def _hide_named_value(match: re.Match[str]) -> str:
     value = match["value"]
-    if _is_readable(value):
+    if _is_readable(value) and not match["in_json"]:
         return match[0]
     # A key with a shape of its own may run on past a space, and is taken whole afterwards.
     if _SECRET.match(match.string, match.start("value")):
         return match[0]
-    return match["name"] + REDACTED + value[len(value.rstrip(".,;")) :]
+    return match["name"] + REDACTED + value[len(value.rstrip(".,;\\")) :]
 
 
 def _hide_account(match: re.Match[str]) -> str:

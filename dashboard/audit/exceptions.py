@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Count, Exists, Max, OuterRef
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -14,7 +14,7 @@ from accounts.models import Person, System
 from accounts.roles import Ability
 from auditlog import coverage
 from auditlog.bundles.manifest import Coverage
-from auditlog.models import RETURNED, Entry
+from auditlog.models import RETURNED, Entry, EntryQuerySet
 from dashboard.audit.checks import Standing
 from deliveries import matching
 from deliveries.matching import Match, within
@@ -36,6 +36,14 @@ class Group(Generic[T]):
 
 
 @dataclass(frozen=True)
+class Redacted:
+    """The scrubs that a newer redaction made, which are one exception however many they are."""
+
+    count: int
+    at: datetime
+
+
+@dataclass(frozen=True)
 class Exceptions:
     outside: Group[Entry]
     unrecorded: Group[Command]
@@ -44,10 +52,15 @@ class Exceptions:
 
     unknown: Group[tuple[Command, Match | None]]
     changed: Group[Entry]
+    redacted: Redacted | None
 
     @property
     def count(self) -> int:
-        return self.outside.count + self.unrecorded.count + self.unknown.count + self.changed.count
+        return self.outside.count + self.unrecorded.count + self.unknown.count + self.changed_count
+
+    @property
+    def changed_count(self) -> int:
+        return self.changed.count + bool(self.redacted)
 
 
 class Verdict(NamedTuple):
@@ -98,6 +111,7 @@ def of_period(actor: Person | System, start: datetime | None, end: datetime | No
         awaited=len(accepted) - len(unrecorded),
         unknown=_unknown(start, end),
         changed=_changed(start, end),
+        redacted=_redacted(start, end),
     )
 
 
@@ -122,9 +136,22 @@ def _unknown(start: datetime | None, end: datetime | None) -> Group[tuple[Comman
 
 
 def _changed(start: datetime | None, end: datetime | None) -> Group[Entry]:
-    """Those noticed in the period, and those noticed since in a record of the period."""
     changes = Entry.objects.filter(revises__isnull=False, is_reread=False).exclude(action=RETURNED)
-    if start or end:
-        earlier = Entry.objects.filter(within("occurred_at", start, end), pk=OuterRef("revises"))
-        changes = changes.filter(within("recorded_at", start, end) | Exists(earlier))
+    changes = _touching(changes, start, end)
     return Group(list(changes.order_by("-recorded_at", "-number")[:MOST_SHOWN]), changes.count())
+
+
+def _redacted(start: datetime | None, end: datetime | None) -> Redacted | None:
+    scrubs = _touching(Entry.objects.scrubs().filter(is_reread=True), start, end)
+    found = scrubs.aggregate(count=Count("revises", distinct=True), at=Max("recorded_at"))
+    return Redacted(**found) if found["count"] else None
+
+
+def _touching(
+    changes: EntryQuerySet, start: datetime | None, end: datetime | None
+) -> EntryQuerySet:
+    """Those noticed in the period, and those noticed since in a record of the period."""
+    if not (start or end):
+        return changes
+    earlier = Entry.objects.filter(within("occurred_at", start, end), pk=OuterRef("revises"))
+    return changes.filter(within("recorded_at", start, end) | Exists(earlier))

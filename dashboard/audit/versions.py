@@ -10,6 +10,8 @@ from django.utils.translation import gettext as _
 from auditlog.chain import SCRUBBED
 from auditlog.models import VANISHED, Entry, Source
 from gateway.compiled import compiled
+from gateway.redaction import REDACTED
+from gateway.redaction.originals import could_hide
 from gateway.schemas import canonical
 
 
@@ -46,7 +48,14 @@ def differences(entry: Entry) -> list[tuple[str, str, str]]:
         return []
     old, new = dict(_fields(earlier.data)), dict(_fields(entry.data))
     paths = sorted(path for path in old | new if old.get(path) != new.get(path))
-    return [(path, old.get(path, ""), new.get(path, "")) for path in paths]
+    rows = [(path, old.get(path, ""), new.get(path, "")) for path in paths]
+    return [row for row in rows if not _differs_only_by_redaction(*row[1:])] or rows
+
+
+def _differs_only_by_redaction(old: str, new: str) -> bool:
+    if canonical(REDACTED) in (old, new):
+        return False
+    return could_hide(old, new) or could_hide(new, old)
 
 
 def _revised_by(entry: Entry) -> Entry | None:

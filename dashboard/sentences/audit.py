@@ -94,6 +94,8 @@ def sentence(entry: Any) -> str:
         "target": entry.target,
         "revises": entry.revises,
     }
+    if entry.action == SCRUBBED and entry.source == Source.WAYBILL and entry.is_reread:
+        return gettext("After an upgrade, Waybill removed a secret from entry %(revises)s.") % facts
     if entry.action in OURS and entry.source == Source.WAYBILL:
         return OURS[entry.action] % defaultdict(str, read_facts(entry.body) | facts)
     if entry.target and entry.action in THEIRS:

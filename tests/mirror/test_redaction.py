@@ -1,5 +1,7 @@
 import html
 import json
+import random
+import re
 from urllib.parse import quote
 
 import pytest
@@ -7,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.redaction import MAX_DEPTH, redact, redact_text
+from gateway.schemas import is_usable_id
+from tests.mirror.error_pages import DIAGNOSES, SECRETS, SPELLINGS
 
 QR = (
     "00020101021229370016A000000677010111011300668123456785802TH5"
@@ -194,3 +198,83 @@ def test_nesting_past_the_limit_is_dropped_and_not_followed():
     for _ in range(MAX_DEPTH + 5):
         value = [value]
     assert "bottom" not in json.dumps(redact(value))
+
+
+def leaks(text):
+    return "Zq" in text or "4821" in text
+
+
+@pytest.mark.parametrize("page", SECRETS)
+def test_a_merchants_own_secrets_go(page):
+    assert [name for name, spell in SPELLINGS.items() if leaks(redact_text(spell(page)))] == []
+
+
+@pytest.mark.parametrize("page", DIAGNOSES)
+def test_a_diagnosis_stays_readable(page):
+    spelt = [spell(page) for spell in SPELLINGS.values()]
+    assert [redact_text(text) for text in spelt] == spelt
+
+
+# A secret that is known only by what follows it, or by its length, can't be known once cut.
+@pytest.mark.parametrize(
+    "page", [page for page in SECRETS if not re.search(r"DSN=h|@tcp|p@Zq|expected|\]\nMII", page)]
+)
+def test_a_page_that_is_cut_off_keeps_only_a_stub_of_its_secret(page):
+    for spell in SPELLINGS.values():
+        text = spell(page)
+        cuts = (redact_text(text[:length]) for length in range(text.find("Zq"), len(text)))
+        assert [cut for cut in cuts if re.search(r"Zq\w{6}", cut)] == []
+
+
+def test_what_surrounds_a_secret_is_kept():
+    page = "SQLSTATE[HY000] mysql://shop:Zq1@db/shop DB_PASS=Zq2 refused. Bad token: Zq81hd expired"
+    assert redact_text(page) == re.sub(r"Zq\w+", "[redacted]", page)
+
+
+def test_redacting_twice_is_the_same_as_once():
+    chance = random.Random(1)
+    for _ in range(1000):
+        page = chance.choice([" ", "\n", ", "]).join(chance.sample(SECRETS + DIAGNOSES, 3))
+        text = chance.choice(list(SPELLINGS.values()))(page)
+        once = redact_text(text[: chance.randint(10, 2 * len(text))])
+        assert redact_text(once) == once
+
+
+@pytest.mark.parametrize(
+    ("text", "is_readable"),
+    [
+        ("timestamp 1755749553", True),
+        ("account 1755749553", False),
+        ("1755749553", False),
+        ("for that account the time was 1755749553", True),
+        ("this time the payee was 1755749553", False),
+        ("timestamp 4055749553", False),
+        ("timeout paying 1755749553", False),
+        ("timestamp 175-5-74955-3", False),
+    ],
+)
+def test_ten_digits_are_a_time_only_if_they_could_be_and_the_nearest_word_says_so(
+    text, is_readable
+):
+    assert (redact_text(text) == text) is is_readable
+
+
+def test_a_records_keys_say_what_its_values_are():
+    readable = {
+        "created": 1755749553,
+        "headers": {"PG-Timestamp": "1755749553", "Idempotency-Key": "aB3dE5fG7hI9jK1lM2nO"},
+        "order_id": "202608210001234",
+        "setting_key": "webhook_url",
+        "bypass": "yes",
+    }
+    assert redact(readable) == readable
+    secret = {"pin": 4821, "signing_key": "Zq", "DB_PASS": "Zq", "mailgun_key": "Zq3ax6xn2p9jd6f4s"}
+    assert redact(secret) == dict.fromkeys(secret, "[redacted]")
+    assert redact({"to": 1755749553}) == {"to": "••••••9553"}
+
+
+@pytest.mark.parametrize(
+    "text", ["1755749553", "whsec_1", "pin:1234", "app_key=7", "a:b@c/d", "123.456.7890"]
+)
+def test_an_id_that_was_usable_still_is(text):
+    assert is_usable_id(text)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -62,6 +63,12 @@ def queued_messages():
                 yield f"{message.headers} {message.decode()}"
 
 
+def submit_as_warned(visitor, url, data):
+    """Presses the button again, after being shown what will be hidden."""
+    seen = re.search(r'name="redaction_seen" value="(\w+)"', visitor.submit(url, data).text)
+    return visitor.submit(url, data | {"redaction_seen": seen[1]})
+
+
 def test_planted_secrets_and_our_own_tokens_are_kept_nowhere(world, caplog):
     caplog.set_level(logging.INFO)
     refusal = plant(world.sandbox)
@@ -72,9 +79,9 @@ def test_planted_secrets_and_our_own_tokens_are_kept_nowhere(world, caplog):
     lead = world.visitor("lead")
     row = Delivery.objects.get(pk="whd_response_body_excerpt0")
     world.sandbox.fault("raw", "/resend", body=refusal, status=400, content_type="application/json")
-    page = lead.submit(f"/deliveries/{row.pk}/resend/", {"ticket": PLANTED[5]})
-    lead.submit(f"/events/{row.event_id}/note/", {"text": "\n".join(PLANTED)})
-    lead.submit(f"/events/{row.event_id}/handled/", {"endpoint": ENDPOINT, "reason": QR})
+    page = submit_as_warned(lead, f"/deliveries/{row.pk}/resend/", {"ticket": PLANTED[3]})
+    submit_as_warned(lead, f"/events/{row.event_id}/note/", {"text": "\n".join(PLANTED)})
+    submit_as_warned(lead, f"/events/{row.event_id}/handled/", {"endpoint": ENDPOINT, "reason": QR})
     tokens = [
         token
         for each in Credential.objects.all()

@@ -28,6 +28,13 @@ def test_a_line_holds_no_secret_and_no_query_string(record, formatter):
     assert not any(secret in line for secret in ("the-", "000201", "123456"))
 
 
+@pytest.mark.parametrize("formatter", [RedactingFormatter, RedactingJsonFormatter])
+def test_a_line_loses_our_own_passwords_and_keeps_the_diagnosis(formatter):
+    said = "No answer from redis://:%s@cache:6379. Invalid token: expired at 1755749553"
+    record = logging.makeLogRecord({"msg": said, "args": ("hunter2",)})
+    assert said % "[redacted]" in formatter().format(record)
+
+
 def test_a_json_line_is_whole_and_has_its_traceback(record):
     [line] = RedactingJsonFormatter().format(record).splitlines()
     fields = json.loads(line)

@@ -1,0 +1,249 @@
+"""Secrets that are known by the name before them, as in `DB_PASS=…` or `"pin": "…"`.
+
+The same names also start explanations, as in `Invalid signature: timestamp too old`, so a value
+is judged by its name, by what joins the two, and by whether it reads as words.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from gateway.redaction import words
+from gateway.redaction.marks import (
+    GT,
+    LINE_BREAK,
+    LT,
+    QUOTE,
+    REDACTED,
+    keep_last_four,
+    replace_spans,
+    thai,
+)
+
+MAX_NAME_LENGTH = 40
+
+# Names are matched in lower case. Whatever follows one of these is secret, even plain words.
+_PASSWORD = rf"""
+    pass(?:word|wd|phrase|code)? | pwd | pw | secret | pin | otp | cv[vc]2?
+  | {thai("รหัสผ่าน", "รหัสลับ")}
+  | (?:secret|api|app|private|signing|access|encryption|master|hmac|webhook)[_. -]?key
+  | qr[_ -]?(?:payload|code|data|string)
+"""
+# What these hold is made by a machine, so words after one are an explanation.
+_TOKEN = r"signature | token | authorization | cookie"
+# These are as often the names of harmless things, such as `setting_key`.
+_DOUBTFUL = (
+    r"key | auth | credential | salt | iv | hmac | sig | sess(?:ion)?[_-]?id | session | sid"
+)
+ACCOUNT = rf"""
+    (?:account|acct|acc|promptpay)[_ -]?(?:number|num|no|id) | (?:bank|destination|to)[_ -]?account
+  | {thai("เลขบัญชี", "เลขที่บัญชี")}
+"""
+# The names that 1.0.0 knew. It hid the rest of the line after each, whatever that said.
+FIRST_NAMES = r"""
+    (?: qr[_ -]?(?:payload|code|data|string) | signature | authorization | cookie | password
+      | passwd | secret | (?:secret|api|private)[_-]?key | token ) s?
+"""
+_NAME = rf"""
+    (?=[abcdhikmopqstweรเ\\])
+    (?: (?P<account>{ACCOUNT}) | (?P<password>{_PASSWORD}) | (?P<token>{_TOKEN}) | {_DOUBTFUL} )
+    (?P<ending> s? (?:[_-]?(?:confirm(?:ation)?|hash|digest|base|code|value|live|prod|old|new
+                             |v?\d{{1,3}}))? )
+"""
+# These are also the ends of other words: bypass, spin, monkey.
+_SHORT_NAMES = {"pass", "pw", "pin", "otp", "key", "auth", "salt", "iv", "sig", "sid", "session"}
+_ends_a_word = re.compile(r"(?:\A|[^a-z]|\\[nrt]|%[0-9a-f]{2}|db|smtp|mail|user)\Z").search
+# A key or a session is secret only if it is some service's.
+_NEED_AN_OWNER = {"key", "session"}
+_is_harmless_owner = re.compile(
+    r"""(?: \A | [^a-z_.-] | \\[nrt] | idempotency | primary | foreign | unique | duplicate | public
+          | cache | routing | partition | sort | event | object | lock | dump ) [_.-]? \Z""",
+    re.VERBOSE,
+).search
+
+_TAG = rf"(?:{LT}(?:(?!{GT})[^<]){{1,120}}+{GT})"
+_END_TAG = rf"(?:{LT}\\?/\w{{1,8}}{GT})"
+_SPACE = r"(?:\s|\\{1,8}[rnt]|%20|&nbsp;)"
+_ARROW = rf"(?:={GT}|%3d%3e)"
+_NAMED = re.compile(
+    rf"""
+    {_NAME}
+    (?:
+        # PHP's serialize, an XML element, a table, an attribute, or a list of pairs.
+        (?P<markup>
+            {QUOTE} ;s:\d{{1,9}}:
+          | {GT} (?:{LT}!\[cdata\[)?
+          | :? {_END_TAG}{{0,2}} {_SPACE}{{0,32}}+ {LT}\\?/(?:td|th|dt){GT}
+            (?:{_SPACE}{{0,32}}+ {_TAG}){{1,4}} {_SPACE}{{0,32}}+
+          | {QUOTE} [^<>]{{0,80}}? [ ](?:value|content)= (?={QUOTE})
+          | {QUOTE} ,[ ]? (?={QUOTE}) (?:{QUOTE} value {QUOTE} :[ ]?)?
+        )
+        # JSON, a header, a query, a line of settings, or a dump of PHP's or Ruby's.
+      | {_END_TAG}? (?P<closed> {QUOTE}? (?::\S{{0,80}}?(?:private|protected))? \]? )
+        [ \t]{{0,32}}+
+        (?: (?P<arrow>{_ARROW}) {_SPACE}{{0,32}}+
+          | (?: (?P<colon>:(?!:)|%3a) | =(?!=) | %3d | \\{{1,4}}u003d )
+            (?: {_SPACE}{{1,32}}+(?={QUOTE}) | (?:[ \t]|%20){{0,32}}+ (?:\r?\n[ \t]{{1,32}}+)? )
+        )
+        (?:string\(\d{{1,9}}\)[ ]|{LT}\\?/(?:b|strong|label){GT}[ ]?)?
+        # An option, a statement or a sentence.
+      | (?P<space> (?:[ ]is)?(?:[ \t]|\\{{1,8}}t){{1,32}}+ )
+    )
+    | identified[ ]by[ ] (?={QUOTE})
+    """,
+    re.VERBOSE,
+)
+_find_final_name = re.compile(rf"{_NAME}\Z", re.VERBOSE).search
+
+_OPENING = re.compile(rf"(?:[bur](?=['\\&])|\[)?(?P<quote>{QUOTE})(?:(?=\S{{1,9}}span){_TAG})?")
+_is_after_closing_bracket = re.compile(rf"{LT}\\?/[\w:.-]*\Z").search
+_NOTHING = re.compile(
+    r"""(?:null|nil|none|undefined|true|false|\*+|\[filtered\]|\[\]|\{\}|\[redacted\])?""",
+    re.IGNORECASE,
+)
+_STRUCTURE = re.compile(
+    r"(?!\[(?:redacted|filtered)?\]|\{\})[\[{]|array\s{0,32}[(:]", re.IGNORECASE
+)
+# Where a value with no quotes round it has certainly ended.
+_END = rf"""
+    {LINE_BREAK} | <\\?/?[A-Za-z]{{1,12}}[ >] | \]\]> | &lt;\\?/ | {QUOTE}(?![0-9A-Za-z])
+  | (?:&amp;|[&;,])[ ]?[A-Za-z_][\w.\[\] -]{{0,40}}= | ,[ ][\w-]{{1,40}}:
+"""
+_WORD = re.compile(rf"(?:(?!{_END})\S)*+", re.VERBOSE)
+_PHRASE = re.compile(rf"(?:(?!{_END}|[ ][\w.-]{{1,40}}=|[ ]\().)*+", re.VERBOSE)
+_LINE = re.compile(rf"""(?:(?!{LINE_BREAK}|\\{{0,15}}+"(?!\w)|&quot;(?!\w))[^<])*+""")
+_ACCOUNT_NUMBER = re.compile(r"""[^\s,&<"\\]+(?:[ ][\d•-]+)*+""")
+_is_plain_number = re.compile(r"[\d•xX* .-]+").fullmatch
+_is_scheme = re.compile(
+    r"(?:bearer|basic|token|digest|apikey|key)(?:[ ]|%20)(\S+)", re.IGNORECASE
+).match
+
+
+def is_secret(name: str, value: object) -> bool:
+    """Whether a JSON value is secret because of its key."""
+    match = _secret_name(name[-MAX_NAME_LENGTH:])
+    if match is None:
+        return False
+    if match["password"] or match["token"]:
+        return True
+    return isinstance(value, str) and words.is_random(value)
+
+
+@lru_cache(maxsize=512)
+def _secret_name(key: str) -> re.Match[str] | None:
+    match = _find_final_name(_lower(key))
+    return match if match and not match["account"] and _is_whole_name(match, key) else None
+
+
+def hide(text: str) -> str:
+    return replace_spans(text, _secrets(text))
+
+
+def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
+    lowered, position = _lower(text), 0
+    while match := _NAMED.search(lowered, position):
+        position = match.end()
+        if not _is_whole_name(match, text) or not _starts_a_value(match, text):
+            continue
+        start, end = _find_value(match, text)
+        value, position = text[start:end], end
+        if _NOTHING.fullmatch(value):
+            continue
+        is_account = match["account"] and _is_plain_number(value)
+        yield start, end, keep_last_four(value) if is_account else REDACTED
+
+
+def _lower(text: str) -> str:
+    """`str.lower` can change a text's length."""
+    return text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
+
+
+def _name(match: re.Match[str]) -> str:
+    if match["ending"] is None:
+        return ""  # SQL's IDENTIFIED BY
+    return match.string[match.start() : match.start("ending")]
+
+
+def _is_whole_name(match: re.Match[str], text: str) -> bool:
+    name, start = _name(match), match.start()
+    if name not in _SHORT_NAMES:
+        return True
+    before = match.string[max(start - 16, 0) : start]
+    is_camel_case = text[start].isupper() and text[start - 1 : start].islower()
+    if name in _NEED_AN_OWNER and _is_harmless_owner(before + "_" * is_camel_case):
+        return False
+    return is_camel_case or bool(_ends_a_word(before))
+
+
+def _starts_a_value(match: re.Match[str], text: str) -> bool:
+    """Looks only a short way ahead, so that a text full of names is still read in linear time."""
+    before = text[max(match.start() - MAX_NAME_LENGTH, 0) : match.start()]
+    after = text[match.end() : match.end() + words.MAX_LOOKAHEAD]
+    opening = _OPENING.match(after)
+    if match["account"]:
+        return match["space"] is None and not words.is_complaint(after)
+    if match["markup"] and _is_after_closing_bracket(before):
+        return False
+    if match["space"]:
+        if not match["password"]:
+            return False
+        if opening:
+            quoted = after[opening.end() :]
+            return quoted[:1].isalnum() and not words.is_complaint(quoted)
+        return bool(re.search(r"--[\w-]*\Z", before)) or words.starts_like_a_password(after)
+    if _name(match) == "authorization" and (
+        scheme := _is_scheme(after, opening.end() if opening else 0)
+    ):
+        return not words.is_complaint(scheme[1])
+    is_in_prose = match["colon"] and not match["closed"]
+    if opening:
+        quoted = after[opening.end() :].partition(opening["quote"])[0]
+        if match["password"] or not _name(match):
+            return not (words.is_sentence(quoted) and words.is_complaint(quoted))
+        if not match["token"] and words.is_name(quoted):
+            return False
+        return not (words.is_sentence(quoted) or (is_in_prose and words.is_prose(quoted)))
+    if match["password"]:
+        return not (is_in_prose and words.is_complaint(after))
+    if not match["token"]:
+        return not (words.is_prose(after) or _STRUCTURE.match(after))
+    # After a quoted name, JSON would have quoted the value too.
+    return not (match["colon"] and words.is_prose(after))
+
+
+def _find_value(match: re.Match[str], text: str) -> tuple[int, int]:
+    start = match.end()
+    if opening := _OPENING.match(text, start):
+        end = _closing(opening["quote"], text, opening.end())
+        is_one_of_many = text[start] == "[" and not text.startswith(
+            "]", end + len(opening["quote"])
+        )
+        return (start, len(text)) if is_one_of_many else (opening.end(), end)
+    if _STRUCTURE.match(text, start):
+        return start, len(text)  # a bracket inside it could be taken for its end
+    name = _name(match)
+    if match["account"]:
+        pattern = _ACCOUNT_NUMBER
+    elif name in ("authorization", "cookie") or name.startswith("qr"):
+        pattern = _LINE
+    elif match["arrow"] or match["markup"]:
+        pattern = _PHRASE
+    else:
+        # A passphrase goes on past its first word. What follows a made-up value is a remark.
+        pattern = _PHRASE if _read(_WORD, text, start).isalpha() else _WORD
+    value = _read(pattern, text, start)
+    kept = value.rstrip(" ,;)}") if pattern is not _LINE else value
+    return start, start + len(kept)
+
+
+def _read(pattern: re.Pattern[str], text: str, start: int) -> str:
+    match = pattern.match(text, start)
+    return match[0] if match else ""
+
+
+def _closing(quote: str, text: str, start: int) -> int:
+    """Where a quoted value ends. One that was cut off runs to the end of the text."""
+    end = text.find(quote, start)
+    while end > start and text[end - 1] == "\\":
+        end = text.find(quote, end + 1)
+    return len(text) if end < 0 else end

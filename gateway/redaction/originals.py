@@ -1,0 +1,183 @@
+"""Telling whether a stored body is of the record that the gateway now gives.
+
+An earlier redaction hid more than today's in some places and less in others, so the two bodies
+can't be compared with each other. The stored one is instead read as a pattern, in which each mark
+stands for what it hid, and is laid over the record as it came.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from gateway.cutting import canonical
+from gateway.redaction import MASK, REDACTED, names, redact, redact_text, storable
+
+MAX_TRIES = 100
+MAX_CONTEXT = 200
+
+_ESCAPED_THAI_DIGIT = re.compile(r"\\{1,4}u0[eE]5(\d)")
+_DIGIT_OR_MASK = re.compile(rf"[\d{MASK}]")
+# With what may be left of a mark that the cut went through.
+_CUT_TEXT = re.compile(r"(?:\[[a-z]{0,8})?… \[cut to [\d,]+ characters\]\Z")
+_is_cut_items = re.compile(r"\[cut to \d+ items\]").fullmatch
+_ends_in_first_name = re.compile(
+    rf"""
+    (?: {names.FIRST_NAMES} | (?:{names.ACCOUNT})s? )
+    (?: <[^<>]{{1,80}}> | &\#?\w{{2,5}}; | %\w\w | \W | value | string\(\d+\) )*+ \Z
+    """,
+    re.IGNORECASE | re.VERBOSE,
+).search
+_may_have_been_hidden = re.compile(
+    rf"{names.FIRST_NAMES} | {names.ACCOUNT} | bearer", re.IGNORECASE | re.VERBOSE
+).search
+
+
+@dataclass(frozen=True)
+class Original:
+    """A record as it came. It can be compared with, but is never shown or stored."""
+
+    _raw: Any = field(repr=False, compare=False)
+
+    def was_stored_as(self, stored: Any, *, is_scrubbed: bool = False) -> bool:
+        """For a body whose first digest is not that of today's redaction of the record.
+
+        `is_scrubbed` says that a person took text out of it, which may have been any text.
+        """
+        current = redact(self._raw)
+        is_untouched = current == self._raw and not _may_have_been_hidden(canonical(current))
+        if is_scrubbed and is_untouched and MASK not in canonical(stored):
+            return False  # every redaction would have left it whole, so the digests settle it
+        if isinstance(stored, dict) and "[cut]" in stored and "[cut]" not in current:
+            stored = {key: value for key, value in stored.items() if key != "[cut]"}
+            if stored.keys() == {"start"}:
+                return _fits_text(stored["start"], canonical(current), is_scrubbed=True)
+        return _fits(stored, self._raw, current, is_scrubbed)
+
+
+def could_hide(stored: str, text: str) -> bool:
+    """Whether `stored` is `text` with parts of it hidden."""
+    return _hidden_spans(stored, text) is not None
+
+
+def _fits(stored: Any, raw: Any, current: Any, is_scrubbed: bool) -> bool:
+    if current == REDACTED or canonical(stored) == canonical(current):
+        return True
+    if isinstance(stored, dict) and isinstance(raw, dict):
+        return _fits_object(stored, raw, current, is_scrubbed)
+    if isinstance(stored, list) and isinstance(raw, list):
+        if stored and _is_cut_items(str(stored[-1])):
+            stored, raw = stored[:-1], raw[: len(stored) - 1]
+        return len(stored) == len(raw) and all(
+            _fits(*items, is_scrubbed) for items in zip(stored, raw, current, strict=False)
+        )
+    if isinstance(raw, dict | list):
+        return False
+    if isinstance(stored, str) and (isinstance(raw, str) or MASK in stored or REDACTED in stored):
+        return _fits_text(stored, storable(str(raw)), is_scrubbed=is_scrubbed)
+    return canonical(stored) == canonical(raw)
+
+
+def _fits_object(
+    stored: dict[str, Any], raw: dict[str, Any], current: dict[str, Any], is_scrubbed: bool
+) -> bool:
+    """Keys are redacted too. Where two became one, the value of the last was kept."""
+    is_cut = bool(_is_cut_items(str(stored.get("…"))))
+    marked = [key for key in stored if MASK in key or REDACTED in key][:MAX_TRIES]
+    raw_keys = {}
+    for key in raw:
+        spellings = (key, redact_text(key), *marked)
+        fitting = (each for each in spellings if each in stored and could_hide(each, storable(key)))
+        if (stored_key := next(fitting, None)) is not None:
+            raw_keys[stored_key] = key
+        elif not is_cut:
+            return False
+    if len(raw_keys) != len(stored) - is_cut:
+        return False
+    last_of = {redact_text(key): key for key in raw}
+    for stored_key, key in raw_keys.items():
+        is_kept = last_of[redact_text(key)] == key
+        value = current[redact_text(key)] if is_kept else redact(raw[key])
+        if not _fits(stored[stored_key], raw[key], value, is_scrubbed):
+            return False
+    return True
+
+
+def _fits_text(stored: str, raw: str, *, is_scrubbed: bool) -> bool:
+    if redact_text(stored) == redact_text(raw):
+        return True
+    if cut := _CUT_TEXT.search(stored):
+        return could_hide(stored[: cut.start()] + REDACTED, raw)
+    spans = _hidden_spans(stored, raw)
+    if spans is None:
+        return False
+    if is_scrubbed:
+        return True
+    # A mark must not excuse words that were put in its place or beside it. It may stand only for
+    # what 1.0.0 took too much of, or for what today's redaction hides as well.
+    text = _plain_digits(raw)
+    parts, kept_from, is_wide = [], 0, False
+    for start, end in spans:
+        # What is gone changed how the rest was read, so after one such mark none can be judged.
+        is_wide = is_wide or _is_wide(text, start, end)
+        parts += [text[kept_from:start], text[start:end] if is_wide else REDACTED]
+        kept_from = end
+    return redact_text("".join([*parts, text[kept_from:]])) == redact_text(text)
+
+
+def _is_wide(text: str, start: int, end: int) -> bool:
+    """Whether 1.0.0 may have hidden this, though it is no secret."""
+    before, hidden = text[max(start - MAX_CONTEXT, 0) : start], text[start:end]
+    if hidden.lower().startswith("bearer "):
+        return hidden.count(" ") == 1
+    is_enclosed = hidden.startswith(("[", "{")) or before.endswith(("'", '"', ";", "%22", "%27"))
+    is_one_line = "\n" not in hidden or "-----BEGIN" in hidden.partition("\n")[0]
+    return bool(_ends_in_first_name(before)) and (is_enclosed or is_one_line)
+
+
+def _hidden_spans(stored: str, text: str) -> list[tuple[int, int]] | None:
+    """Where in `text` each [redacted] lies, or None if what is around them is not there."""
+    text = _plain_digits(text)
+    outline = _DIGIT_OR_MASK.sub("0", text)
+    first, *others = _plain_digits(stored).split(REDACTED)
+    if not _stands_at(first, text, 0) or (not others and len(first) != len(text)):
+        return None
+    spans, position = [], len(first)
+    for number, piece in enumerate(others, start=1):
+        earliest = max(position, len(text) - len(piece)) if number == len(others) else position
+        found = _find(piece, text, outline, earliest)
+        if found is None:
+            return None
+        spans.append((position, found))
+        position = found + len(piece)
+    return spans
+
+
+def _find(piece: str, text: str, outline: str, start: int) -> int | None:
+    """`outline` is the text with all digits alike, so that a masked number can be looked for."""
+    if MASK in piece:
+        within, wanted = outline, _DIGIT_OR_MASK.sub("0", piece)
+    else:
+        within, wanted = text, piece
+    for _ in range(MAX_TRIES):
+        found = within.find(wanted, start)
+        if found < 0:
+            return None
+        if _stands_at(piece, text, found):
+            return found
+        start = found + 1
+    return None
+
+
+def _stands_at(piece: str, text: str, start: int) -> bool:
+    there = text[start : start + len(piece)]
+    if there == piece:
+        return True
+    return len(there) == len(piece) and all(
+        ours == theirs or (ours == MASK and theirs.isdecimal())
+        for ours, theirs in zip(piece, there, strict=True)
+    )
+
+
+def _plain_digits(text: str) -> str:
+    """One mask stands for a whole escaped digit."""
+    return _ESCAPED_THAI_DIGIT.sub(lambda match: chr(0x0E50 + int(match[1])), text)
