@@ -43,9 +43,11 @@ _CLUE = re.compile(
     rf"""
       (?P<account> account | acct | payee | beneficiar | recipient | transfer | citizen | phone
         | (?<![a-z])(?:acc|a/c|tel|{BANKS})(?![a-z]) | {thai("บัญชี", "พร้อมเพย์", "โอน", "ธนาคาร")} )
-    | time(?!out|d) | epoch | unix | expir | toleran | skew | clock | {thai("เวลา", "หมดอายุ")}
+    | time(?!out|d) | epoch | unix | expir | toleran | skew | replay | clock
+    | {thai("เวลา", "หมดอายุ")}
     | (?<![a-z])(?:ts|now|exp|iat|nbf|date|stale|too[ ](?:old|new)|future|ago|seconds)(?![a-z])
-    | (?<![a-z])(?:t|at|since|until|before|after|created|updated|issued|signed|reset)\W{{0,12}}\Z
+    | (?<![a-z])(?:t|at|since|until|before|after|created|updated|issued|signed|sent|received|reset)
+      \W{{0,12}}\Z
     """,
     re.VERBOSE,
 )

@@ -20,6 +20,8 @@ _DIGIT_OR_MASK = re.compile(rf"[\d{MASK}]")
 # With what may be left of a mark that the cut went through.
 _CUT_TEXT = re.compile(r"(?:\[[a-z]{0,8})?… \[cut to [\d,]+ characters\]\Z")
 _is_cut_items = re.compile(r"\[cut to \d+ items\]").fullmatch
+_has_a_separator = re.compile(r"[:=>,]|%3").search
+_has_lines_of_a_key = re.compile(r"\n[0-9A-Za-z+/]{64}|PRIVATE KEY-----").search
 _ends_in_first_name = re.compile(
     rf"""
     (?: {names.FIRST_NAMES} | (?:{names.ACCOUNT})s? )
@@ -47,7 +49,7 @@ class Original:
         is_untouched = current == self._raw and not _may_have_been_hidden(canonical(current))
         if is_scrubbed and is_untouched and MASK not in canonical(stored):
             return False  # every redaction would have left it whole, so the digests settle it
-        if isinstance(stored, dict) and "[cut]" in stored and "[cut]" not in current:
+        if isinstance(stored, dict) and "[cut]" in stored and stored != current:
             stored = {key: value for key, value in stored.items() if key != "[cut]"}
             if stored.keys() == {"start"}:
                 return _fits_text(stored["start"], canonical(current), is_scrubbed=True)
@@ -110,7 +112,7 @@ def _fits_text(stored: str, raw: str, *, is_scrubbed: bool) -> bool:
     spans = _hidden_spans(stored, raw)
     if spans is None:
         return False
-    if is_scrubbed:
+    if is_scrubbed or _has_lines_of_a_key(raw):  # which the two rules divide up differently
         return True
     # A mark must not excuse words that were put in its place or beside it. It may stand only for
     # what 1.0.0 took too much of, or for what today's redaction hides as well.
@@ -130,8 +132,8 @@ def _is_wide(text: str, start: int, end: int) -> bool:
     if hidden.lower().startswith("bearer "):
         return hidden.count(" ") == 1
     is_enclosed = hidden.startswith(("[", "{")) or before.endswith(("'", '"', ";", "%22", "%27"))
-    is_one_line = "\n" not in hidden or "-----BEGIN" in hidden.partition("\n")[0]
-    return bool(_ends_in_first_name(before)) and (is_enclosed or is_one_line)
+    name = _ends_in_first_name(before)
+    return bool(name and _has_a_separator(name[0])) and (is_enclosed or "\n" not in hidden)
 
 
 def _hidden_spans(stored: str, text: str) -> list[tuple[int, int]] | None:

@@ -8,7 +8,8 @@ from gateway.redaction.marks import hide_spans, thai, unmasked
 MAX_LOOKAHEAD = 200
 MIN_RANDOM_LENGTH = 16
 
-_PART = r"(?![a-z]{0,18}[b-df-hj-np-tv-xz]{6})[A-Z]?[a-z]{1,18}"
+# Letters that no word has: six consonants in a row, or six that are all hexadecimal.
+_PART = r"(?![a-f]{6,18}(?![a-z]))(?![a-z]{0,18}[b-df-hj-np-tv-xz]{6})[A-Z]?[a-z]{1,18}"
 _WORD = (
     rf"(?:{_PART}(?:(?:[_.'’-]|&\#?\w{{2,5}};|(?=[A-Z][a-z]{{3}})){_PART}){{0,7}}|[\u0e01-\u0e4e]+)"
 )

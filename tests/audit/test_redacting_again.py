@@ -18,10 +18,12 @@ from dashboard.doctor.findings import Result
 from deliveries import redacting, tasks
 from deliveries.models import Command, Delivery, FailedAttempt
 from gateway import redaction
+from gateway.cutting import cut_record
 from gateway.errors import Failure
 from gateway.models import Feed, SetAside
 from gateway.schemas import canonical
 from tests.audit.trails import action, full_access, sql, verify
+from tests.mirror.error_pages import KEY_LINES
 from tests.mirror.test_secrets import stored_bytes
 from tests.support import records
 from tests.support.world import ENDPOINT, at_once
@@ -36,6 +38,7 @@ AS_1_0_0_STORED = [
     ('token: bad, DB_PASS="Zq1" pin=12', 'token: [redacted]"Zq1" pin=12'),
     ({"created": 1755749553, "pin": 12}, {"created": "••••••9553", "pin": 12}),
     ({"ORD-20260821-000123": [LEAK]}, {"ORD-••••••••-••0123": [LEAK]}),
+    (f"token: bad -----BEGIN PRIVATE KEY-----\n{KEY_LINES}", f"token: [redacted]\n{KEY_LINES}"),
     ("Bearer authentication failed", "[redacted] failed"),
 ]
 
@@ -43,6 +46,7 @@ AS_1_0_0_STORED = [
 def stored_earlier(world, given, stored, name="act_1", **columns):
     record = action(name, note=given, amount=100)
     world.sandbox.put("actions", record)
+    body = record | {"note": stored}
     entry = Entry(
         source="gateway",
         gateway_id=name,
@@ -50,7 +54,7 @@ def stored_earlier(world, given, stored, name="act_1", **columns):
         actor_id="usr_9",
         actor_name="nok@shop.example",
         action=record["action"],
-        body=canonical(record | {"note": stored}),
+        body=canonical(cut_record(body)),
         **{"target": "wd_1"} | columns,
     )
     trail.append([entry])
@@ -103,6 +107,15 @@ def test_once_read_by_the_new_rule_a_change_in_what_the_old_one_hid_is_seen(worl
     assert accusations(world) == 1
 
 
+def test_a_record_that_was_cut_is_no_change_under_a_later_rule(world):
+    given = {"lines": [LEAK, *["x" * 50] * 300], "page": f"{LEAK} {'y ' * 40_000}"}
+    record, entry = stored_earlier(world, given, given)
+    assert "[cut]" in entry.data
+    assert accusations(world) == 0
+    world.sandbox.put("actions", record | {"note": given | {"page": given["page"] + "z"}})
+    assert accusations(world) == 1
+
+
 def test_a_changed_version_lists_only_the_fields_that_the_gateway_changed(world):
     record, _ = stored_earlier(world, "Bad token: too old", "Bad token: [redacted]")
     world.sandbox.put("actions", record | {"amount": 900})
@@ -125,7 +138,8 @@ def test_what_a_person_scrubbed_never_comes_back(world, settings):
     for count, change in enumerate([{"amount": 900}, {"note": "now Zqdoor"}], start=1):
         world.sandbox.put("actions", record | change)
         assert accusations(world) == accusations(world) == count
-    assert not scrubbing.holding("Zq").exists()
+    assert not Entry.objects.theirs().filter(body__contains="Zq").exists()
+    assert not scrubbing.holding("Zqdoor").exists()
     assert verify()[0]
 
 

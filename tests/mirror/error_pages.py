@@ -77,6 +77,7 @@ SECRETS = [
     "connect.sid=s%3AZq1x.Zq2y",
     "Error: Invalid signature: expected Zq7hT0aP9m1Ku7Yw2xV5nB8cD4eF6g=, got Zq1aB2cD3eF4gH5iJ6kL=",
     "signature mismatch (computed 4821a3c9e07b5d2f4821a3c9e07b5d2f4821a3c9)",
+    "signature: deadbeefcafe Zq",
     "Invalid token: Zq81hd72 has expired",
     # nginx and shells
     'proxy_set_header Authorization "Basic Zq9wOnNlY3JldA==";',
@@ -149,6 +150,7 @@ DIAGNOSES = [
     "timestamp 1755749553 is too old (now 1755749999)",
     "Invalid signature: t=1755749553 differs from server time 1755753153",
     '{"timestamp":1755749553123,"status":500,"error":"Internal Server Error"}',
+    "replay guard: 1787281200 already seen",
     "Token expired at 1755749553",
     "1755749553 is outside the tolerance of 300 seconds",
     "1755749553.123 upstream timed out",

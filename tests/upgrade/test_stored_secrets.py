@@ -14,6 +14,7 @@ def test_stored_secrets_go_and_the_trail_and_both_bundles_verify(world, upgraded
     assert b"ZQpassword" not in stored_bytes()
     page = "SQLSTATE[HY000] mysql://shop:[redacted]@db.internal/shop DB_PASS=[redacted]"
     assert Entry.objects.get(gateway_id="act_leaky").data["note"] == page
+    assert Entry.objects.scrubs().filter(is_reread=True).count() == 1
     assert Delivery.objects.filter(response_body_excerpt=page).exists()
     assert "DB_PASS=typed" in Note.objects.get().text
     assert "DB_PASS=typed" in Entry.objects.get(action="event.noted").body
