@@ -18,6 +18,7 @@ from gateway.redaction.marks import (
     keep_last_four,
     replace_spans,
     thai,
+    unmasked,
 )
 
 MAX_NAME_LENGTH = 40
@@ -140,13 +141,15 @@ def hide(text: str) -> str:
 
 
 def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
+    # Read with its masks as digits, so that stored text is divided up as it was when it came.
+    masked, text = text, unmasked(text)
     lowered, position = _lower(text), 0
     while match := _NAMED.search(lowered, position):
         position = match.end()
         if not _is_whole_name(match, text) or not _starts_a_value(match, text):
             continue
         start, end = _find_value(match, text)
-        value, position = text[start:end], end
+        value, position = masked[start:end], end
         if _NOTHING.fullmatch(value):
             continue
         is_account = match["account"] and _is_plain_number(value)
@@ -226,6 +229,8 @@ def _find_value(match: re.Match[str], text: str) -> tuple[int, int]:
         pattern = _ACCOUNT_NUMBER
     elif name in ("authorization", "cookie") or name.startswith("qr"):
         pattern = _LINE
+    elif match["space"]:
+        pattern = _WORD
     elif match["arrow"] or match["markup"]:
         pattern = _PHRASE
     else:
