@@ -90,12 +90,13 @@ def _hours(first: datetime, last: datetime, *endpoint_ids: str) -> QuerySet[Hour
 
 
 def hour_labels(now: datetime) -> list[Label]:
-    first = timezone.localtime(_first_hour(now))
-    starts = {n: first + n * HOUR for n in range(2, HOURS_SHOWN - 2)}
+    # Hours are added in UTC, since a local day can have 23 or 25 of them.
+    first = _first_hour(now)
+    starts = {n: timezone.localtime(first + n * HOUR) for n in range(2, HOURS_SHOWN - 2)}
     return [
         Label(_middle(n, HOURS_SHOWN), f"{start:%H:%M}")
         for n, start in starts.items()
-        if start.hour % HOURS_PER_LABEL == 0
+        if start.hour % HOURS_PER_LABEL == 0 and not start.fold
     ]
 
 

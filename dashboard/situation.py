@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from dashboard.sentences.health import headline
+from dashboard.sentences.health import lines
 from deliveries import damage
 from deliveries.damage import Damage
 from deliveries.health import Health
@@ -15,9 +15,13 @@ class Situation:
     endpoint: Endpoint
     health: Health
     damage: Damage
-    headline: str
+    lines: list[str]
+
+    @property
+    def headline(self) -> str:
+        return " ".join(self.lines)
 
 
 def situation_of(endpoint: Endpoint, now: datetime) -> Situation:
     health, kept = endpoint.health(now), damage.kept(endpoint)
-    return Situation(endpoint, health, kept, headline(health, kept, now))
+    return Situation(endpoint, health, kept, lines(health, kept, now))

@@ -54,7 +54,7 @@ def spoken(time: datetime, now: datetime) -> str:
         case -1:
             return _("yesterday %s") % _clock(time)
         case _:
-            return moment(time)
+            return Clock(now).moment(time)
 
 
 def span(length: timedelta) -> str:
@@ -89,4 +89,8 @@ def _local(time: datetime) -> datetime:
 
 
 def _clock(time: datetime, *, seconds: bool = False) -> str:
-    return _local(time).time().isoformat("seconds" if seconds else "minutes")
+    """An hour that comes twice, as summer time ends, is given with its zone."""
+    local = _local(time)
+    text = local.time().isoformat("seconds" if seconds else "minutes")
+    is_repeated = local.replace(fold=1 - local.fold).utcoffset() != local.utcoffset()
+    return f"{text} {local.tzname()}" if is_repeated else text

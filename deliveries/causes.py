@@ -33,8 +33,8 @@ FIXES = {
     Cause.TLS: _("Renew the certificate, and check its host name and intermediate chain."),
     Cause.DNS: _("The host name does not resolve. Check its DNS records and the domain's renewal."),
     Cause.CONNECTION: _(
-        "The connection was refused or broke. Check that the server is up and that the firewall "
-        "lets the gateway in."
+        "The connection could not be made, or broke. Check that the server is up and that the "
+        "firewall lets the gateway in."
     ),
     Cause.SIGNATURE: _(
         "The handler seems to refuse the signature. Check that it has the gateway's current key, "
@@ -56,14 +56,33 @@ FIXES = {
     Cause.UNKNOWN: _("The gateway gave no reason that we know. Quote a delivery id to it."),
 }
 
-# `error` is an open set, so it is read by the words in it. The first match wins.
+# `error` is an open set, so it is read by the words in it, as `_words` spells them.
+_TIMEOUT = r"time ?d? ?out"
+_CONNECTING = r"conn(ect(ion|ing)?)?"
+# The step that failed comes before any request is sent.
+_BEFORE_SENDING = re.compile(
+    r"handshake|dns|resol|lookup|nxdomain|refused|unreach|no ?route|\bcert|\bdial"
+)
+# The step that failed comes after, so the request may have been received.
+_AFTER_SENDING = re.compile(
+    r"\b(read|write|writing|reading|recv|receive|send|response|reply|header|body|idle)"
+    r"|first ?byte|reset|closed|abort|pipe|\beof\b|hang ?up"
+)
+# With neither, it is the connection itself that could not be made.
+_NOT_CONNECTED = re.compile(
+    rf"({_CONNECTING}|\bopen)( attempt| was| has)? ?{_TIMEOUT}"
+    rf"|{_TIMEOUT} ?(on |while |during |trying to |waiting for )?{_CONNECTING}\b"
+    r"|\bconnect ?(fail|err)|(not|n t|unable to|failed to) connect"
+)
+# The first match wins.
 _ERROR_WORDS = {
-    Cause.TLS: re.compile("tls|ssl|cert", re.IGNORECASE),
-    Cause.DNS: re.compile("dns|resol|nxdomain", re.IGNORECASE),
-    Cause.CONNECTION: re.compile("conn|refused|reset|unreachable", re.IGNORECASE),
-    Cause.TIMEOUT: re.compile("time_?d?_?out", re.IGNORECASE),
+    Cause.TLS: re.compile(r"tls|ssl|cert"),
+    Cause.DNS: re.compile(r"dns|resol|nxdomain|lookup"),
+    Cause.CONNECTION: re.compile(
+        rf"conn|refused|reset|unreach|no ?route|handshake|pipe|\beof\b|\b(dial|open) {_TIMEOUT}"
+    ),
+    Cause.TIMEOUT: re.compile(_TIMEOUT),
 }
-_NEVER_MADE = re.compile("refused|unreachable|connect_?time", re.IGNORECASE)
 _SIGNATURE_WORDS = re.compile("signature|ลายเซ็น", re.IGNORECASE)
 _BY_STATUS = {401: Cause.SIGNATURE, 403: Cause.SIGNATURE, 410: Cause.GONE, 429: Cause.THROTTLED}
 _BY_CLASS = {2: Cause.UNCOUNTED, 3: Cause.REDIRECT, 4: Cause.CLIENT_ERROR, 5: Cause.SERVER_ERROR}
@@ -71,15 +90,26 @@ _BY_CLASS = {2: Cause.UNCOUNTED, 3: Cause.REDIRECT, 4: Cause.CLIENT_ERROR, 5: Ca
 
 def may_have_run(cause: str, error: str) -> bool:
     """Whether the request may have reached the handler, whose answer was then lost."""
-    return cause == Cause.TIMEOUT or (cause == Cause.CONNECTION and not _NEVER_MADE.search(error))
+    words = _words(error)
+    if cause not in _ERROR_WORDS or _BEFORE_SENDING.search(words):
+        return False
+    if _AFTER_SENDING.search(words):
+        return True
+    return cause in (Cause.TIMEOUT, Cause.CONNECTION) and not _NOT_CONNECTED.search(words)
 
 
 def cause_of(*, error: str, status: int | None, excerpt: str) -> Cause:
     """A row can carry both a 504 and `response_timeout`. Then `error` decides."""
-    for cause, words in _ERROR_WORDS.items():
-        if words.search(error):
+    words = _words(error)
+    for cause, pattern in _ERROR_WORDS.items():
+        if pattern.search(words):
             return cause
     cause = _BY_STATUS.get(status or 0) or _BY_CLASS.get((status or 0) // 100, Cause.UNKNOWN)
     if cause is Cause.CLIENT_ERROR and _SIGNATURE_WORDS.search(excerpt):
         return Cause.SIGNATURE
     return cause
+
+
+def _words(error: str) -> str:
+    """`ConnectTimeout`, `connect_timeout` and `connect-timeout` all give `connect timeout`."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", error).lower()

@@ -50,6 +50,7 @@ class Retries:
     next_at: datetime | None = None
     all_by: datetime | None = None
     first_runs_out_at: datetime | None = None
+    unscheduled: int = 0  # the gateway gives no time for their next attempt
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def kept(endpoint: Endpoint) -> Damage:
 
 def take_stock(endpoint: Endpoint, now: datetime) -> Damage:
     """Counts afresh, and keeps the result."""
-    since = endpoint.health(now).down_since or now - CAUSES_LOOKBACK
+    since = endpoint.health(now).down_since or now + endpoint.facts.clock_lead - CAUSES_LOOKBACK
     gaps = blind.Periods(endpoint, now).open
     damage = Damage(
         backlog=backlog(endpoint, now),
@@ -125,13 +126,15 @@ def _retries(endpoint: Endpoint) -> Retries:
     groups = pending.values_list("attempt").annotate(
         Count("pk"),
         Count("last_attempt_at"),
+        Count("next_retry_at"),
         Min("last_attempt_at"),
         Min("next_retry_at"),
         Max("next_retry_at"),
     )
     counts: Counter[int] = Counter()
-    retries, ends = [], []
-    for attempt, rows, tried, last_at, soonest, latest in groups:
+    retries, ends, unscheduled = [], [], 0
+    for attempt, rows, tried, scheduled, last_at, soonest, latest in groups:
+        unscheduled += rows - scheduled
         made = min(attempts_made(Status.PENDING, attempt, last_at), schedule.ATTEMPTS - 1)
         counts[made] += tried
         counts[0] += rows - tried
@@ -143,4 +146,5 @@ def _retries(endpoint: Endpoint) -> Retries:
         next_at=min(retries, default=None),
         all_by=max(retries, default=None),
         first_runs_out_at=min(ends, default=None),
+        unscheduled=unscheduled,
     )

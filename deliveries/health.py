@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import StrEnum, auto
 
 import msgspec
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+
+from gateway.clock import is_ahead
+from gateway.errors import Failure
 
 # How long after the first of them this many failing events mean an outage.
 DOWN_AFTER = {3: timedelta(minutes=2), 2: timedelta(hours=1), 1: timedelta(hours=6)}
@@ -19,10 +23,22 @@ STUCK_AFTER = timedelta(minutes=2)
 DEGRADED_HOLD = timedelta(minutes=30)
 QUIET_AFTER = timedelta(minutes=30)
 
-# The gateway's own rules.
+DAY = timedelta(hours=24)
+DAY_FAILED_SHARE = 0.05
+DAY_FAILED_EVENTS = 10
+# A bad day is over after a run of successes that would be this unlikely if nothing had changed.
+MENDED_BY_CHANCE = 0.02
+MIN_MENDING_RUN = 5
+MAX_MENDING_RUN = 55
+# After that, it takes this many failing events to bring it back, so that one stray does not.
+RETURN_FAILED_EVENTS = 3
+
+# The gateway's own rules, and how long before its disable we warn.
 LADDER_HOURS = (6, 12, 24)
 DISABLE_AFTER = timedelta(hours=24)
 DISABLE_FAILING = 50
+DISABLE_WARNING = timedelta(hours=2)
+DISABLE_WARNING_FAILING = 35
 
 
 class State(models.TextChoices):
@@ -37,11 +53,52 @@ class State(models.TextChoices):
 OUTAGES = (State.GONE, State.DISABLED, State.DOWN)
 
 
+class Doubt(StrEnum):
+    """Why a state is unknown."""
+
+    STALE = auto()
+    BACKFILL = auto()
+    FAILING = auto()
+    UNREADABLE = auto()
+
+
+class Day(msgspec.Struct, frozen=True, kw_only=True):
+    """The last 24 hours' attempts. An unreadable record counts as a failed one."""
+
+    attempts: int = 0
+    failures: int = 0
+    is_bad: bool = False
+    """Too many of them failed, and no run of successes has shown it mended since."""
+    last_failure_at: datetime | None = None
+    mended_at: datetime | None = None
+
+    @property
+    def failed_share(self) -> float:
+        return self.failures / (self.attempts or 1)
+
+    def is_mended_by(self, run: int) -> bool:
+        """Whether this many successes in a row show that it no longer fails as it did before."""
+        share = self.failures / max(self.attempts - run, self.failures)
+        is_unlikely = run >= MIN_MENDING_RUN and (1 - share) ** run <= MENDED_BY_CHANCE
+        return is_unlikely or run >= MAX_MENDING_RUN
+
+
 class Facts(msgspec.Struct, frozen=True, kw_only=True):
+    # By our clock:
     fresh_at: datetime | None = None
     fresh_until: datetime | None = None
+    unknown_since: datetime | None = None
+
     is_read_far_enough: bool = False
     """No row that is yet to be mirrored can hold a later success."""
+    failure: Failure | None = None
+    """What keeps the endpoint from being read or assessed, if anything does."""
+    is_failure_lasting: bool = False
+    """It is not of a kind that passes by itself, as a rate limit or a 503 does."""
+    clock_lead: timedelta = timedelta()
+    """How far the clock that dates the rows is ahead of ours. The times below are by that one."""
+    misdated: dict[str, datetime] = {}
+    """The deliveries that were dated in the future when seen, with those dates."""
 
     last_success_at: datetime | None = None
     last_attempt_at: datetime | None = None
@@ -54,14 +111,19 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     new_failing_events: int = 0
     """Events that failed their first attempt, as opposed to old ones retried or resent."""
     first_new_failure_at: datetime | None = None
+    new_unreadable: int = 0
+    first_unreadable_at: datetime | None = None
 
     recent_attempts: int = 0
     recent_failures: int = 0
     recent_failed_events: int = 0
     newest_undelivered: list[datetime] = []
     """When each of the newest deliveries that has failed, and is still undelivered, was made."""
+    day: Day = Day()
+    unreadable: int = 0
+    """Records of the last day, or since the last success, that could not be read."""
     strained_at: datetime | None = None
-    """The last time that `is_strained` held."""
+    """The last time that there was cause to call it degraded."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,66 +131,122 @@ class Health:
     state: State
     last_success_at: datetime | None
     failing: int
+    as_of: datetime | None = None
+    """The present, by the clock that the other times are on."""
     down_since: datetime | None = None
     warning_hours: int = 0
     disable_at: datetime | None = None
     quiet_since: datetime | None = None
+    doubt: Doubt | None = None
+    failure: Failure | None = None
+    unreadable: int = 0
+    misdated: int = 0
+    day_failed_percent: int = 0
+    """Set while the last day's failures make it degraded."""
 
     @property
     def is_outage(self) -> bool:
         return self.state in OUTAGES
 
+    @property
+    def is_unproven(self) -> bool:
+        """Nothing is known to be wrong, and no delivery has ever succeeded either."""
+        return self.state is State.HEALTHY and self.last_success_at is None
+
+    @property
+    def is_disable_near(self) -> bool:
+        if not (self.disable_at and self.as_of) or self.failing < DISABLE_WARNING_FAILING:
+            return False
+        return self.as_of >= self.disable_at - DISABLE_WARNING
+
 
 def assess(facts: Facts, now: datetime) -> Health:
-    state = _state(facts, now)
+    present = now + facts.clock_lead
+    state = _state(facts, present)
+    if doubt := _doubt(facts, state, now, present):
+        state = State.UNKNOWN
     down_since = facts.first_failure_at if state in OUTAGES else None
-    hours_down = (now - down_since) / timedelta(hours=1) if down_since else 0
-    last_success, last_attempt = facts.last_success_at, facts.last_attempt_at
-    is_quiet = state is State.HEALTHY and last_attempt and now - last_attempt >= QUIET_AFTER
+    hours_down = (present - down_since) / timedelta(hours=1) if down_since else 0
+    last_attempt = facts.last_attempt_at
+    is_quiet = state is State.HEALTHY and last_attempt and present - last_attempt >= QUIET_AFTER
+    # The gateway counts from the last success. We can't see what it counts from if there is none.
+    counted_from = facts.last_success_at or down_since
+    is_counting = state in (State.DOWN, State.GONE) or doubt is Doubt.UNREADABLE
+    is_bad_day = state is State.DEGRADED and facts.day.is_bad
     return Health(
         state=state,
-        last_success_at=last_success,
+        last_success_at=facts.last_success_at,
         failing=facts.failing,
+        as_of=present,
         down_since=down_since,
         warning_hours=max((hours for hours in LADDER_HOURS if hours <= hours_down), default=0),
-        disable_at=last_success + DISABLE_AFTER if state is State.DOWN and last_success else None,
+        disable_at=counted_from + DISABLE_AFTER if is_counting and counted_from else None,
         quiet_since=last_attempt if is_quiet else None,
+        doubt=doubt,
+        failure=facts.failure if doubt else None,
+        unreadable=facts.unreadable,
+        misdated=sum(time > present - DAY for time in facts.misdated.values()),
+        day_failed_percent=round(100 * facts.day.failed_share) if is_bad_day else 0,
     )
 
 
-def is_strained(facts: Facts, now: datetime) -> bool:
-    """The condition of `degraded`, before its hold."""
+def strained_at(facts: Facts, present: datetime) -> datetime | None:
+    """If there is cause to call it degraded now, the time from which the hold would run."""
+    if _is_failing_now(facts, present):
+        return present
+    if facts.day.is_bad:
+        return min(facts.day.last_failure_at or present, present)
+    return None
+
+
+def is_turning_into_an_outage(facts: Facts, present: datetime) -> bool:
+    """Only its day makes it degraded, and with no success it will be down within two minutes."""
+    return facts.new_failing_events >= max(DOWN_AFTER) and not _is_failing_now(facts, present)
+
+
+def _is_failing_now(facts: Facts, present: datetime) -> bool:
     is_failing_often = (
         facts.recent_failed_events >= RECENT_FAILED_EVENTS
         and facts.recent_failures > RECENT_FAILED_SHARE * facts.recent_attempts
     )
-    stuck = sum(now - made_at >= STUCK_AFTER for made_at in facts.newest_undelivered)
+    stuck = sum(present - made_at >= STUCK_AFTER for made_at in facts.newest_undelivered)
     return is_failing_often or stuck >= NEWEST_STUCK
 
 
-def _state(facts: Facts, now: datetime) -> State:
-    if facts.fresh_until is None or now > facts.fresh_until:
-        return State.UNKNOWN
-    outage = _outage(facts, now)
-    # An unread row could hold the success that disproves an outage, but can't undo one seen.
-    if not facts.is_read_far_enough and (outage or facts.last_success_at is None):
-        return State.UNKNOWN
-    if outage:
-        return outage
-    is_held = facts.strained_at is not None and now - facts.strained_at < DEGRADED_HOLD
-    return State.DEGRADED if is_held or is_strained(facts, now) else State.HEALTHY
-
-
-def _outage(facts: Facts, now: datetime) -> State | None:
+def _state(facts: Facts, present: datetime) -> State:
+    """What the rows that we have would show, if they were all there is."""
     if facts.last_gone_at and not _is_after(facts.last_success_at, facts.last_gone_at):
         return State.GONE
     if facts.disabled_at and not _is_after(facts.last_attempt_at, facts.disabled_at):
         return State.DISABLED
-    if facts.first_new_failure_at:
-        patience = DOWN_AFTER[min(facts.new_failing_events, max(DOWN_AFTER))]
-        if now - facts.first_new_failure_at >= patience:
-            return State.DOWN
+    if _is_overdue(facts.new_failing_events, facts.first_new_failure_at, present):
+        return State.DOWN
+    held_from = None if is_ahead(facts.strained_at, present) else facts.strained_at
+    is_held = held_from is not None and present - held_from < DEGRADED_HOLD
+    return State.DEGRADED if is_held or strained_at(facts, present) else State.HEALTHY
+
+
+def _doubt(facts: Facts, state: State, now: datetime, present: datetime) -> Doubt | None:
+    if facts.fresh_until is None or now > facts.fresh_until or is_ahead(facts.fresh_at, now):
+        return Doubt.STALE
+    # An unread row could hold the success that disproves an outage, but can't undo one seen.
+    if not facts.is_read_far_enough and (state in OUTAGES or facts.last_success_at is None):
+        return Doubt.BACKFILL
+    if state in OUTAGES:
+        return None
+    if facts.new_unreadable:
+        # Would it be down, if they were all failures?
+        events = facts.new_unreadable + facts.new_failing_events
+        first_at = min(filter(None, [facts.first_unreadable_at, facts.first_new_failure_at]))
+        if facts.new_unreadable >= max(DOWN_AFTER) or _is_overdue(events, first_at, present):
+            return Doubt.UNREADABLE
+    if facts.is_failure_lasting and state is State.HEALTHY:
+        return Doubt.FAILING
     return None
+
+
+def _is_overdue(events: int, first_at: datetime | None, present: datetime) -> bool:
+    return first_at is not None and present - first_at >= DOWN_AFTER[min(events, max(DOWN_AFTER))]
 
 
 def _is_after(time: datetime | None, other: datetime) -> bool:

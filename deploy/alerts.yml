@@ -16,16 +16,18 @@ groups:
           summary: Nothing is crossing the {{ $labels.queue }} queue. Check beat, Redis and its worker.
       - alert: WaybillMirrorDisconnected
         expr: max(waybill_mirror_connected) == 0
-        for: 5m
+        for: 2m
         labels: {severity: critical}
         annotations:
           summary: The mirror has no grant. An admin must connect it on the System page.
       - alert: WaybillFeedStale
-        expr: max by (feed) (waybill_feed_stale) == 1
-        for: 10m
+        expr: |
+          max by (feed) (waybill_feed_stale) == 1
+          or max by (endpoint) (waybill_endpoint_state{state="unknown"}) == 1
+        for: 2m
         labels: {severity: warning}
         annotations:
-          summary: The feed {{ $labels.feed }} is stale. The System page says why.
+          summary: Waybill can't see {{ $labels.feed }}{{ $labels.endpoint }}. The System page says why.
       - alert: WaybillAlertsStuck
         expr: max(waybill_alerts_oldest_seconds) > 600
         labels: {severity: critical}

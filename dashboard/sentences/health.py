@@ -9,12 +9,18 @@ from django.utils.translation import ngettext
 from dashboard import times
 from deliveries.causes import Cause
 from deliveries.damage import Backlog, CauseCount, Damage
-from deliveries.health import DISABLE_FAILING, Health, State
+from deliveries.health import DISABLE_FAILING, Doubt, Health, State
 
 
 def headline(health: Health, damage: Damage, now: datetime) -> str:
+    return " ".join(lines(health, damage, now))
+
+
+def lines(health: Health, damage: Damage, now: datetime) -> list[str]:
+    """The state first, and then what is known of it."""
+    now = health.as_of or now
     if health.state is State.UNKNOWN:
-        return state(health, now)
+        return [state(health, now), *doubts(health, now)]
     parts = [
         state(health, now),
         last_success(health, now),
@@ -22,17 +28,18 @@ def headline(health: Health, damage: Damage, now: datetime) -> str:
         never_sent(damage),
     ]
     if health.state is not State.HEALTHY:
-        parts.append(why(damage.causes))
-    if health.disable_at and health.disable_at > now:
-        parts.append(_("Can be disabled from %s.") % times.spoken(health.disable_at, now))
-        parts.append(_("That leaves %s.") % times.span(health.disable_at - now))
-    elif health.state is State.DOWN:
-        parts.append(disable_clock(health, now))
-    return " ".join(part for part in parts if part)
+        parts.append(why(damage.causes, is_complete=not health.unreadable))
+    parts += [*countdown(health, now), unreadable(health), misdated(health)]
+    return [part for part in parts if part]
 
 
 def state(health: Health, now: datetime) -> str:
+    now = health.as_of or now
     match health.state:
+        case State.UNKNOWN if health.doubt is Doubt.UNREADABLE:
+            return _("We can't tell whether its deliveries are arriving.")
+        case State.UNKNOWN if health.doubt is Doubt.FAILING:
+            return _("We can't tell: Waybill's last look at it failed.")
         case State.UNKNOWN:
             return _("We can't tell: its data is out of date, or not yet read far enough.")
         case State.GONE:
@@ -41,15 +48,75 @@ def state(health: Health, now: datetime) -> str:
             return _("Disabled, or re-enabled with no traffic since.")
         case State.DOWN:
             return _("Down at least %s.") % times.span(now - (health.down_since or now))
+        case State.DEGRADED if health.day_failed_percent:
+            share = f"{health.day_failed_percent}%"
+            if health.unreadable:
+                return _("Degraded: %s of the last day's attempts failed or can't be read.") % share
+            return _("Degraded: %s of the last day's attempts failed.") % share
         case State.DEGRADED:
             return _(
                 "Degraded: deliveries are failing or stuck, or were within the last half hour."
             )
+    if health.is_unproven and health.failing:
+        return _("Its deliveries are failing, but it is too soon to call that an outage.")
+    if health.is_unproven:
+        return _("Nothing shows yet whether it works.")
     if health.quiet_since:
         return _(
             "Healthy, and quiet for %s. A disable that left no record would look the same."
         ) % times.span(now - health.quiet_since)
     return _("Healthy.")
+
+
+def doubts(health: Health, now: datetime) -> list[str]:
+    """Why the state is unknown, where more can be said than that its data is old."""
+    if health.doubt is not Doubt.UNREADABLE:
+        return [health.failure.text] if health.failure else []
+    found = [unreadable(health), last_success(health, now)]
+    if health.disable_at:
+        time = times.spoken(health.disable_at, now)
+        found.append(_("If they are failures, it can be disabled from %s.") % time)
+    return found
+
+
+def countdown(health: Health, now: datetime) -> list[str]:
+    if health.disable_at is None:
+        return []
+    if health.disable_at <= now:
+        return [disable_clock(health, now)]
+    found = [
+        _("Can be disabled from %s.") % times.spoken(health.disable_at, now),
+        _("That leaves %s.") % times.span(health.disable_at - now),
+    ]
+    if health.last_success_at is None:
+        found.append(_("That counts from its first failure, so it could be sooner."))
+    return found
+
+
+def unreadable(health: Health) -> str:
+    if not health.unreadable:
+        return ""
+    return (
+        ngettext(
+            "At least %d recent delivery could not be read.",
+            "At least %d recent deliveries could not be read.",
+            health.unreadable,
+        )
+        % health.unreadable
+    )
+
+
+def misdated(health: Health) -> str:
+    if not health.misdated:
+        return ""
+    return (
+        ngettext(
+            "%d delivery came dated in the future, and its date is ignored.",
+            "%d deliveries came dated in the future, and their dates are ignored.",
+            health.misdated,
+        )
+        % health.misdated
+    )
 
 
 def last_success(health: Health, now: datetime) -> str:
@@ -79,11 +146,11 @@ def never_sent(damage: Damage) -> str:
     return _("A time when it was disabled is not yet accounted for.") if damage.blind_since else ""
 
 
-def why(causes: Sequence[CauseCount]) -> str:
+def why(causes: Sequence[CauseCount], *, is_complete: bool = True) -> str:
     if not causes:
         return ""
     top = causes[0]
-    if len(causes) > 1:
+    if len(causes) > 1 or not is_complete:
         return _("The commonest failure: %s.") % top.cause.label
     if top.cause is Cause.TIMEOUT:
         return _("All time out.")
@@ -98,9 +165,11 @@ def why(causes: Sequence[CauseCount]) -> str:
 
 
 def disable_clock(health: Health, now: datetime) -> str:
-    facts = {"count": failing(health)}
+    facts, now = {"count": failing(health)}, health.as_of or now
     if health.disable_at and health.disable_at > now:
         facts["time"] = times.spoken(health.disable_at, now)
+        if health.last_success_at is None:
+            return _("Auto-disable from %(time)s or sooner, with %(count)s.") % facts
         return _("Auto-disable not before %(time)s, with %(count)s.") % facts
     return _("Auto-disable can come at any time, with %(count)s.") % facts
 

@@ -1,6 +1,7 @@
 """A notice as an alert, or as a line of an incident's story. Neither ever holds an excerpt."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import msgspec
@@ -12,8 +13,9 @@ from dashboard import times
 from dashboard.sentences import health as words
 from deliveries.causes import FIXES, Cause
 from deliveries.damage import Damage
-from deliveries.health import Health
-from deliveries.models import DoubleCredit, Notice, Replay
+from deliveries.health import Doubt, Health
+from deliveries.models import DoubleCredit, Endpoint, Notice, Replay
+from deliveries.unread import Trouble
 
 Kind = Notice.Kind
 
@@ -42,6 +44,8 @@ def describe(notice: Notice) -> Message:
         path = reverse("event", args=[data["event"]])
     elif notice.kind == Kind.TRAIL_BROKEN:
         path = reverse("audit")
+    elif notice.kind == Kind.ENDPOINT_REMOVED:
+        path = reverse("incident", args=[notice.incident_id])
     elif notice.endpoint and notice.kind == Kind.EXPIRING:
         path = reverse("needs-action", query={"endpoint": notice.endpoint.pk})
     else:
@@ -60,6 +64,7 @@ def _titles() -> dict[str, str]:
         Kind.GONE: _("%(endpoint)s answered 410 Gone"),
         Kind.SIGNATURE: _("%(endpoint)s seems to reject signatures"),
         Kind.ALL_CLEAR: _("%(endpoint)s has recovered"),
+        Kind.ENDPOINT_REMOVED: _("%(endpoint)s is no longer watched"),
         Kind.EXPIRING: _("Undelivered events of %(endpoint)s are about to expire"),
         Kind.DOUBLE_CREDIT: _("%(endpoint)s may have credited an event twice"),
         Kind.REPLAY_WAITING: _("A replay on %(endpoint)s is waiting for a lead"),
@@ -80,8 +85,23 @@ def _text(notice: Notice) -> str:
         return times.moment(datetime.fromisoformat(data[name]))
 
     match notice.kind:
+        case Kind.GONE if "health" in data:
+            return f"{_situation(notice)} {FIXES[Cause.GONE]}"
         case Kind.GONE | Kind.SIGNATURE:
             return str(FIXES[Cause(notice.kind)])
+        case Kind.DOWN if "recovered_at" in data:
+            again = _("It had recovered (%s), and is failing again.") % time("recovered_at")
+            return f"{again} {_situation(notice)}"
+        case Kind.ALL_CLEAR if "recovered_at" in data:
+            return _(
+                "It recovered (%s), which ended this incident. It is failing again now, and that "
+                "is a new one."
+            ) % time("recovered_at")
+        case Kind.ENDPOINT_REMOVED:
+            return _(
+                "It was taken out of GATEWAY_ENDPOINTS, so its incident has ended. Waybill can't "
+                "tell whether it works, or whether its events arrived."
+            )
         case Kind.DOUBLE_CREDIT:
             source = DoubleCredit.Source(data.get("source", DoubleCredit.Source.ACCEPTED))
             return f"{source.label} " + _("Check the ledger, and reverse the extra credit.")
@@ -102,7 +122,8 @@ def _text(notice: Notice) -> str:
         case Kind.REPLAY_PAUSED:
             return str(Replay.Pause(data["why"]).label)
         case Kind.MIRROR_STALE:
-            return _("Data is stale since %s, so an outage would go unnoticed.") % time("since")
+            stale = _("Data is stale since %s, so an outage would go unnoticed.") % time("since")
+            return " ".join([stale, *_causes(notice)])
         case Kind.MIRROR_FRESH:
             return _("The data is up to date.")
         case Kind.CREDENTIAL_LAPSING:
@@ -117,5 +138,26 @@ def _text(notice: Notice) -> str:
             )
         case Kind.TEST:
             return _("%s sent it. This channel works.") % str(data["by"])
-    situation = msgspec.convert(data, Snapshot)
+    return _situation(notice)
+
+
+def _situation(notice: Notice) -> str:
+    situation = msgspec.convert(notice.data, Snapshot)
     return words.headline(situation.health, situation.damage, notice.at)
+
+
+def _causes(notice: Notice) -> list[str]:
+    """Why Waybill can't see. Each cause is given once, after the feeds that it stops."""
+    logs = {"actions": _("Action log"), "requests": _("Request log")}
+    feeds: dict[str, list[str]] = defaultdict(list)
+    for trouble in msgspec.convert(notice.data.get("troubles", []), list[Trouble]):
+        health, failure = trouble.health, trouble.failure
+        if health and health.doubt is Doubt.UNREADABLE:
+            cause = " ".join(words.doubts(health, health.as_of or notice.at))
+        elif failure:
+            cause = str(replace(failure, request_id=""))
+        else:
+            cause = _("No read is finishing. An admin should check Redis, beat and the workers.")
+        name = logs.get(trouble.feed) or Endpoint.name_of(trouble.feed.partition(":")[2])
+        feeds[cause].append(name)
+    return [f"{', '.join(names)}: {cause}" for cause, names in feeds.items()]

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from accounts.roles import Ability
-from dashboard import charts
+from dashboard import charts, markup
 from dashboard.access import PersonRequest, allow
 from dashboard.checklist import checklist
 from dashboard.frame import frame_of
@@ -14,7 +14,7 @@ from dashboard.polling import redrawn_on_news
 from dashboard.situation import situation_of
 from deliveries import health as rules
 from deliveries import resends
-from deliveries.health import Health
+from deliveries.health import Health, State
 from deliveries.models import Endpoint, Incident
 from gateway.compiled import compiled
 
@@ -27,6 +27,8 @@ def detail(request: PersonRequest, pk: str) -> HttpResponse:
     endpoint, now = endpoint_or_404(request, pk), timezone.now()
     situation = situation_of(endpoint, now)
     health, hours = situation.health, charts.recent_hours([pk], now)[pk]
+    present = health.as_of or now
+    silent_since = health.last_success_at or health.down_since
     backlog_bars, backlog_counts = charts.backlog(situation.damage.retries.waiting_for)
     return render(
         request,
@@ -35,8 +37,9 @@ def detail(request: PersonRequest, pk: str) -> HttpResponse:
             "endpoint": endpoint,
             "situation": situation,
             "health": health,
+            "look": markup.look(State.UNKNOWN if health.is_unproven else health.state),
             "ladder": _ladder(health),
-            "silence": now - health.last_success_at if health.last_success_at else None,
+            "silence": present - silent_since if silent_since else None,
             "disable_after": rules.DISABLE_AFTER,
             "disable_failing": rules.DISABLE_FAILING,
             "probe": resends.probe_for(endpoint, now),

@@ -5,8 +5,10 @@ from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import Ability
+from dashboard import markup
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.base import PlainForm
+from dashboard.frame import frame_of
 from dashboard.paging import page_of
 from dashboard.views.actions import ActionView
 from deliveries import incidents
@@ -24,8 +26,22 @@ def index(request: PersonRequest) -> HttpResponse:
 @allow(Ability.READ)
 def detail(request: PersonRequest, pk: int) -> HttpResponse:
     incident = get_object_or_404(Incident, pk=pk)
-    notices = incident.notices.select_related("endpoint").order_by("pk")
-    return render(request, "incidents/detail.html", {"incident": incident, "notices": notices})
+    frame = frame_of(request)
+    healths = {endpoint.pk: health for endpoint, health in frame.endpoints}
+    leftovers = incidents.leftovers(incident, frame.now) if incident.closed_at else None
+    is_unsettled = leftovers and not (incident.recovered_at and leftovers.is_settled)
+    return render(
+        request,
+        "incidents/detail.html",
+        {
+            "incident": incident,
+            "health": healths.get(incident.endpoint_id),  # None if it is no longer configured
+            "leftovers": leftovers,
+            "look": "warn" if is_unsettled else markup.look(incident.state),
+            "relapses": incident.relapses.select_related("acknowledged_by"),
+            "notices": incident.notices.select_related("endpoint").order_by("pk"),
+        },
+    )
 
 
 class Acknowledge(ActionView):

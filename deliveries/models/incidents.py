@@ -1,13 +1,20 @@
+from datetime import datetime
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from deliveries.health import State
+from deliveries.health import OUTAGES, State
 from deliveries.models.mirror import Endpoint
 
 
 class Incident(models.Model):
+    TIMES = [
+        *("began_at", "opened_at", "acknowledged_at", "down_at"),
+        *("mended_at", "recovered_at", "closed_at", "removed_at"),
+    ]
+
     endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="incidents")
     worst_state = models.CharField(choices=State)
     began_at = models.DateTimeField(help_text="The first failure that we know of.")
@@ -16,15 +23,18 @@ class Incident(models.Model):
         settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", null=True
     )
     acknowledged_at = models.DateTimeField(null=True)
+    down_at = models.DateTimeField(null=True, help_text="When its latest outage was noticed.")
+    mended_at = models.DateTimeField(null=True, help_text="When that outage was seen to end.")
     recovered_at = models.DateTimeField(null=True)
     closed_at = models.DateTimeField(null=True)
+    removed_at = models.DateTimeField(null=True, help_text="Its endpoint is no longer configured.")
 
     class Meta:
         ordering = ["-pk"]
         constraints = [
             models.UniqueConstraint(
                 fields=["endpoint"],
-                condition=models.Q(recovered_at=None),
+                condition=models.Q(recovered_at=None, removed_at=None),
                 name="one_ongoing_incident",
             )
         ]
@@ -39,9 +49,41 @@ class Incident(models.Model):
     def state(self) -> str:
         return "closed" if self.closed_at else "recovered" if self.recovered_at else "open"
 
+    @property
+    def is_down(self) -> bool:
+        """Whether an outage in it has not been seen to end."""
+        return self.worst_state in OUTAGES and not (self.mended_at or self.recovered_at)
+
+    @property
+    def last_began_at(self) -> datetime:
+        """When it began, or last turned into an outage."""
+        relapse = self.relapses.last()
+        return relapse.at if relapse else self.began_at
+
     def get_state_display(self) -> str:
         labels = {"open": _("Ongoing"), "recovered": _("Recovered, with a backlog")}
         return labels.get(self.state, _("Closed"))
+
+
+class Relapse(models.Model):
+    """An incident turned into an outage: again after a recovery, or from being degraded."""
+
+    TIMES = ["at", "recovered_at", "acknowledged_at", "alerted_at"]
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="relapses")
+    at = models.DateTimeField()
+    recovered_at = models.DateTimeField(null=True, help_text="From the outage before, if any.")
+    acknowledged_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", null=True
+    )
+    acknowledged_at = models.DateTimeField(null=True, help_text="Of the incident, before this.")
+    alerted_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.incident} at {self.at}"
 
 
 class Notice(models.Model):
@@ -56,6 +98,7 @@ class Notice(models.Model):
         GONE = "gone"
         SIGNATURE = "signature"
         ALL_CLEAR = "all_clear"
+        ENDPOINT_REMOVED = "endpoint_removed"
         EXPIRING = "expiring"
         DOUBLE_CREDIT = "double_credit"
         REPLAY_WAITING = "replay_waiting"

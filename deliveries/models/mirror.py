@@ -70,6 +70,15 @@ class Endpoint(models.Model):
     def facts(self) -> Facts:
         return msgspec.convert(self.gathered, Facts)
 
+    @property
+    def well_dated(self) -> "DeliveryQuerySet":
+        """Its deliveries, without those that are known to carry a wrong date."""
+        return self.deliveries.exclude(pk__in=list(self.facts.misdated))
+
+    def keep(self, facts: Facts) -> None:
+        self.facts, self.gathered = facts, msgspec.to_builtins(facts)
+        self.save(update_fields=["gathered"])
+
     def health(self, now: datetime) -> Health:
         return assess(self.facts, now)
 

@@ -22,7 +22,7 @@ _SWITCH = re.compile(
 
 
 def by_canceled_rows(endpoint: Endpoint, now: datetime) -> Iterator[Gap]:
-    rows = endpoint.deliveries
+    rows = endpoint.well_dated
     latest = rows.bound("canceled_after", latest=True)
     while latest:
         # One disable could have canceled every row whose span takes in `latest`.
@@ -44,9 +44,11 @@ def by_the_action_log(endpoint: Endpoint, now: datetime) -> Iterator[Gap]:
             yield Gap(logged.start, next_at)
 
 
-def in_the_action_log(endpoint: Endpoint) -> list[Gap]:
+def in_the_action_log(endpoint: Endpoint, until: datetime | None = None) -> list[Gap]:
     """From each disable to the enable after it, if that is on record. The latest is first."""
     about_it = Entry.objects.theirs().filter(target=endpoint.pk).order_by("-occurred_at", "-pk")
+    if until:
+        about_it = about_it.filter(occurred_at__lte=until)
     found, enabled_at = [], None
     for at, action in about_it.values_list("occurred_at", "action"):
         if _SWITCH.search(action) and "disabl" in action.lower():
@@ -60,7 +62,7 @@ def by_the_gateways_rule(endpoint: Endpoint, now: datetime) -> Iterator[Gap]:
     """A handler that answers 410 has nothing pending, so its auto-disable cancels no row."""
     if not endpoint.failures.filter(cause=Cause.GONE).exists():
         return
-    successes = endpoint.deliveries.filter(status=Status.DELIVERED)
+    successes = endpoint.well_dated.filter(status=Status.DELIVERED)
     for moment in _moments_without_success(endpoint, now):
         last = successes.filter(last_attempt_at__lt=moment).bound("last_attempt_at", latest=True)
         mended = successes.filter(last_attempt_at__gte=moment).order_by("last_attempt_at").first()
@@ -82,7 +84,7 @@ SIGNS = [by_canceled_rows, by_the_action_log, by_the_gateways_rule]
 
 
 def _next_original(endpoint: Endpoint, time: datetime) -> datetime | None:
-    later = endpoint.deliveries.originals().filter(created_at__gt=time)
+    later = endpoint.well_dated.originals().filter(created_at__gt=time)
     return later.bound("created_at", latest=False)
 
 

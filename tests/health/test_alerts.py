@@ -51,11 +51,11 @@ def test_a_flapping_endpoint_is_one_incident_and_a_later_failure_another(world, 
         fail_three(world)
         mend(world)
         world.run(10 * MINUTE, every=5 * MINUTE)
-    assert hook.titles == ["Wallet is down"]
+    assert hook.titles == ["Wallet is down"] * 2  # the outage, and its first relapse
 
     world.run(25 * MINUTE, every=5 * MINUTE)
     fail_three(world)
-    assert hook.titles == ["Wallet is down", "Wallet has recovered", "Wallet is down"]
+    assert hook.titles[2:] == ["Wallet has recovered", "Wallet is down"]
     assert [incident.state for incident in Incident.objects.all()] == ["open", "closed"]
 
 

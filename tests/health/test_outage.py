@@ -1,5 +1,6 @@
 import json
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 import pytest
 from django.utils import timezone
@@ -162,4 +163,7 @@ def test_an_endpoint_that_fails_nine_attempts_in_ten_is_degraded_or_down_in_one_
     assert "degraded" in states
     assert world.health.state in ("degraded", "down")
     assert Incident.objects.count() == 1
-    assert len(hook.titles) == len(set(hook.titles)) > 0
+    first, *relapses = Notice.objects.filter(kind="down").order_by("pk")
+    assert all(later.at - earlier.at >= 30 * MINUTE for earlier, later in pairwise(relapses))
+    assert hook.titles == ["Wallet is down"] * (1 + len(relapses))
+    assert "recovered_at" not in first.data

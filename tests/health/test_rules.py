@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deliveries import schedule
-from deliveries.causes import FIXES, Cause, cause_of
+from deliveries.causes import FIXES, Cause, cause_of, may_have_run
 from deliveries.health import Facts, assess
 from tests.support.world import HOUR, MINUTE
 from tests.support.world import START as NOW
@@ -102,6 +102,28 @@ def test_degraded(facts, state):
 )
 def test_causes(error, status, excerpt, cause):
     assert cause_of(error=error, status=status, excerpt=excerpt) == cause
+
+
+NEVER_SENT = [
+    *("connection_timeout", "connect_timeout", "conn_timed_out", "Connection timed out"),
+    *("ConnectTimeout", "connection-time-out", "CONNECTION_TIMEDOUT", "timeout_connecting"),
+    *("tcp_connect_timeout", "open_timeout", "dial tcp: i/o timeout", "connect_failed"),
+    *("tls_handshake_timeout", "handshake_timeout", "reset_during_handshake", "tls_error"),
+    *("dns_timeout", "lookup_timeout", "ECONNREFUSED", "EHOSTUNREACH", "no_route_to_host"),
+    *("couldn't connect", "certificate_expired", "something_new", ""),
+]
+MAYBE_SENT = [
+    *("connection_reset", "ECONNRESET", "connection_closed", "connection_error", "broken_pipe"),
+    *("read_timeout", "response_timeout", "timeout", "timed out", "ReadTimeout", "ETIMEDOUT"),
+    *("connection_read_timeout", "ssl_read_timeout", "tls_connection_reset", "unexpected_eof"),
+    *("connection timed out while reading response header", "first_byte_timeout"),
+]
+
+
+@pytest.mark.parametrize("error", NEVER_SENT + MAYBE_SENT)
+def test_the_handler_may_have_run_only_if_the_request_may_have_been_sent(error):
+    cause = cause_of(error=error, status=None, excerpt="")
+    assert may_have_run(cause, error) == (error in MAYBE_SENT)
 
 
 def test_every_cause_has_a_fix():

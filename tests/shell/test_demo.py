@@ -47,8 +47,9 @@ def test_the_demo_runs_from_a_wheel_stops_on_ctrl_c_and_keeps_its_data(tmp_path)
             # An endpoint is judged only once its feed is fresh too, which can be a pass later.
             return is_read and "unknown" not in dict(judged) and judged
 
-        wallet, _orders, accounting, payouts = programs.wait_until(states, 60)
+        wallet, orders, accounting, payouts = programs.wait_until(states, 60)
         assert (wallet, accounting, payouts[0]) == (("healthy", 0), ("down", 12), "disabled")
+        assert orders == ("degraded", 0)
         oldest = first.sandbox.deliveries(endpoints[0]["id"])[0]
         read_as("support", first, "/")
         first.process.send_signal(signal.SIGINT)
