@@ -182,9 +182,12 @@ def _beginning(
     if health.is_outage:
         began_at = health.down_since or facts.disabled_at or now
     else:
-        window = rules.DAY if facts.day.is_bad else rules.RECENT
-        recent = endpoint.failures.filter(at__gte=now - window).order_by("at")
-        began_at = min([*recent.values_list("at", flat=True)[:1], *facts.newest_undelivered, now])
+        since = now - (rules.DAY if facts.day.is_bad else rules.RECENT)
+        seen = endpoint.failures.filter(at__gte=since).order_by("at").values_list("at", flat=True)
+        # A first attempt that no pass saw is dated by its delivery.
+        retried = endpoint.deliveries.filter(created_at__gte=since, attempt__gt=1)
+        unseen = retried.bound("created_at", latest=False) or now
+        began_at = min([*seen[:1], unseen, *facts.newest_undelivered])
     ended_at = previous and previous.recovered_at
     return min(max(began_at, ended_at or began_at), now)
 

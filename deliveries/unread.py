@@ -35,6 +35,10 @@ class Trouble:
     failure: Failure | None = None
     health: Health | None = None
 
+    @property
+    def is_unreadable(self) -> bool:
+        return self.health is not None and self.health.doubt is Doubt.UNREADABLE
+
 
 def failure_of(feed: Feed) -> Failure | None:
     """What keeps a feed from being read. With no grant, no pass is started that could fail."""

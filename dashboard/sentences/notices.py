@@ -13,7 +13,7 @@ from dashboard import times
 from dashboard.sentences import health as words
 from deliveries.causes import FIXES, Cause
 from deliveries.damage import Damage
-from deliveries.health import Doubt, Health
+from deliveries.health import Health
 from deliveries.models import DoubleCredit, Endpoint, Notice, Replay
 from deliveries.unread import Trouble
 
@@ -122,8 +122,10 @@ def _text(notice: Notice) -> str:
         case Kind.REPLAY_PAUSED:
             return str(Replay.Pause(data["why"]).label)
         case Kind.MIRROR_STALE:
+            troubles = msgspec.convert(data.get("troubles", []), list[Trouble])
             stale = _("Data is stale since %s, so an outage would go unnoticed.") % time("since")
-            return " ".join([stale, *_causes(notice)])
+            is_only_unreadable = troubles and all(each.is_unreadable for each in troubles)
+            return " ".join([*([] if is_only_unreadable else [stale]), *_causes(troubles, notice)])
         case Kind.MIRROR_FRESH:
             return _("The data is up to date.")
         case Kind.CREDENTIAL_LAPSING:
@@ -146,14 +148,14 @@ def _situation(notice: Notice) -> str:
     return words.headline(situation.health, situation.damage, notice.at)
 
 
-def _causes(notice: Notice) -> list[str]:
+def _causes(troubles: list[Trouble], notice: Notice) -> list[str]:
     """Why Waybill can't see. Each cause is given once, after the feeds that it stops."""
     logs = {"actions": _("Action log"), "requests": _("Request log")}
     feeds: dict[str, list[str]] = defaultdict(list)
-    for trouble in msgspec.convert(notice.data.get("troubles", []), list[Trouble]):
+    for trouble in troubles:
         health, failure = trouble.health, trouble.failure
-        if health and health.doubt is Doubt.UNREADABLE:
-            cause = " ".join(words.doubts(health, health.as_of or notice.at))
+        if health and trouble.is_unreadable:
+            cause = words.headline(health, Damage(), notice.at)
         elif failure:
             cause = str(replace(failure, request_id=""))
         else:

@@ -14,6 +14,8 @@ from dashboard.views.actions import ActionView
 from deliveries import incidents
 from deliveries.models import Incident
 
+MAX_RELAPSES_SHOWN = 20
+
 
 @allow(Ability.READ)
 def index(request: PersonRequest) -> HttpResponse:
@@ -30,6 +32,8 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
     healths = {endpoint.pk: health for endpoint, health in frame.endpoints}
     leftovers = incidents.leftovers(incident, frame.now) if incident.closed_at else None
     is_unsettled = leftovers and not (incident.recovered_at and leftovers.is_settled)
+    relapses = incident.relapses.select_related("acknowledged_by")
+    earlier_relapses = max(relapses.count() - MAX_RELAPSES_SHOWN, 0)
     return render(
         request,
         "incidents/detail.html",
@@ -38,7 +42,8 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
             "health": healths.get(incident.endpoint_id),  # None if it is no longer configured
             "leftovers": leftovers,
             "look": "warn" if is_unsettled else markup.look(incident.state),
-            "relapses": incident.relapses.select_related("acknowledged_by"),
+            "relapses": relapses[earlier_relapses:],
+            "earlier_relapses": earlier_relapses,
             "notices": incident.notices.select_related("endpoint").order_by("pk"),
         },
     )

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from deliveries import watch
 from deliveries.models import Incident
 from tests.support import recovery
-from tests.support.world import ENDPOINT, HOUR, MINUTE
+from tests.support.world import ENDPOINT, HOUR, MINUTE, START
 
 
 def fail_once(world):
@@ -42,7 +42,8 @@ def test_a_quiet_endpoint_that_fails_a_third_of_its_attempts_says_so(world, hook
     assert "Degraded: 33% of the last day's attempts failed." in page
     assert "healthy" not in page.lower()
     assert hook.titles == ["Wallet is degraded"]
-    assert Incident.objects.get().state == "open"
+    incident = Incident.objects.get()
+    assert (incident.state, incident.began_at) == ("open", START + HOUR)
 
 
 @pytest.mark.parametrize(("successes_between", "per_minute"), [(1, 0.2), (15, 1)])

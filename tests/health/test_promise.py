@@ -15,11 +15,13 @@ MORE = range(*map(int, os.environ.get("PROMISE_SEEDS", "100:106").split(":")))
 
 
 def stories(*quick):
-    slow = [pytest.param(seed, 6, marks=pytest.mark.slow) for seed in MORE]
-    return pytest.mark.parametrize(("seed", "scenes"), [*((seed, 2) for seed in quick), *slow])
+    """A quick story names its scenes. A slow one draws all but the first."""
+    scenes = ["outage", *[None] * 5]
+    slow = [pytest.param(seed, scenes, marks=pytest.mark.slow, id=str(seed)) for seed in MORE]
+    return pytest.mark.parametrize(("seed", "scenes"), [*quick, *slow])
 
 
-@stories(1, 2, 3)
+@stories((1, ["outage", "unknown"]), (2, ["outage", "outage"]), (3, ["flapping", "flapping"]))
 def test_no_trouble_goes_unsaid(world, hook, seed, scenes):
     with Simulation(world, hook, seed).running() as story:
         chance, any_length = story.chance, [0.5, 2, 7]
@@ -34,12 +36,14 @@ def test_no_trouble_goes_unsaid(world, hook, seed, scenes):
             (story.crash, any_length),
             (story.crash, [7]),
         ]
-        for scene in range(scenes):
+        for scene in scenes:
             # Half the scenes keep Waybill reading, since being blind would excuse it much.
             now_and_then = chance.choice([troubles, troubles[:3]])
-            match chance.choice(["outage", "flapping", "unknown", "quiet"]) if scene else "outage":
+            match scene or chance.choice(["outage", "flapping", "unknown", "quiet"]):
                 case "outage":
-                    story.outage(chance.choice([6, 9] if scenes < 3 else [6, 9, 38]), now_and_then)
+                    story.outage(
+                        chance.choice([6, 9] if len(scenes) < 3 else [6, 9, 38]), now_and_then
+                    )
                 case "flapping":
                     for _ in range(2):
                         story.outage(chance.choice([3, 6]), now_and_then)
@@ -53,7 +57,7 @@ def test_no_trouble_goes_unsaid(world, hook, seed, scenes):
     assert story.checks
 
 
-@stories(1)
+@stories((1, [None, None]))
 def test_a_sound_endpoint_that_fails_every_200th_attempt_raises_nothing(world, hook, seed, scenes):
     with Simulation(world, hook, seed).running() as story:
         story.attempts = 190
@@ -63,7 +67,7 @@ def test_a_sound_endpoint_that_fails_every_200th_attempt_raises_nothing(world, h
             (story.rate_limit, [0.5]),
             (story.crash, [0.5]),
         ]
-        for _ in range(scenes):
+        for _ in scenes:
             # One kind at a time: a jump of the clock just as a read fails is cause for an alert.
             story.sound(4, [story.chance.choice(harmless)])
             story.quiet(hours=story.chance.choice([2, 8]))
