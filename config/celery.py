@@ -1,12 +1,11 @@
 """Celery only wakes workers. What is to be done, and when, lives in database rows."""
 
 import ssl
-from datetime import UTC, datetime
 from typing import Any
 
 from celery import Celery, signals
 
-from config import celery_fixes
+from config import beat, celery_fixes
 from config.startup import load_settings, require_settings
 
 settings = load_settings()
@@ -40,7 +39,7 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=1,
-    beat_scheduler="celery.beat:Scheduler",
+    beat_scheduler="config.beat:Scheduler",
     beat_schedule={
         # A tick that waited longer than a few of its kind has been overtaken by them.
         task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds + 30}}
@@ -62,7 +61,7 @@ app.conf.update(
 )
 # Due at once, or a Waybill that has just started would report its own queues as silent.
 heartbeats = app.conf.beat_schedule["dashboard.tasks.start_heartbeats"]
-heartbeats["last_run_at"] = datetime.fromtimestamp(0, UTC)
+heartbeats["last_run_at"] = beat.NEVER
 app.autodiscover_tasks()
 app.set_default()
 

@@ -187,10 +187,9 @@ LOGGING = {
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "redacted"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
-        # A refusal is already on the page, a retry in request history, an alert's error in its row.
+        # A refusal is already on the page, and a retry in request history.
         "django.request": {"level": "ERROR"},
         "stamina": {"level": "ERROR"},
-        "apprise": {"level": "CRITICAL"},
         "waitress.queue": {"level": "ERROR"},
         "gunicorn.access": {"level": "INFO", "propagate": True},
         "gunicorn.error": {"level": "INFO", "propagate": True},

@@ -1,12 +1,15 @@
 import sys
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 import time_machine
 from django.conf import settings
 from django.utils import timezone
+from kombu.utils.imports import symbol_by_name
 from redis import Redis
 
+from config.celery import app
 from dashboard.models import Heartbeat
 from deliveries.models import Command, Delivery
 from tests.support import programs
@@ -46,3 +49,25 @@ def test_a_real_worker_and_beat_on_redis_mirror_and_resend(world, tmp_path):
 
     assert world.sandbox.ledger()["processed"] == {event_id: 1}
     assert len(world.sandbox.commands()) == 1
+
+
+@pytest.mark.parametrize("hours", [7, -7])
+def test_beat_goes_on_after_a_moment_under_a_wrong_clock(hours):
+    sent = []
+
+    class Recording(symbol_by_name(app.conf.beat_scheduler)):
+        def apply_entry(self, entry, producer=None):
+            sent.append(entry.task)
+
+    def tasks_after(shift):
+        sent.clear()
+        clock.shift(shift)
+        while scheduler.tick() <= 0:
+            pass
+        return set(sent)
+
+    with time_machine.travel(timezone.now(), tick=False) as clock:
+        scheduler = Recording(app)
+        tasks_after(timedelta(hours=hours))
+        after_correction = tasks_after(timedelta(hours=-hours, seconds=20))
+    assert {"deliveries.tasks.start_due_passes", "dashboard.tasks.send_alerts"} <= after_correction
