@@ -5,6 +5,7 @@ they stay whole but for a key, a QR payload or a possible account number.
 """
 
 import re
+from http import HTTPStatus
 from itertools import pairwise
 
 from gateway.redaction import REDACTED, keep_last_four, shapes, storable
@@ -39,6 +40,7 @@ _is_readable = re.compile(
     [(\[]?
     (?: (?:[A-Z]?[a-z]+|[A-Z]+) (?:[_/-](?:[A-Z]?[a-z]+|[A-Z]+))*
       | \d{1,4} (?:[-/.:]\d{1,4}){1,2}
+      | (?i:(?:hmac[-_]?)?(?:sha|md|hs|rs|es)[-_]?\d{1,3})
       | (?:evt|whd|whep|whk|req|dep)_\w+
     )
     [)\]]? [.,;:!?]*
@@ -46,17 +48,21 @@ _is_readable = re.compile(
     re.VERBOSE,
 ).fullmatch
 
-_DATE_OR_AMOUNT = r"""
+_ONE_DATE_OR_AMOUNT = r"""
     (?: \d{4}[-/][01]?\d[-/][0-3]?\d | [0-3]?\d[-/.][01]?\d[-/.](?:20|25)\d\d
-      | [0-2]?\d:\d\d(?::\d\d)? | \d{1,9}\.\d\d
-    ) (?![-/.]?\d)
+      | [0-3]\d\.[01]\d\.\d\d | [0-2]?\d:\d\d(?::\d\d)? | \d{1,9}\.\d\d
+    )
 """
+_DATE_OR_AMOUNT = rf"{_ONE_DATE_OR_AMOUNT} (?:-{_ONE_DATE_OR_AMOUNT})? (?![-/.]?\d)"
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _NUMBER = re.compile(
     rf"""
       (?<![0-9A-Za-z]) [0-9a-fA-F]{{8}} (?:-[0-9a-fA-F]{{4}}){{3}} - [0-9a-fA-F]{{12}}  # a UUID
     | (?<![0-9A-Za-z]) (?=\d*+[a-f]) [0-9a-f]{{32,128}}+                                # a digest
     | {_DATE_OR_AMOUNT}
-    | (?P<prefix> [A-Za-z]++ [-_\#]? )? (?P<run> \d++ (?:
+    | {_OCTET} (?:\.{_OCTET}){{3}} (?![-/.]?\d)                                   # an IP address
+    | (?P<prefix> (?i:a/c)[-_\#]? | (?i:ticket|order|case|invoice|ref)[ ]\# | [A-Za-z]++ [-_\#]? )?
+      (?P<run> \d++ (?:
           (?: [-\u2010-\u2015/.] | [ ][-\u2010-\u2015][ ] | [ \u00a0](?!{_DATE_OR_AMOUNT}) ) \d++
       )*+ )
     | [A-Za-z]++
@@ -65,10 +71,11 @@ _NUMBER = re.compile(
 )
 # Digits that follow one of these are an account, however they are joined to it.
 _is_account_prefix = re.compile(
-    rf"(?:acc|acct|account|ac|no|tel|{BANKS})[-_#]?",
+    rf"(?:acc|acct|account|ac|a/c|no|tel|phone|{BANKS})[-_#]?",
     re.IGNORECASE,
 ).fullmatch
 _ends_in_sequence_word = re.compile(r"(?:seq(?:uence)?s?|ลำดับ(?:ที่)?)[:. ]*\Z", re.IGNORECASE).search
+_STATUSES = {str(status.value) for status in HTTPStatus}
 _groups = re.compile(r"\d+").findall
 
 
@@ -102,10 +109,19 @@ def _hide_account(match: re.Match[str]) -> str:
     groups = _groups(run)
     if sum(map(len, groups)) < MIN_ACCOUNT_DIGITS:
         return match[0]
+    if _are_statuses_or_amounts(run.split(" ")):
+        return match[0]
     words_before = match.string[max(match.start() - 20, 0) : match.start()]
     if _are_sequences(groups, is_named=bool(_ends_in_sequence_word(words_before))):
         return match[0]
     return prefix + kept + keep_last_four(run)
+
+
+def _are_statuses_or_amounts(words: list[str]) -> bool:
+    """Whether the words are a list such as 502 502 503 504, or 500 1000 1500."""
+    if all(word in _STATUSES for word in words):
+        return True
+    return all(re.fullmatch(r"[1-9]\d{0,4}[05]0", word) for word in words)
 
 
 def _are_sequences(groups: list[str], *, is_named: bool) -> bool:

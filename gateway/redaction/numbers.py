@@ -12,7 +12,10 @@ MIN_ACCOUNT_DIGITS = 10
 MAX_CONTEXT = 60
 
 SPELT_ACCOUNT = re.compile(r"(?<!\d)\d{3}([-.])\d\1\d{5}\1\d{1,6}")
-BANKS = r"promptpay|bank|ktb|scb|bbl|kbank|bay|ttb|tmb|gsb|baac|uob|cimb"
+BANKS = (
+    "promptpay|bank|ktb|scb|bbl|kbank|bay|ttb|tmb|gsb|baac|uob|cimb|kkp|ghb|tisco|kasikorn"
+    "|kasikornbank|kplus|krungthai|krungsri|bangkokbank|bualuang|thanachart|truemoney"
+)
 
 _SEPARATOR = r"(?:[ ]?[-\u2010-\u2015][ ]?|[/+\u00a0 ]|&nbsp;|%20)"
 _NUMBER = re.compile(

@@ -19,6 +19,9 @@ WHOLE = [
     "ZD-2027010400123, ORD-20260821-000123, INV2027010400123 and TICKET#2027010400123",
     "ออเดอร์ORD-20260821-000123 1,250.50 บาท",
     "Paid 1250.50 2027-01-04 15:30:12, or 04/01/2570 15.30, ticket 123456 4-1-2570 11:12",
+    "2027-01-03 08:12-2027-01-04 18:00, or 11.12-11.45 04.01.70",
+    "โอน 500 1000 1500 บาท, HTTP 502 502 503 504 from 192.168.100.201",
+    "Ticket #2027010400123, signature: sha256 mismatch",
     "evt_01K3M8QW7Z4N2VYB6H0RSTA9CD 0f8fad5b-d9cb-469f-a165-708677289501",
     "See https://desk.example.com:8443/tickets/48211, or write to ops:mali@example.com",
     "ลายเซ็นไม่ตรง: เปลี่ยนคีย์เมื่อวันศุกร์ เติมเครดิตเองแล้ว ห้ามส่งซ้ำ",
@@ -53,7 +56,10 @@ def test_a_key_goes_and_the_sentence_around_it_stays(rule, secret):
     assert rule(kept) == kept
 
 
-@given(accounts(), st.sampled_from(["to ", "บัญชี", "acct-", "KTB", "No.", "ORD-1 ", "11:12 ", ""]))
+BEFORE = ["to ", "บัญชี", "acct-", "KTB", "Kasikorn-", "a/c", "#", "No.", "ORD-1 ", "11:12 ", ""]
+
+
+@given(accounts(), st.sampled_from(BEFORE))
 def test_an_account_number_keeps_only_its_last_four_digits(account, before):
     kept = redact_prose(f"{before}{account} today").removeprefix(before)
     assert sum(map(str.isdecimal, kept)) == 4
