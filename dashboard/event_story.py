@@ -18,6 +18,7 @@ from deliveries.models import Command, Delivery, DoubleCredit, Endpoint, Handled
 from deliveries.replays import blind
 from deliveries.schedule import RESEND_WINDOW
 from gateway.compiled import compiled
+from gateway.schemas import DISABLE_NOTICE
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Chapter:
     endpoint_id: str
     rows: list[Delivery]
     commands: list[Command]
-    mark: HandledMark | None
+    marks: list[HandledMark]
 
 
 class Story:
@@ -45,14 +46,13 @@ class Story:
         self.marks = _marks(event_id)
         doubled = DoubleCredit.objects.filter(event_id=event_id).select_related("settled_by")
         self.double_credits = list(doubled.order_by("pk"))
-        mark_of = {mark.endpoint_id: mark for mark in self.marks}
-        known = {*mark_of, *(row.endpoint_id for row in self.rows)}
+        known = {mark.endpoint_id for mark in self.marks} | {row.endpoint_id for row in self.rows}
         chapters = [
             Chapter(
                 endpoint_id,
                 [row for row in self.rows if row.endpoint_id == endpoint_id],
                 [command for command in commands if command.endpoint_id == endpoint_id],
-                mark_of.get(endpoint_id),
+                [mark for mark in self.marks if mark.endpoint_id == endpoint_id],
             )
             for endpoint_id in known
             | self._disabled_then(settings.GATEWAY_ENDPOINTS.keys() - known)
@@ -68,6 +68,8 @@ class Story:
 
     def _disabled_then(self, endpoint_ids: set[str]) -> set[str]:
         """With no row for them, the page would show only the endpoints that it did reach."""
+        if self.rows and self.rows[0].event_type == DISABLE_NOTICE:
+            return set()
         at = self.deadline and self.deadline - RESEND_WINDOW
         return {
             pk
@@ -106,7 +108,7 @@ class Story:
             if not credit.settled_at
         ]
         for chapter, found in self.verdicts:
-            absence = _("It was credited by hand.") if chapter.mark else self.never_sent
+            absence = _("It was credited by hand.") if chapter.marks else self.never_sent
             text = found.text if found else absence
             lines.append(f"{Endpoint.name_of(chapter.endpoint_id)}: {text}")
             lines += [
@@ -130,7 +132,8 @@ def _commands(event_id: str) -> QuerySet[Command]:
 
 @compiled
 def _marks(event_id: str) -> QuerySet[HandledMark]:
-    return HandledMark.objects.filter(event_id=event_id).select_related("marked_by", "in_inbox_by")
+    marks = HandledMark.objects.filter(event_id=event_id).order_by("pk")
+    return marks.select_related("marked_by", "in_inbox_by")
 
 
 @compiled

@@ -23,41 +23,48 @@ REPEAT_WINDOW = timedelta(hours=1)
 def mark_handled(person: Person, endpoint_id: str, event_id: str, reason: str = "") -> HandledMark:
     """The event need not be mirrored: those of a disabled endpoint never had a delivery.
 
-    If it is marked already, that mark stands and a new reason is kept as a note.
+    Each person has a mark of their own. If they mark it again, a new reason is kept as a note.
     """
     person.require(Ability.SEND)
     endpoint, now, reason = Endpoint.objects.lock(endpoint_id), timezone.now(), redact_prose(reason)
     mark, is_new = HandledMark.objects.get_or_create(
         endpoint=endpoint,
         event_id=event_id,
-        defaults={"marked_by": person, "marked_at": now, "reason": reason},
+        marked_by=person,
+        defaults={"marked_at": now, "reason": reason},
     )
-    if is_new:
-        damage.take_stock(endpoint, now)
-        trail.record(person, "event.handled", event_id, endpoint=endpoint_id, reason=reason)
-        double_credits.check_marks(endpoint, now)
-    elif reason and (person, reason) != (mark.marked_by, mark.reason):
-        add_note(person, event_id, reason)
+    if not is_new:
+        if reason and reason != mark.reason:
+            add_note(person, event_id, reason)
+        return mark
+
+    damage.take_stock(endpoint, now)
+    trail.record(person, "event.handled", event_id, endpoint=endpoint_id, reason=reason)
+    if earlier := mark.others.first():
+        mark.in_inbox_by, mark.in_inbox_at = earlier.in_inbox_by, earlier.in_inbox_at
+        mark.save()
+        double_credits.record_second_mark(mark)
+    double_credits.check(endpoint, now)
     return mark
 
 
 @transaction.atomic
 def attest_in_inbox(person: Person, mark: HandledMark) -> None:
     person.require(Ability.SEND)
-    unattested = HandledMark.objects.filter(pk=mark.pk, in_inbox_at=None)
+    endpoint = Endpoint.objects.lock(mark.endpoint_id)
+    unattested = endpoint.marks.filter(event_id=mark.event_id, in_inbox_at=None)
     if unattested.update(in_inbox_by=person, in_inbox_at=timezone.now()):
         trail.record(person, "event.in_inbox", mark.event_id, endpoint=mark.endpoint_id)
 
 
 @transaction.atomic
 def unmark(person: Person, mark: HandledMark, reason: str) -> None:
-    """For a mark made by mistake. With no credit by hand, there was no double credit either."""
+    """For a mark made by mistake. Anyone else's mark of the event stands."""
     person.require(Ability.SEND)
     if not reason.strip():
         raise ValidationError(_("Give a reason."))
     endpoint = Endpoint.objects.lock(mark.endpoint_id)
-    for credit in mark.double_credits.unsettled():
-        double_credits.settle(person, credit, reason)
+    double_credits.release_mark(person, mark, reason)
     if HandledMark.objects.filter(pk=mark.pk).delete()[0]:
         damage.take_stock(endpoint, timezone.now())
         trail.record(

@@ -169,4 +169,4 @@ def warnings(delivery: Delivery) -> list[str]:
         found.append(_("This event is still retrying. A resend starts a second cycle beside that."))
     if any(command.new_delivery() is None for command in just_sent):
         found.append(_("A resend of this event was accepted, and its result is not in yet."))
-    return found
+    return list(dict.fromkeys(found))

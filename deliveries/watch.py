@@ -47,7 +47,7 @@ def watch_endpoint(endpoint_id: str) -> None:
         strained_at = max(filter(None, strains), default=None)
         _keep(endpoint, unknown_since=None, strained_at=strained_at)
         _report(endpoint, health, min(feed.watched_since or present, present), present)
-    double_credits.check_marks(endpoint, now)
+    double_credits.check(endpoint, now)
 
 
 def watch_all(feeds: Sequence[Feed]) -> None:

@@ -18,6 +18,9 @@ MAX_LABEL_LENGTH = 500
 # Placeholders such as the year 1 or 9999 would overflow date arithmetic.
 YEARS = range(1970, 2400)
 
+# The event that tells the other endpoints of an auto-disable.
+DISABLE_NOTICE = "webhook.endpoint.disabled"
+
 ENVELOPE_FIELDS = {"records": "data", "has_more": "has_more", "next_cursor": "next_cursor"}
 ACTION_FIELDS = ENVELOPE_FIELDS | {
     "id": "id",

@@ -10,7 +10,16 @@ from django.utils import timezone
 
 from accounts.models import Actor
 from accounts.roles import Ability
-from dashboard.doctor import alerts, attempts, evidence, feeds, installation, lists, samples
+from dashboard.doctor import (
+    alerts,
+    attempts,
+    evidence,
+    feeds,
+    installation,
+    lists,
+    samples,
+    stored_text,
+)
 from dashboard.doctor.findings import Finding, Result, failed, unsure
 from dashboard.doctor.samples import Reader, Sample
 from deliveries.feeds import mirrors
@@ -37,6 +46,7 @@ def examine(actor: Actor) -> Iterator[Line]:
     yield _run("mirror", lambda: installation.mirror_connection(timezone.now()), no_database)
     yield _run("account", installation.same_account, no_database)
     yield _run("alerts", lambda: alerts.alert_channels(timezone.now()), no_database)
+    yield _run("stored text", stored_text.redacted_again, no_database)
     with nullcontext() if has_database else samples.without_database():
         yield from _Visit(has_database=has_database).lines()
     for name, check in {

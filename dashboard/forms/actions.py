@@ -41,24 +41,17 @@ class OnceForm(PlainForm):
     submission = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)
 
 
-class SendingForm(PlainForm):
-    """Notices a credit by hand that was marked after its page was drawn."""
-
-    last_mark = forms.IntegerField(widget=forms.HiddenInput, required=False, initial=last_mark_id)
-
-    def require_seen(self, marks: Iterable[HandledMark]) -> None:
-        seen = self.cleaned_data["last_mark"]
-        unseen = [mark for mark in marks if seen is not None and mark.pk > seen]
-        if unseen:
-            self.rewrite("last_mark", str(max(mark.pk for mark in unseen)))
-            raise ValidationError(
-                gettext("Since this page was drawn, someone has marked as credited by hand: %s.")
-                % ", ".join(mark.event_id for mark in unseen)
-            )
-
-
-class ResendForm(OnceForm, SendingForm, TypedForm):
+class ResendForm(OnceForm, TypedForm):
     ticket = ReferenceField(label=_("Ticket reference (optional)"), required=False, max_length=100)
+    warnings_seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def require_seen(self, warnings: str) -> None:
+        """Stops once if the warnings are not those that its page was drawn with."""
+        is_drawn = bool(self.cleaned_data["warnings_seen"])
+        if is_drawn and warnings and not self.has_confirmed("warnings_seen", warnings):
+            raise ValidationError(
+                gettext("Something has changed since this page was drawn. Read the warnings below.")
+            )
 
 
 class ReasonForm(TypedForm):
@@ -100,7 +93,8 @@ class DuplicateTestForm(OnceForm):
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        data["event_id"] = data.get("other_event_id", "").strip("\"'") or data.get("event_id")
+        typed = data.get("other_event_id", "").strip("\"'")
+        data["event_id"] = typed or data.get("event_id")
         if not data["event_id"]:
             raise ValidationError(gettext("Choose an event."))
         return data
@@ -122,8 +116,9 @@ class ReplayRequestForm(OnceForm, TypedForm):
         return uuid.uuid5(self.cleaned_data["submission"], what + self.cleaned_data["reason"])
 
 
-class ApprovalForm(SendingForm):
+class ApprovalForm(PlainForm):
     fingerprint = forms.CharField(widget=forms.HiddenInput)
+    last_mark = forms.IntegerField(widget=forms.HiddenInput, required=False, initial=last_mark_id)
     handler_is_safe = forms.BooleanField(
         label=_(
             "The handler keeps event ids for at least 35 days, and skips an event whose "
@@ -131,6 +126,17 @@ class ApprovalForm(SendingForm):
         ),
         error_messages={"required": _("Confirm the inbox's 35 days and the version guard.")},
     )
+
+    def require_seen(self, marks: Iterable[HandledMark]) -> None:
+        """Stops once for a credit by hand that was marked after its page was drawn."""
+        seen = self.cleaned_data["last_mark"]
+        unseen = [mark for mark in marks if seen is not None and mark.pk > seen]
+        if unseen:
+            self.rewrite("last_mark", str(max(mark.pk for mark in unseen)))
+            raise ValidationError(
+                gettext("Since this page was drawn, someone has marked as credited by hand: %s.")
+                % ", ".join(mark.event_id for mark in unseen)
+            )
 
 
 class SettleForm(TypedForm):
@@ -236,6 +242,8 @@ class ReplayWindowForm(PeriodForm):
             self.add_error("since", gettext("Give a start, or choose a period."))
         elif (window := self.window(timezone.now())).after >= window.before:
             raise ValidationError(gettext("The window must reach into the last 30 days."))
+        elif data["since"]:
+            self.rewrite("period", "")  # so that the menu names what is used
         return data
 
     def window(self, now: datetime) -> Window:

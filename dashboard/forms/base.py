@@ -5,11 +5,16 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.utils.text import normalize_newlines
 from django.utils.translation import gettext as _
 
 from gateway.typed_text import redact_prose, redact_reference
 
 MAX_NOTE_LENGTH = 2000
+
+
+def digest(warning: str) -> str:
+    return hashlib.sha256(warning.encode()).hexdigest()
 
 
 class ReferenceField(forms.CharField):
@@ -28,6 +33,10 @@ class ProseField(ReferenceField):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(max_length=MAX_NOTE_LENGTH, widget=forms.Textarea({"rows": 2}), **kwargs)
+
+    def to_python(self, value: Any) -> str:
+        """A browser sends each line break as two characters."""
+        return normalize_newlines(super().to_python(value) or "")
 
     def redact(self, text: str) -> str:
         return redact_prose(text)
@@ -51,10 +60,9 @@ class PlainForm(forms.Form):
 
         `name` is a hidden field, which carries the warning's digest.
         """
-        digest = hashlib.sha256(warning.encode()).hexdigest()
-        if self.data.get(name) == digest:
+        if self.data.get(name) == digest(warning):
             return True
-        self.rewrite(name, digest)
+        self.rewrite(name, digest(warning))
         return False
 
     def rewrite(self, name: str, value: str) -> None:

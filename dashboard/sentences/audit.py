@@ -57,6 +57,9 @@ OURS = {
     "replay.resumed": _("%(actor)s resumed %(target)s."),
     "replay.stopped": _("%(actor)s stopped %(target)s."),
     "replay.finished": _("No slice of %(target)s is left to send."),
+    "mirror.account_confirmed": _(
+        "%(actor)s confirmed that %(endpoints)s and %(earlier)s are of one gateway account."
+    ),
     "event.handled": _("%(actor)s marked %(target)s as credited by hand."),
     "event.in_inbox": _("%(actor)s attested that %(target)s is now in the inbox."),
     "event.unmarked": _("%(actor)s took the hand-credit mark off %(target)s: %(reason)s"),

@@ -93,6 +93,10 @@ GAPS = {
         _("Of types that this endpoint has never been sent"),
         _("Sequences count every type. If it does not subscribe to these, nothing is missing."),
     ),
+    Reason.DISABLE_NOTICE: (
+        _("The gateway's notice that an endpoint was disabled"),
+        _("It moves no money, and goes only to the other endpoints. There is nothing to do."),
+    ),
 }
 MISMATCHES = {
     Disagreement.ABSENT: _(

@@ -93,12 +93,7 @@ class MarkHandled(EventAction):
     def perform(self, form: MarkForm) -> None:
         person, reason = self.request.user, form.cleaned_data["reason"]
         mark = events.mark_handled(person, form.cleaned_data["endpoint"], self.event_id, reason)
-        if mark.marked_by != person:
-            warning = gettext(
-                "%s had already marked this. If each of you credited it, reverse one credit."
-            )
-            messages.warning(self.request, warning % mark.marked_by)
-        if reason and (mark.marked_by, mark.reason) != (person, reason):
+        if reason and reason != mark.reason:
             messages.info(self.request, gettext("The first mark stands. Your reason is in Notes."))
 
 

@@ -8,13 +8,14 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import Ability
+from dashboard import ids
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.actions import AttestForm, DuplicateTestForm, ReasonForm, ReplayRequestForm
 from dashboard.views.actions import ActionView
 from dashboard.views.endpoints import endpoint_or_404
 from dashboard.views.replay_requests import earlier_reason
 from deliveries import resends
-from deliveries.models import DuplicateTest, Endpoint
+from deliveries.models import Delivery, DuplicateTest, Endpoint
 from deliveries.replays import approval, blind, duplicate_test, plans
 from deliveries.replays.preview import preview_of_plan
 from deliveries.replays.recovery import Recovery
@@ -64,8 +65,10 @@ class StartTest(RecoveryAction):
 
     def perform(self, form: DuplicateTestForm) -> str:
         data = form.cleaned_data
+        known = Delivery.objects.filter(event_id__in=ids.spellings([data["event_id"]]))
+        event_id = known.values_list("event_id", flat=True).first() or data["event_id"]
         duplicate_test.start(
-            self.request.user, self.endpoint, data["event_id"], submission=data["submission"]
+            self.request.user, self.endpoint, event_id, submission=data["submission"]
         )
         return f"{self.back_url}#step-3"
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -16,12 +16,12 @@ from accounts import step_up
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.actions import ResendForm, SettleForm
-from dashboard.forms.base import PlainForm
+from dashboard.forms.base import PlainForm, digest
 from dashboard.frame import frame_of
 from dashboard.views.actions import ActionView
 from dashboard.views.auth_flow import previous_page
 from deliveries import commands, quota, resends
-from deliveries.models import Command, Delivery, HandledMark
+from deliveries.models import Command, Delivery
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,21 @@ class Resend(ActionView):
     def rows(self) -> list[Delivery]:
         return [get_object_or_404(Delivery, pk=self.kwargs["pk"])]
 
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        return [_candidate(row) for row in self.rows]
+
+    @property
+    def warnings(self) -> str:
+        return "\n".join(
+            f"{each.delivery.pk} {warning}" for each in self.candidates for warning in each.warnings
+        )
+
+    def get_form(self, data: QueryDict | None) -> ResendForm:
+        return ResendForm(data, initial={"warnings_seen": digest(self.warnings)})
+
     def get_context_data(self, form: ResendForm) -> dict[str, Any]:
-        candidates = [_candidate(row) for row in self.rows]
+        candidates = self.candidates
         sendable = [each.delivery.pk for each in candidates if not each.refusal]
         disabled = frame_of(self.request).disabled
         refusals = {each.refusal for each in candidates}
@@ -58,8 +71,7 @@ class Resend(ActionView):
     def perform(self, form: ResendForm) -> str:
         person, data = self.request.user, form.cleaned_data
         if not person.commands.filter(submission=data["submission"]).exists():
-            event_ids = [row.event_id for row in self.rows]
-            form.require_seen(HandledMark.objects.filter(event_id__in=event_ids))
+            form.require_seen(self.warnings)
         issued = resends.resend(
             person, self.rows, submission=data["submission"], ticket=data["ticket"]
         )

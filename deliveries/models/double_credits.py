@@ -21,6 +21,11 @@ class DoubleCredit(models.Model):
             "unanswered",
             _("It was credited by hand, and our server may have processed it without answering."),
         )
+        TWO_PEOPLE = "two_people", _("More than one person has marked it as credited by hand.")
+        RESENT = (
+            "resent",
+            _("Our server accepted it twice, and has failed the test of skipping duplicates."),
+        )
         TEST = "test", _("It was resent as a duplicate test, and our server credited it again.")
 
     endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="double_credits")

@@ -68,10 +68,20 @@ class HandledMark(models.Model):
     in_inbox_at = models.DateTimeField(null=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["event_id", "endpoint"], name="mark_once")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["event_id", "endpoint", "marked_by"], name="mark_once_each"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.event_id
+
+    @property
+    def others(self) -> "models.QuerySet[HandledMark]":
+        """Other people's marks of the same event on the same endpoint, oldest first."""
+        same = HandledMark.objects.filter(endpoint=self.endpoint_id, event_id=self.event_id)
+        return same.exclude(pk=self.pk).order_by("pk")
 
     def blocks(self, endpoint_id: str) -> bool:
         """Whether sending the event to that endpoint is known to credit it again."""

@@ -11,7 +11,8 @@ from deliveries.models import Reference
 from gateway.batching import batched
 from gateway.bulk import Among
 from gateway.compiled import compiled
-from gateway.redaction import MASK, redact_text
+from gateway.redaction import MASK
+from gateway.redaction.numbers import mask_every_run
 from gateway.schemas import is_usable_id
 from gateway.typed_text import redact_reference
 
@@ -58,8 +59,8 @@ def of_event(event_id: str) -> QuerySet[Reference, str]:
 
 
 def _masked_forms(text: str) -> set[str]:
-    """How 1.0.0 may have stored it. `redact_text` knows the dates and ids that it left alone."""
-    return {_LONG_NUMBER.sub(_mask, text), redact_text(text)} - {text}
+    """How 1.0.0 may have stored it. `mask_every_run` knows the dates and ids that it left alone."""
+    return {_LONG_NUMBER.sub(_mask, text), mask_every_run(text)} - {text}
 
 
 def _mask(number: re.Match[str]) -> str:

@@ -46,6 +46,7 @@ class Reason(StrEnum):
     RETRYING = auto()
     HANDLED = auto()
     OTHER_TYPE = auto()
+    DISABLE_NOTICE = auto()
 
     @property
     def verdict(self) -> Verdict:
@@ -60,6 +61,7 @@ _VERDICTS = {
     Reason.DISABLED: Verdict.UNDELIVERED,
     Reason.NO_DELIVERY: Verdict.UNDELIVERED,
     Reason.OTHER_TYPE: Verdict.UNDELIVERED,
+    Reason.DISABLE_NOTICE: Verdict.UNDELIVERED,
     Reason.EXPIRED: Verdict.EXPIRED,
     Reason.RETRYING: Verdict.RETRYING,
 }

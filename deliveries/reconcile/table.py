@@ -72,6 +72,8 @@ class Table:
 
 def _find_header(text: Iterator[str], default_zone: tzinfo) -> tuple[int, str, str, header.Header]:
     for number, line in enumerate(islice(text, HEADER_WITHIN), start=1):
+        if "\x00" in line:
+            break  # UTF-16, whose names would match and whose rows would not
         for delimiter in DELIMITERS:
             if found := header.read(_split(line, delimiter), default_zone):
                 return number, line, delimiter, found

@@ -22,6 +22,7 @@ from deliveries.reconcile.traces import Fate, Trace
 from deliveries.replays import planning
 from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
 from gateway.catch_up import OVERLAP
+from gateway.schemas import DISABLE_NOTICE
 
 # The gateway takes a report of a loss only once the gap is this old.
 LOST_AFTER = timedelta(days=4)
@@ -160,7 +161,7 @@ class _Judge:
         if event_id in evidence.handled:
             return Reason.HANDLED
         if self._was_disabled(made_from, made_by):
-            return Reason.DISABLED
+            return Reason.DISABLE_NOTICE if event_type == DISABLE_NOTICE else Reason.DISABLED
         is_usual = not event_type or event_type in evidence.usual_types
         return Reason.NO_DELIVERY if is_usual else Reason.OTHER_TYPE
 
@@ -258,7 +259,7 @@ def _may_be_pruned(reason: Reason, trace: Trace | None) -> bool:
     """Whether an event from before the export's first has no sign of being missing."""
     if reason is Reason.EXPIRED:
         return trace is None  # the mirror is pruned too
-    return reason in (Reason.ACCEPTED_EARLIER, Reason.OTHER_TYPE)
+    return reason in (Reason.ACCEPTED_EARLIER, Reason.OTHER_TYPE, Reason.DISABLE_NOTICE)
 
 
 def _is_in_order(judged: Iterable[tuple[Trace, Reason]]) -> bool:

@@ -14,6 +14,20 @@ document.addEventListener("input", ({ target }) => {
   if (formToHold(target)) editedForms.add(formToHold(target));
 });
 
+function hasText(form) {
+  const fields = form.querySelectorAll("textarea, input:not([type]), input[type=text]");
+  return [...fields].some((field) => field.value.trim() && field.value !== field.defaultValue);
+}
+
+// The browser asks before a link, or another form, takes the reader away from unsaved words.
+let submitted = null;
+document.addEventListener("submit", ({ target }) => (submitted = target));
+addEventListener("beforeunload", (event) => {
+  const unsaved = [...editedForms].filter((form) => form !== submitted && form.isConnected);
+  submitted = null;
+  if (unsaved.some((form) => form.method === "post" && hasText(form))) event.preventDefault();
+});
+
 function isHeld(node) {
   return editedForms.has(node) || node === formToHold(document.activeElement);
 }
@@ -29,7 +43,7 @@ function putBack(form) {
   if (twin) {
     twin.replaceWith(form);
     form.closest("details")?.setAttribute("open", "");
-  } else {
+  } else if (hasText(form)) {
     const kept = document.getElementById("kept");
     const why = { className: "notice warn", role: "alert", textContent: kept.dataset.why };
     kept.append(Object.assign(document.createElement("p"), why), form);

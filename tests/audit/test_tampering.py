@@ -239,7 +239,7 @@ def test_a_commands_own_key_is_not_taken_for_an_account_number(transactional_db)
     )
     assert Entry.objects.get().data == {
         "key": "0f8fad5b-d9cb-469f-a165-708677289501",
-        "ticket": "•••••••8901",
+        "ticket": "12345678901",
     }
 
 

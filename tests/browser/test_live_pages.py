@@ -129,6 +129,25 @@ def test_a_reason_is_kept_when_a_poll_takes_its_form_away(demo, open_as):
     expect(lead.locator("#kept").get_by_label("Reason")).to_have_value("Too wide, because")
 
 
+def test_the_browser_asks_before_one_form_leaves_anothers_words_unsaved(open_as):
+    page, asked = open_as("support"), []
+    page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
+    page.goto("/needs-action/")
+    page.locator("td.main a").first.click()
+    page.get_by_label("Add a note").fill("Rang the customer")
+    page.locator("#mark-handled summary").click()
+    reason = page.get_by_label("Reason (optional)")
+    reason.fill("From the statement")
+    with page.expect_event("dialog"):
+        page.get_by_role("button", name="Save the note").click(no_wait_after=True)
+    expect(reason).to_have_value("From the statement")
+
+    reason.clear()
+    page.get_by_role("button", name="Save the note").click()
+    expect(page.locator("#notes")).to_contain_text("Rang the customer")
+    assert asked == ["beforeunload"]
+
+
 def test_a_page_clears_when_its_reader_loses_their_role(open_as):
     page, admin = open_as("lead2"), open_as("admin")
     page.goto("/deliveries/")

@@ -86,8 +86,16 @@ def test_a_second_mark_on_one_endpoint_keeps_its_reason(world, support, delivery
     url, second = f"/events/{delivery.event_id}/handled/", "From the statement"
     page = words(support.submit(url, {"endpoint": ENDPOINT, "reason": second}))
     assert second in page
-    assert "had already marked this" in page
-    assert HandledMark.objects.get().reason == "First"
+    assert "First" in page
+    page = words(support.submit(url, {"endpoint": ENDPOINT, "reason": "Entry 88"}))
+    assert "Your reason is in Notes" in page
+    assert Note.objects.get().text == "Entry 88"
+    assert [mark.reason for mark in HandledMark.objects.order_by("pk")] == ["First", second]
+
+
+def test_a_line_break_counts_as_one_character(world, support, event_page):
+    support.press(event_page, SAVE, text="a\r\n" * 999 + "a")
+    assert Note.objects.get().text.count("\n") == 999
 
 
 def test_a_double_click_saves_one_note(world, support, event_page):

@@ -107,6 +107,7 @@ def test_a_row_that_could_make_a_false_gap_is_refused_by_line(row, words):
         (b"", "no header"),
         (b"evt_A1,1\n", "no header"),
         (PLAIN.encode("utf-16"), "CSV UTF-8"),
+        ("event_id,sequence,ref\r\nevt_1,1,a\r\n".encode("utf-16"), "CSV UTF-8"),
         (b"event_id,sequence\n", "no row"),
         (b"event_id,sequence,sequence\nevt_1,1,2", "twice"),
         (b"x\n" * (limits.MOST_LINES + 1), "over 2,000,000 lines"),

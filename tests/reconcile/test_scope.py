@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from django.core.management import CommandError
 
-from deliveries.models import Reconciliation
+from deliveries.models import Delivery, Reconciliation
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE
 
 with_and_without_events = pytest.mark.parametrize("has_events", [True, False])
@@ -61,6 +61,19 @@ def test_the_newest_events_of_a_disabled_endpoint_each_get_a_verdict(desk, world
     assert set(re.findall(r'href="/events/(\w+)/"', pages)) == set(verdicts)
     assert f"{len(verdicts)} {'sequences' if has_events else 'events'} are missing" in pages
     assert "answer good" not in pages
+
+
+@with_and_without_events
+@pytest.mark.usefixtures("second_endpoint")
+def test_the_notice_of_an_endpoints_own_disable_needs_no_replay(desk, world, has_events):
+    desk.emit(None)
+    world.sandbox.handler(mode=502)
+    world.sandbox.emit(50)
+    world.advance(30 * HOUR)
+    text = desk.run("--endpoint", ENDPOINT, events=desk.events() if has_events else None)
+    notice = Delivery.objects.get(event_type="webhook.endpoint.disabled")
+    assert notice.event_id in text.partition("notice that an endpoint was disabled")[2]
+    assert "only a replay" not in world.visitor("support").read(f"/events/{notice.event_id}/")
 
 
 def test_every_id_is_on_some_page_however_many_there_are(desk, world):

@@ -4,10 +4,11 @@ import uuid
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.urls import reverse
 from django.utils import timezone
 
 from deliveries import events
-from deliveries.models import Command, Delivery, HandledMark
+from deliveries.models import Command, Delivery, DoubleCredit, HandledMark
 from deliveries.replays import duplicate_test
 from tests.support import recovery
 from tests.support.forms import form_with
@@ -230,3 +231,69 @@ def test_on_a_disabled_endpoint_the_next_step_is_to_re_enable_it(world):
         assert page.count('primary"') == 1
         assert '#step-2">Re-enable the endpoint' in page
     assert "Probe" not in support.read(f"/endpoints/{ENDPOINT}/")
+
+
+@pytest.mark.parametrize("removed", ["first", "second"])
+def test_two_peoples_marks_are_a_double_credit_and_each_stands_alone(world, hook, removed):
+    delivery = world.failed_delivery()
+    support, url = world.visitor("support"), f"/events/{delivery.event_id}/"
+    mark(world, delivery.event_id)
+    page = support.press(support.get(url), MARK, endpoint=ENDPOINT)
+    assert "More than one person has marked it" in words(page).partition(DOUBLED)[2]
+    world.run(MINUTE)
+    assert hook.titles.count(ALERT) == 1
+
+    mistake = HandledMark.objects.order_by("pk" if removed == "first" else "-pk")[0]
+    for _ in range(2):
+        support.submit(reverse("mark-remove", args=[mistake.pk]), {"reason": "Not credited"})
+    assert DOUBLED not in support.read(url)
+    assert "a resend would credit it again" in support.read(f"/deliveries/{delivery.pk}/resend/")
+
+
+def test_an_acceptance_stays_a_double_credit_while_any_mark_stands(world):
+    [event_id] = world.sandbox.emit()
+    world.sync("deliveries")
+    mark(world, event_id)
+    events.mark_handled(world.person("support"), ENDPOINT, event_id)
+    events.unmark(world.person("lead"), HandledMark.objects.earliest("pk"), "A mistake")
+    world.run(MINUTE)
+    assert [credit.source for credit in DoubleCredit.objects.unsettled()] == ["accepted"]
+
+
+def test_an_open_resend_page_tells_of_a_colleagues_resend_before_it_sends(world):
+    delivery, support = world.failed_delivery(), world.visitor("support")
+    page = support.get(f"/deliveries/{delivery.pk}/resend/")
+    world.resend(world.stepped_up("lead"), delivery)
+    world.run(MINUTE)
+
+    warned = support.press(page, "Step up and resend", ticket="ZD-1")
+    assert "Our server has already accepted this event" in words(warned)
+    assert Command.objects.count() == 1
+    support.press(warned, "Step up and resend")
+    assert Command.objects.latest("pk").ticket == "ZD-1"
+
+
+@pytest.mark.parametrize("is_failing", [True, False])
+def test_a_second_acceptance_is_a_double_credit_if_the_handler_fails_its_test(world, is_failing):
+    [event_id] = world.sandbox.emit()
+    world.sync("deliveries")
+    world.resend(world.stepped_up("support"), Delivery.objects.get())
+    world.run(MINUTE)
+    [tested] = world.sandbox.emit()
+    world.run(MINUTE)
+    person = world.stepped_up("support")
+    test = duplicate_test.start(person, world.endpoint, tested, submission=uuid.uuid4())
+    world.run(MINUTE)
+    duplicate_test.attest(person, test, balance_moved=is_failing)
+    world.run(2 * MINUTE)
+    expected = {(tested, "test"), (event_id, "resent")} if is_failing else set()
+    assert set(DoubleCredit.objects.values_list("event_id", "source")) == expected
+    assert DoubleCredit.objects.count() == len(expected)
+
+
+def test_the_duplicate_test_takes_an_id_in_lower_case(world):
+    [event_id] = world.sandbox.emit()
+    world.sync("deliveries")
+    typed = {"submission": uuid.uuid4(), "other_event_id": event_id.lower(), "was_credited": "on"}
+    world.visitor("support").submit(reverse("test-start", args=[ENDPOINT]), typed)
+    assert Command.objects.get().event_id == event_id
