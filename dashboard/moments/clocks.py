@@ -11,6 +11,7 @@ from dashboard.moments.sentence import (
     USED,
     WORD,
     WORD_END,
+    Kind,
     Sentence,
     number,
     pattern,
@@ -29,6 +30,7 @@ class Clock:
     is_whole_hour: bool = False  # "some time after eight"
     may_be_amount: bool = False
     has_seconds: bool = False
+    has_leading_zero: bool = False
     zone: str = ""
 
 
@@ -57,7 +59,7 @@ _PARTS = [
     (pattern(rf"{WORD}lunch(?:~time)?"), Part(11, 15)),
     (pattern(rf"บ่าย | {WORD}afternoon"), AFTERNOON),
     (pattern(rf"เย็น | (?:หัว)?ค่ำ | {WORD}evening"), EVENING),
-    (pattern(rf"(?:กลาง|ตอน|ช่วง)คืน | ดึก | {WORD}(?:over)?night{WORD_END}"), NIGHT),
+    (pattern(rf"(?:กลาง|ตอน|ช่วง)คืน | (?<=ทั้ง|ข้าม)คืน | ดึก | {WORD}(?:over)?night{WORD_END}"), NIGHT),
     (pattern(rf"(?:เมื่อ)?คืน(?=~{USED})"), NIGHT),  # elsewhere, คืน is "to give back"
 ]
 
@@ -181,7 +183,11 @@ def take_loose(sentence: Sentence) -> list[Clock]:
 
 
 def take_parts(sentence: Sentence) -> list[Part]:
-    return [part for phrase, part in _PARTS for _match in sentence.take(phrase)]
+    found = []
+    for phrase, part in _PARTS:
+        found += [part for _match in sentence.take(phrase)]
+        sentence.label(Kind.PART if part.hour is None else Kind.NOON_OR_MIDNIGHT)
+    return found
 
 
 def _take(sentence: Sentence, phrases: list[re.Pattern[str]]) -> list[Clock]:
@@ -206,6 +212,7 @@ def _written(match: re.Match[str], *, may_be_amount: bool = False) -> Clock | No
         minute,
         may_be_amount=may_be_amount,
         has_seconds=bool(parts.get("second")),
+        has_leading_zero=parts["hour"][0] == "0",
         zone=parts.get("zone", ""),
     )
     if half:
@@ -213,7 +220,7 @@ def _written(match: re.Match[str], *, may_be_amount: bool = False) -> Clock | No
     if not 1 <= hour <= 12:
         return replace(clock, is_midnight=hour == 24)
     other_half = (hour + 12) % 24
-    if parts["hour"][0] == "0" or clock.has_seconds or clock.zone or parts.get("mark"):
+    if clock.has_leading_zero or clock.has_seconds or clock.zone or parts.get("mark"):
         return replace(clock, other_hours=[other_half])
     # Few people pay at 2:30 at night, and a 24-hour clock is not read as "at 9".
     if hour <= DAWN or (hour < 12 and not parts.get("minute")):

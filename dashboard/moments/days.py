@@ -103,15 +103,19 @@ _DAY_OF_MONTH = [
 
 _AGO = r"~(?:ที่แล้ว|ที่ผ่านมา|ก่อน(?:หน้านี้|หน้า)?|ago|back|earlier)"
 _DAYS_AGO = pattern(rf"(?P<count>{NUMBER}|{WORD}a)~(?:วัน|days?|d){_AGO}")
-_TIME_AGO = pattern(
-    rf"""
-    (?: (?P<half_hour>ครึ่ง~(?:ชั่วโมง|ชม\.?)|{WORD}half[ ]an[ ]hour)
-      | (?P<hours>{NUMBER}|{WORD}an)?~(?:ชั่วโมง|ชม\.?|(?(hours)(?:hours?|hrs?|h)|(?!)))
-        (?P<and_half>ครึ่ง)?
-      | (?P<minutes>{NUMBER}|{WORD}a)~(?:นาที|minutes?|mins?)
-    ) {_AGO}
-    """
-)
+_AND = r",?~(?:(?:and|กับ|และ)~)?"
+_MINUTES = rf"(?P<minutes>{NUMBER}|{WORD}a)~(?:นาที|minutes?|mins?|m)"
+_TIME_AGO = [
+    pattern(rf"(?P<half>ครึ่ง~(?:ชั่วโมง|ชม\.?)|{WORD}half[ ]an[ ]hour){_AGO}"),
+    pattern(
+        rf"""
+        (?: (?P<days>{NUMBER}|{WORD}a)~(?:วัน|days?|d){_AND} )?
+        (?: (?P<hours>{NUMBER}|{WORD}an)~ )? (?P<hour>ชั่วโมง|ชม\.?|(?(hours)(?:hours?|hrs?|h)|(?!)))
+        (?: (?P<half>~ครึ่ง|[ ]and[ ]a[ ]half) | {_AND}{_MINUTES} )? {_AGO}
+        """
+    ),
+    pattern(rf"{_MINUTES}{_AGO}"),
+]
 
 # In เมื่อคืนวันเสาร์, the night is Saturday's and not the last one.
 _NO_DAY_AFTER = r"(?!วัน(?!นี้))"
@@ -158,14 +162,13 @@ def take_days_ago(sentence: Sentence, today: date) -> list[Day]:
 
 def take_time_ago(sentence: Sentence) -> list[timedelta]:
     found = []
-    for match in sentence.take(_TIME_AGO):
-        if match["half_hour"]:
-            minutes = 30
-        elif match["minutes"]:
-            minutes = _count(match["minutes"])
-        else:
-            minutes = 60 * _count(match["hours"] or "1") + (30 if match["and_half"] else 0)
-        found.append(timedelta(minutes=minutes))
+    for phrase in _TIME_AGO:
+        for match in sentence.take(phrase):
+            said = match.groupdict()
+            days = _count(said.get("days") or "0")
+            hours = _count(said["hours"] or "1") if said.get("hour") else 0
+            minutes = 30 if said.get("half") else _count(said.get("minutes") or "0")
+            found.append(timedelta(days=days, hours=hours, minutes=minutes))
     return found
 
 

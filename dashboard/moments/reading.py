@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from dashboard.moments import phrases
 from dashboard.moments.choices import Choice
+from dashboard.moments.clauses import Topic
 from dashboard.moments.clocks import DAWN, MIDNIGHT, NIGHT, Clock, Part
 from dashboard.moments.days import DAY, Day
 from dashboard.moments.phrases import Phrases
@@ -42,7 +43,20 @@ def read(text: str, now: datetime) -> Reading | None:
     """None if the text says nothing about time."""
     found = phrases.find(text, now)
     now = now.astimezone(found.zone or timezone.get_default_timezone())
-    return _Reader(found, now.replace(second=0, microsecond=0)).read()
+    whole = _Reader(found, now.replace(second=0, microsecond=0))
+    if not found.strays:
+        return whole.read()
+    return whole.read_without_strays(_Reader(phrases.find(text, now, found.strays), whole.now))
+
+
+def _minutes_of(reading: Reading) -> list[datetime]:
+    if reading.minute:
+        return [reading.minute]
+    return [choice.first for choice in reading.choices if choice.is_minute]
+
+
+def _on_recent_days(minutes: list[datetime]) -> list[datetime]:
+    return [each - back * DAY for back in range(DAYS_OFFERED) for each in minutes]
 
 
 class _Reader:
@@ -65,8 +79,10 @@ class _Reader:
         minutes = list(dict.fromkeys(minute for readings in each_time for minute in readings))
 
         if unclear := found.sentence.unclear:
-            if self.clocks and not self.days:
-                minutes = [each - back * DAY for back in range(DAYS_OFFERED) for each in minutes]
+            if found.foreign_zones:
+                minutes = self._abroad() + minutes
+            elif self.clocks and not self.days:
+                minutes = _on_recent_days(minutes)
             words = ", ".join(f"“{word}”" for word in dict.fromkeys(unclear))
             question = _("Waybill did not understand %s.") % words
             return self._ask(question, minutes, [] if minutes else self._periods())
@@ -83,6 +99,54 @@ class _Reader:
             return self._settle_ago(minutes[0])
         return self._answer(minutes[0])
 
+    def read_without_strays(self, own: "_Reader") -> Reading | None:
+        """`own` has only the phrases that are surely about the deposit. No other may decide."""
+        with_strays, reading = self.read(), own.read()
+        if with_strays is None:
+            return None
+        others = _minutes_of(with_strays)
+        if reading is None or not (own.clocks or own.found.agos):
+            if not with_strays.minute:
+                return with_strays
+            question = _("That may not be the time of the deposit.")
+            return self._ask(question, others, own._periods())
+        if reading.minute and self._are_strays_harmless(own, reading.minute, with_strays.minute):
+            return reading
+        minutes = [reading.minute] if reading.minute else _minutes_of(reading)
+        minutes += others if own.days else others + _on_recent_days(minutes)
+        periods = [choice for choice in reading.choices if not choice.is_minute]
+        question = reading.question or _("That can be read in more than one way.")
+        return self._ask(question, minutes, periods)
+
+    def _are_strays_harmless(
+        self, own: "_Reader", minute: datetime, other: datetime | None
+    ) -> bool:
+        """`minute` is the reading without the strays, and `other` is the one with them."""
+        topics = {stray.topic for stray in self.found.strays}
+        days = [day for day in self.days if day not in own.days]
+        parts = [part for part in self.found.parts if part not in own.found.parts]
+        if other == minute and (own.days or Topic.AFTERMATH not in topics):
+            return True
+        if days and Topic.UNKNOWN in topics:
+            return False
+        if own.days or own.found.agos:
+            return other is None
+        # No day was given. A stray may show that it was not the latest, as "all night" does.
+        today = self.now.date()
+        if days:
+            return topics == {Topic.REQUEST} and all(min(day.dates) >= today for day in days)
+        if parts and Topic.UNKNOWN in topics and other:
+            return False
+        return minute.date() == today and all(
+            part is not NIGHT and part.start <= self.now.hour and minute.hour < part.end
+            for part in parts
+        )
+
+    def _abroad(self) -> list[datetime]:
+        """The readings by the clocks of the places that were named."""
+        readers = [_Reader(self.found, self.now.astimezone(z)) for z in self.found.foreign_zones]
+        return [at for each in readers for clock in self.clocks for at in each._minutes(clock)]
+
     def _settle(self, clock: Clock, minutes: list[datetime]) -> Reading:
         """For a sentence with one time of day, of which `minutes` are the readings."""
         agreed = [minute for minute in minutes if self._fits_every_day(minute, clock)]
@@ -91,6 +155,11 @@ class _Reader:
         if not self._hours_in_parts(clock):
             return self._ask(_("The time and the part of the day do not agree."), minutes)
         agreed = [each for each in agreed if not self._is_future(each)]
+        if clock.has_leading_zero and self._hours(clock) != clock.hours:
+            as_written = self._minutes(replace(clock, other_hours=[]))
+            return self._ask(
+                _("The time and the part of the day do not agree."), agreed + as_written
+            )
         if clock.may_be_amount:
             return self._ask(_("That number could be a time or an amount."), agreed)
         if clock.is_whole_hour:

@@ -1,13 +1,15 @@
 """A sentence from which phrases are taken one by one, so that what is left can be checked."""
 
 import re
+from enum import IntEnum, auto
 from itertools import groupby
+from typing import NamedTuple
 
 # These stand in for the characters of a phrase that has been taken. No pattern reads across them.
 USED, SKIPPED = "\ue000", "\ue001"
 FOREIGN = "\ue002"  # and this for a letter that is neither English nor Thai
 
-_TIDY = str.maketrans("：．／＋−–—’", ":./+---'", f"\u200b\ufeff{USED}{SKIPPED}{FOREIGN}")
+_TIDY = str.maketrans("：．／＋−–—’", ":./+---'", f"\u00ad\u200b\ufeff{USED}{SKIPPED}{FOREIGN}")
 
 _THAI_UNITS = ["หนึ่ง", "สอง", "สาม", "สี่", "ห้า", "หก", "เจ็ด", "แปด", "เก้า"]
 _THAI_TENS = ["สิบ", "ยี่สิบ", "สามสิบ", "สี่สิบ", "ห้าสิบ"]
@@ -63,12 +65,30 @@ def number(text: str) -> int:
     return int(text) if text.isdecimal() else _NUMBERS[re.sub("[ -]", "", text.casefold())]
 
 
+class Kind(IntEnum):
+    TIME = auto()
+    NOON_OR_MIDNIGHT = auto()
+    PART = auto()
+    DAY = auto()
+    ZONE = auto()
+
+
+class Span(NamedTuple):
+    """Where a phrase stands in the sentence."""
+
+    start: int
+    end: int
+    kind: Kind
+
+
 class Sentence:
     def __init__(self, text: str) -> None:
         tidy = text.translate(_TIDY).replace("เเ", "แ").replace("\u0e4d\u0e32", "\u0e33")
         self.text = " ".join(tidy.split())
         self.rest = "".join(map(_plain, self.text))
         self.unclear: list[str] = []
+        self.spans: list[Span] = []
+        self._unlabelled: list[tuple[int, int]] = []
 
     def take(self, phrase: re.Pattern[str], mark: str = USED) -> list[re.Match[str]]:
         """Each match of the phrase. Later phrases can't match the same characters."""
@@ -87,8 +107,21 @@ class Sentence:
         self.unclear.append(self.typed(match))
 
     def mark(self, match: re.Match[str], mark: str) -> None:
-        start, end = match.span()
+        self.cover(*match.span(), mark)
+        if mark == USED:
+            self._unlabelled.append(match.span())
+
+    def cover(self, start: int, end: int, mark: str) -> None:
         self.rest = self.rest[:start] + mark * (end - start) + self.rest[end:]
+
+    def label(self, kind: Kind) -> None:
+        """Gives a kind to each phrase that has been taken since the last call."""
+        for start, end in self._unlabelled:
+            typed = self.text[start:end]
+            if self.rest[start] == USED:
+                first = end - len(typed.lstrip())
+                self.spans.append(Span(first, start + len(typed.rstrip()), kind))
+        self._unlabelled = []
 
     def typed(self, match: re.Match[str]) -> str:
         return self.text[match.start() : match.end()].strip()

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from dashboard.moments.reading import MAX_CLOCK_ERROR, read
 from tests.support.sentences import NOW, corpus, label_of
 
-WORDS = sorted({word for _label, text in corpus("tuned") for word in text.split()})
+WORDS = sorted(
+    {word for _label, text in corpus("tuned") + corpus("complaints") for word in text.split()}
+)
 
 
 def answer(text):
@@ -22,7 +24,27 @@ def test_a_sentence_is_read_as_labelled(label, text):
     assert answer(text) == label
 
 
-def test_sentences_it_was_not_tuned_on_are_read_rightly_or_asked_about():
+@pytest.mark.parametrize(("label", "text"), corpus("complaints"))
+def test_only_the_clause_about_the_deposit_gives_its_time(label, text):
+    assert answer(text) in label.split(" or ")
+
+
+@pytest.mark.parametrize(
+    ("text", "minutes"),
+    [
+        ("On Saturday I paid at 7:05 and waited all night", ["01-02 07:05", "01-02 19:05"]),
+        ("I paid at 13:04, please fix it by Friday", ["01-04 13:04", "01-01 13:04"]),
+        ("last night 09:05", ["01-03 21:05", "01-03 09:05"]),
+        ("11:12 (Tokyo)", ["01-04 09:12", "01-04 11:12"]),
+        ("11:12 เวลาพม่า", ["01-04 11:42", "01-04 11:12"]),
+    ],
+)
+def test_a_question_offers_both_readings_first(text, minutes):
+    choices = read(text, NOW).choices[:2]
+    assert [choice.query for choice in choices] == [f"2027-{minute}" for minute in minutes]
+
+
+def test_further_sentences_are_read_rightly_or_asked_about():
     answers = [(label, answer(text), text) for label, text in corpus("fresh")]
     assert [text for label, found, text in answers if found not in (label, "ask")] == []
     assert sum(found == label for label, found, _text in answers) >= 0.9 * len(answers)
