@@ -12,7 +12,7 @@ from dashboard.doubts import Doubt, doubts_about
 from dashboard.sentences.verdicts import Verdict, verdict
 from deliveries import resends
 from deliveries.health import State
-from deliveries.models import Delivery, Endpoint, HandledMark, Status, Tally
+from deliveries.models import Delivery, DoubleCredit, Endpoint, HandledMark, Status, Tally
 from deliveries.replays import blind
 from deliveries.replays.planning import TICK, Gap
 from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
@@ -36,16 +36,17 @@ class Reach:
     missed: list[Endpoint]  # with no delivery of it, and disabled at the time
     unexplained: list[Endpoint]  # with none, though they take its type and were not seen disabled
     is_undelivered: bool  # to an endpoint that has a delivery of it
+    is_doubled: bool  # it was probably credited twice, and that is not settled
 
     @property
     def is_everywhere(self) -> bool:
         return not (self.missed or self.unexplained or self.is_undelivered)
 
     @property
-    def urgency(self) -> tuple[bool, bool, bool, datetime, str]:
-        """Sorts the events that were never sent first, and the delivered ones last."""
+    def urgency(self) -> tuple[bool, bool, bool, bool, datetime, str]:
+        """Sorts double credits first, then the events never sent, and the delivered ones last."""
         absences = (not self.missed, not self.is_undelivered, not self.unexplained)
-        return (*absences, self.at, self.event_id)
+        return (not self.is_doubled, *absences, self.at, self.event_id)
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Outcome(Reach):
 @dataclass(frozen=True)
 class Group:
     count: int
+    doubled: int
     never_sent: dict[Endpoint, int]
     undelivered: int  # with those never sent
     unexplained: dict[Endpoint, int]
@@ -69,7 +71,7 @@ class Minute:
     within: Group
     nearby: Group
     doubts: list[Doubt]
-    is_all_clear: bool  # each of its deposit events is known, and reached every endpoint
+    is_all_clear: bool  # each of its deposit events is known, and reached every endpoint once
 
     @property
     def since(self) -> datetime:
@@ -100,7 +102,8 @@ def around(start: datetime, now: datetime) -> Minute:
     within = [each for each in events if start <= each.at < start + MINUTE]
     nearby = [each for each in events if not start <= each.at < start + MINUTE]
     is_any_missing = any(not each.is_everywhere for each in events if start <= each.at < listed_by)
-    is_all_clear = bool(within) and not is_any_missing and not doubts
+    is_any_doubled = any(each.is_doubled for each in events)
+    is_all_clear = bool(within) and not (is_any_missing or is_any_doubled or doubts)
     return Minute(
         start, _group(within, disabled, now), _group(nearby, disabled, now), doubts, is_all_clear
     )
@@ -130,6 +133,8 @@ def _reaches(event_ids: Collection[str], disabled: DisabledPeriods) -> list[Reac
     for row in rows:
         by_event[row.event_id].append(row)
     taken = set(Tally.objects.filter(deliveries__gt=0).values_list("endpoint_id", "event_type"))
+    unsettled = DoubleCredit.objects.unsettled().filter(Among("event_id", event_ids))
+    doubled = set(unsettled.values_list("event_id", flat=True))
 
     found = []
     for event_id, deliveries in by_event.items():
@@ -147,7 +152,15 @@ def _reaches(event_ids: Collection[str], disabled: DisabledPeriods) -> list[Reac
                 unexplained.append(endpoint)
         is_undelivered = sent_to != accepted_by
         found.append(
-            Reach(event_id, first.event_type, first.created_at, missed, unexplained, is_undelivered)
+            Reach(
+                event_id,
+                first.event_type,
+                first.created_at,
+                missed,
+                unexplained,
+                is_undelivered,
+                is_doubled=event_id in doubled,
+            )
         )
     return sorted(found, key=lambda each: each.urgency)
 
@@ -155,6 +168,7 @@ def _reaches(event_ids: Collection[str], disabled: DisabledPeriods) -> list[Reac
 def _group(events: list[Reach], disabled: DisabledPeriods, now: datetime) -> Group:
     return Group(
         count=len(events),
+        doubled=sum(each.is_doubled for each in events),
         never_sent=dict(Counter(endpoint for each in events for endpoint in each.missed)),
         undelivered=sum(1 for each in events if each.missed or each.is_undelivered),
         unexplained=dict(Counter(endpoint for each in events for endpoint in each.unexplained)),

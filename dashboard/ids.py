@@ -23,17 +23,37 @@ ID = re.compile(
 _WORD = re.compile(r"[0-9A-Za-z](?:[0-9A-Za-z_-]*[0-9A-Za-z])?")
 _PREFIXED = re.compile(rf"{_EDGE}[A-Za-z]{{2,8}}_[0-9A-Za-z]+|[0-9A-Za-z-]{{16,}}")
 _SHORTEST_UNPREFIXED = 8
+# As JSON, an address and Markdown write a character. `\req_` is a path, not a carriage return.
+_ESCAPE = re.compile(
+    r"""
+      \\{1,4}u(?P<code>[0-9a-fA-F]{4}) | (?:%|\\{1,4}x)(?P<byte>[0-9a-fA-F]{2})
+    | \\{1,4}(?P<literal>[_-]) | \\{1,4}(?!req_)[nrt]
+    """,
+    re.VERBOSE,
+)
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 
 
 def unwrap(text: str) -> str:
     return text.strip(_WRAPPING)
 
 
+def unescape(text: str) -> str:
+    """The text without the escapes and invisible characters that would lengthen or cut an id."""
+    return _INVISIBLE.sub("", _ESCAPE.sub(_escaped_character, text))
+
+
+def _escaped_character(match: re.Match[str]) -> str:
+    if digits := match["code"] or match["byte"]:
+        return chr(int(digits, 16))
+    return match["literal"] or " "
+
+
 def words_in(text: str) -> list[str]:
     """The words that could be ids, or hold some. The gateway does not promise ids of any shape."""
     return [
         word
-        for word in dict.fromkeys(_WORD.findall(text))
+        for word in dict.fromkeys(_WORD.findall(unescape(text)))
         if "_" in word or (len(word) >= _SHORTEST_UNPREFIXED and not word.isalpha())
     ]
 

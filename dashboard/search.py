@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -22,6 +23,7 @@ from gateway.redaction import MASK
 MAX_QUERY_LENGTH = 4000
 MAX_IDS = 50
 MAX_EVENTS_PER_REFERENCE = 50
+MAX_SUGGESTIONS = 5
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,10 @@ class Mention:
         is_event = self.text.lower().startswith("evt_")
         return ids.in_gateway_case(self.text) if is_event and not self.places else ""
 
+    @cached_property
+    def longer_ids(self) -> list[str]:
+        return events_that_start_with(self.text) if self.unknown_event_id else []
+
     @property
     def shown_places(self) -> list[Place]:
         return self.places[:MAX_EVENTS_PER_REFERENCE]
@@ -90,6 +96,17 @@ def only_page(mentions: list[Mention]) -> str | None:
         return places.pop().url
     event_ids = {place.event_id for place in places}
     return reverse("event", args=[*event_ids]) if len(event_ids) == 1 and all(event_ids) else None
+
+
+def events_that_start_with(event_id: str) -> list[str]:
+    """The first few events with a longer id than this one, which may have been cut short."""
+    found = set()
+    for start in {event_id, ids.in_gateway_case(event_id)}:
+        # These follow it in the index. LIKE would read every row.
+        following = Delivery.objects.filter(event_id__gt=start).order_by("event_id")
+        nearest = following.values_list("event_id", flat=True).distinct()[:MAX_SUGGESTIONS]
+        found |= {each for each in nearest if each.startswith(start)}
+    return sorted(found)[:MAX_SUGGESTIONS]
 
 
 def _look_up(candidates: list[str], person: Person) -> dict[str, list[Place]]:

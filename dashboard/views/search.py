@@ -42,7 +42,7 @@ def search(request: PersonRequest) -> HttpResponse:
 
     if not all(mention.places for mention in mentions) or not (mentions or reading):
         context["reasons"] = finder.why_nothing(request)
-    if len(mentions) > 1 or any(mention.places for mention in mentions):
+    if len(mentions) > 1 or any(each.places or each.longer_ids for each in mentions):
         return _render(request, context | {"has_id_rows": True, "is_about_ids": is_about_ids})
 
     # What is left may be words from an error page, even if it looks like an id or a day.

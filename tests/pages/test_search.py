@@ -7,7 +7,7 @@ from html import unescape
 import pytest
 from django.utils import timezone
 
-from deliveries.models import Delivery, Reference
+from deliveries.models import Delivery, DoubleCredit, Reference
 from gateway.redaction import redact_text
 from tests.support import records
 from tests.support.sentences import BANGKOK, NOW
@@ -193,3 +193,45 @@ def test_a_reference_that_was_kept_masked_is_only_a_possible_match(world):
     )
     assert second in support.read("/deliveries/", q="ord-77001")
     assert first not in support.read("/deliveries/", q="202608219991234")
+
+
+FIRST, SECOND = "evt_202701021112", "evt_202701011112"
+
+
+@pytest.mark.parametrize("joint", [r"\n", r"\r\n", r"\t", r"\\n", "%0A", "%20", r"\u000a"])
+def test_ids_are_found_after_an_escaped_character(monday, joint):
+    response = monday.get("/search/", {"q": f'"a{joint}{FIRST}{joint}{SECOND}{joint}end"'})
+    found = [(each.text, each.is_known) for each, _places in response.context["mentions"]]
+    assert found == [(FIRST, True), (SECOND, True)]
+
+
+@pytest.mark.parametrize(
+    "typed", [r"evt\_202701021112", "evt_2027\u200b01021112", "evt_20270102\u00ad1112"]
+)
+def test_an_id_is_found_through_markdown_and_invisible_characters(monday, typed):
+    assert monday.get("/search/", {"q": f"see {typed}"}).url == f"/events/{FIRST}/"
+
+
+def test_an_id_that_is_cut_short_leads_to_the_whole_one_and_not_to_a_mark(monday):
+    response = monday.get("/search/", {"q": FIRST[:-2].upper()})
+    assert "Did you mean" in words(response)
+    assert deposits_on(response) == {"202701021112"}
+    assert "mark it as credited by hand" not in words(response)
+    assert "Did you mean" not in monday.read("/search/", q="evt_20270102119")
+
+
+@pytest.mark.parametrize(
+    ("typed", "where"), [("Saturday 11:12", "that minute"), ("Saturday 11:13", "a nearby minute")]
+)
+def test_a_double_credit_leads_its_minute_until_it_is_settled(monday, typed, where):
+    credit = DoubleCredit.objects.create(
+        endpoint_id=ENDPOINT, event_id=FIRST, source="accepted", found_at=timezone.now()
+    )
+    response = monday.get("/search/", {"q": typed})
+    lead = rf'class="answer bad" id="answer">\s*<p>\s*1 deposit of {where} was probably credited'
+    assert re.search(lead, response.text)
+    assert not response.context["minute"].is_all_clear
+
+    credit.settled_at = timezone.now()
+    credit.save()
+    assert "credited twice" not in monday.read("/search/", q=typed)
