@@ -223,14 +223,16 @@ def test_an_id_that_is_cut_short_leads_to_the_whole_one_and_not_to_a_mark(monday
 @pytest.mark.parametrize(
     ("typed", "where"), [("Saturday 11:12", "that minute"), ("Saturday 11:13", "a nearby minute")]
 )
-def test_a_double_credit_leads_its_minute_until_it_is_settled(monday, typed, where):
+def test_a_double_credit_leads_its_minute_until_it_is_settled(world, monday, typed, where):
+    world.sync()
+    assert "Every delivery was accepted" in monday.read("/search/", q="Saturday 11:12")
     credit = DoubleCredit.objects.create(
         endpoint_id=ENDPOINT, event_id=FIRST, source="accepted", found_at=timezone.now()
     )
     response = monday.get("/search/", {"q": typed})
     lead = rf'class="answer bad" id="answer">\s*<p>\s*1 deposit of {where} was probably credited'
     assert re.search(lead, response.text)
-    assert not response.context["minute"].is_all_clear
+    assert "Every delivery was accepted" not in words(response)
 
     credit.settled_at = timezone.now()
     credit.save()
