@@ -18,7 +18,7 @@ from dashboard.forms.base import PlainForm
 from dashboard.forms.filters import WaitingFilter
 from dashboard.frame import frame_of
 from dashboard.polling import redrawn_on_news
-from dashboard.search import why_nothing
+from dashboard.search import events_that_start_with, why_nothing
 from dashboard.situation import situation_of
 from dashboard.views.actions import ActionView
 from dashboard.views.lists import list_context, render_list
@@ -49,6 +49,7 @@ def detail(request: PersonRequest, event_id: str) -> HttpResponse:
         "story": story,
         "references": references.of_event(event_id),
         "reasons": [] if story.rows else why_nothing(request),
+        "longer_ids": [] if story.rows else events_that_start_with(event_id),
         "note_form": NoteForm(auto_id="note_%s"),
         "mark_form": MarkForm(auto_id="mark_%s"),
         "settlements": [

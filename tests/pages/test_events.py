@@ -194,3 +194,10 @@ def test_the_ticket_text_opens_in_the_language_that_a_person_chose_elsewhere(wor
     world.sync("deliveries")
     world.visitor("support").post("/language/", {"language": "th"})
     assert 'id="ticket-th" open' in world.visitor("support").get(f"/events/{event_id}/").text
+
+
+def test_the_page_of_an_id_that_was_cut_short_leads_with_the_whole_one(world):
+    [event_id] = world.sandbox.emit(poison=500)
+    world.sync("deliveries")
+    page = words(world.visitor("support").get(f"/events/{event_id[:-1]}/"))
+    assert page.index("Did you mean") < page.index(event_id) < page.index("credited by hand")
