@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
@@ -33,9 +34,15 @@ def parse(text: str) -> dict[str, str]:
     for number, line in enumerate(text.split("\n"), start=1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
+        spelling = line.partition("=")[2]
+        if spelling.lstrip().startswith("'"):
+            # Compose keeps a pair of backslashes there, and the library would keep one.
+            line = line.replace("\\\\", "\\\\\\\\")
         values = dotenv_values(stream=io.StringIO(line), interpolate=False)
         name, value = next(iter(values.items()), ("", None))
-        if value is None or not (name.isascii() and name.isidentifier()) or "\x00" in value:
+        is_a_name = name.isascii() and name.isidentifier()
+        may_be_a_comment = re.match(r"#\S", spelling)
+        if value is None or not is_a_name or may_be_a_comment or "\x00" in value:
             raise ImproperlyConfigured(
                 f"Line {number} of .env can't be read. Write it as NAME=value, or as "
                 "NAME='value' if the value has a $, a # or a quotation mark."

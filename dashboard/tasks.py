@@ -23,6 +23,7 @@ def heartbeat(queue: str) -> None:
 def send_alerts() -> None:
     channels.record_listed()
     channels.adopt_queued_by_position()
+    outbox.queue_for_new_channels()
     outbox.queue_resolutions()
     # A task for each channel, so that one which hangs does not hold up the others.
     for place in outbox.due_channels():

@@ -8,8 +8,9 @@ from functools import cache
 
 from django.conf import settings
 
-# A URL may hold spaces and commas of its own, so it ends only where another begins.
-SEPARATOR = re.compile(r"[\s,;]+(?=[a-z0-9]+://)", re.IGNORECASE)
+# A URL may hold spaces and commas of its own, so it ends only where another begins, however
+# badly that is typed. Left on the end of the first, its secrets would go to the wrong host.
+SEPARATOR = re.compile(r"[\s,;]+(?=[\w+-]+ ?(?:[:;] ?/|//))|\s+(?=[a-z]+:\S+@)", re.IGNORECASE)
 PASSWORD = re.compile(r"^([^/:]*):[^/]*@")
 # These say how to send, and never to whom.
 SENDING_OPTIONS = {
@@ -36,7 +37,7 @@ def listed() -> list[Address]:
 
 @cache
 def _parse(setting: str) -> list[Address]:
-    urls = [url for url in SEPARATOR.split(setting.strip().lstrip(",; ")) if url]
+    urls = [url for url in SEPARATOR.split(setting.strip(",; \t\r\n")) if url]
     destinations = {_whole(url): _destination(url) for url in urls}
     sharing = Counter(destinations.values())
     addresses = []

@@ -50,6 +50,17 @@ def queue_test(person: Person, submission: uuid.UUID | None = None) -> None:
         trail.record(person, "alert.tested")
 
 
+def queue_for_new_channels() -> None:
+    """A channel that is added or corrected during trouble hears of what is still wrong."""
+    now = timezone.now()
+    missed = [
+        Alert(notice=notice, channel_id=address.key, next_try_at=now)
+        for address in addresses.configured()
+        for notice in topics.still_open(address.key, now)
+    ]
+    Alert.objects.bulk_create(missed, ignore_conflicts=True)
+
+
 def queue_resolutions() -> None:
     """Closes the incidents whose cause a person has dealt with, where a service keeps them."""
     keys = [each.key for each in addresses.configured() if services.keeps_incidents(each.url)]

@@ -1,5 +1,6 @@
 from functools import cached_property
 
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext_lazy as _
@@ -9,6 +10,7 @@ from dashboard import markup
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.base import PlainForm
 from dashboard.frame import frame_of
+from dashboard.models import Alert
 from dashboard.paging import page_of
 from dashboard.views.actions import ActionView
 from deliveries import incidents
@@ -34,6 +36,8 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
     is_unsettled = leftovers and not (incident.recovered_at and leftovers.is_settled)
     relapses = incident.relapses.select_related("acknowledged_by")
     earlier_relapses = max(relapses.count() - MAX_RELAPSES_SHOWN, 0)
+    sent = Alert.objects.filter(notice=OuterRef("pk"), sent_at__isnull=False)
+    notices = incident.notices.annotate(was_sent=Exists(sent))
     return render(
         request,
         "incidents/detail.html",
@@ -44,7 +48,7 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
             "look": "warn" if is_unsettled else markup.look(incident.state),
             "relapses": relapses[earlier_relapses:],
             "earlier_relapses": earlier_relapses,
-            "notices": incident.notices.select_related("endpoint").order_by("pk"),
+            "notices": notices.select_related("endpoint").order_by("pk"),
         },
     )
 

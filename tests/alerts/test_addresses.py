@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from dashboard.models import Alert
 from deliveries import notices
-from deliveries.models import Notice
-from tests.support.alerts import send_test
+from deliveries.models import Incident, Notice
+from tests.support.alerts import go_down, send_test
 from tests.support.world import MINUTE
 
 TEST = "A test alert from Waybill"
@@ -119,3 +119,32 @@ def test_the_hints_example_is_a_url_that_passes_the_check(settings):
     [error] = checks.run_checks(tags=["alerts"], include_deployment_checks=True)
     settings.ALERT_URLS = error.hint.split()[-1]
     assert checks.run_checks(tags=["alerts"], include_deployment_checks=True) == []
+
+
+@pytest.mark.parametrize("typo", ["pagerduty:/key@api", "pagerduty//key@api", "pagerduty:key@api"])
+def test_a_mistyped_url_is_named_and_never_joins_another(world, settings, service, url, typo):
+    settings.ALERT_URLS = f"{url('a')} {typo},"
+    send_test(world)
+    assert [call.path for call in service.calls] == ["/a"]
+    [error] = checks.run_checks(tags=["alerts"], include_deployment_checks=True)
+    assert "number 2" in error.msg
+
+
+def test_a_channel_corrected_during_an_outage_hears_of_it_once(world, settings, service, url):
+    service.status = lambda call: 401 if call.path == "/wrong" else 200
+    settings.ALERT_URLS = url("wrong")
+    go_down(world)
+    incident = Incident.objects.get().get_absolute_url()
+    assert "Not sent to any channel" in world.visitor("support").read(incident)
+    settings.ALERT_URLS = url("right") + ","
+    world.run(2 * MINUTE, every=MINUTE)
+    assert service.titles("/right") == ["Wallet is down"]
+    assert "Not sent to any channel" not in world.visitor("support").read(incident)
+
+
+def test_the_first_channel_hears_that_the_gateway_cannot_be_read(world, settings, service, url):
+    world.sandbox.fault("status", "/deliveries", status=403, times=None)
+    world.run(4 * MINUTE, every=MINUTE)
+    settings.ALERT_URLS = url("a")
+    world.run(2 * MINUTE, every=MINUTE)
+    assert service.titles("/a") == ["Waybill can't see the gateway"]

@@ -89,3 +89,14 @@ def test_hsts_covers_this_host_only(tmp_path):
     )
     result = start(tmp_path, "BASE_URL=https://waybill.example.com", show)
     assert result.stdout.strip() == "max-age=31536000"
+
+
+def test_backslashes_in_single_quotes_are_kept():
+    secret = r"a\\b\c"
+    assert env_file.parse(f"SECRET='{secret}'") == {"SECRET": secret}
+
+
+def test_what_may_be_a_comment_or_a_value_is_refused():
+    with pytest.raises(ImproperlyConfigured, match="Line 1 "):
+        env_file.parse("METRICS_TOKEN=#leave empty")
+    assert env_file.parse("METRICS_TOKEN= #leave empty") == {"METRICS_TOKEN": ""}
