@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 # Raise this with any change to what is hidden. Stored text is then redacted again.
-VERSION = 2
+VERSION = 3
 MAX_DEPTH = 32
 MAX_LABEL_LENGTH = 100
 MAX_ROUNDS = 5

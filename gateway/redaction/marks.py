@@ -11,6 +11,10 @@ MASK = "•"
 QUOTE = r"""(?:\\{0,15}["'`]|&(?:amp;)?(?:quot|apos|\#0?3[49]|\#x2[27]);|%2[27]|\\{1,4}u002[27])"""
 LT, GT = r"(?:<|&lt;|\\{1,4}u003[cC])", r"(?:>|&gt;|\\{1,4}u003[eE])"
 LINE_BREAK = r"(?:[\r\n]|\\{1,8}[rn]|%0[AaDd]|<br[ ]?\\?/?>)"
+SPACE = r"(?:\s|\\{1,8}[rnt]|%20|&nbsp;)"
+ARROW = rf"(?:={GT}|%3[Dd]%3[Ee])"
+# What follows a quoted string that is a key.
+KEY_END = rf"{QUOTE}{SPACE}{{0,32}}+(?::|%3[Aa]|{ARROW})"
 # \d takes Thai digits, and JSON may escape them.
 DIGIT = r"(?:\d|\\{1,4}u0[eE]5\d)"
 

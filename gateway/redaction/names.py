@@ -10,11 +10,14 @@ from functools import lru_cache
 
 from gateway.redaction import words
 from gateway.redaction.marks import (
+    ARROW,
     GT,
+    KEY_END,
     LINE_BREAK,
     LT,
     QUOTE,
     REDACTED,
+    SPACE,
     keep_last_four,
     replace_spans,
     thai,
@@ -23,15 +26,19 @@ from gateway.redaction.marks import (
 
 MAX_NAME_LENGTH = 40
 
+# Thai puts what a thing is for after its name, with no space between.
+_THAI_QUALIFIER = r"(?:[\u0e01-\u0e4e]|\\{1,4}u0e[0-4][0-9a-f]){0,40}+"
 # Names are matched in lower case. Whatever follows one of these is secret, even plain words.
 _PASSWORD = rf"""
-    pass(?:word|wd|phrase|code)? | pwd | pw | secret | pin | otp | cv[vc]2?
-  | {thai("รหัสผ่าน", "รหัสลับ")}
+    pass(?:word|wd|phrase|code)? | pwd | pw | secret | pin | otp | cv[vc]2? | (?<![a-z])skey
+  | (?:{thai("รหัสผ่าน", "รหัสลับ", "คีย์ลับ", "กุญแจลับ")}) {_THAI_QUALIFIER}
   | (?:secret|api|app|private|signing|access|encryption|master|hmac|webhook)[_. -]?key
   | qr[_ -]?(?:payload|code|data|string)
 """
 # What these hold is made by a machine, so words after one are an explanation.
-_TOKEN = r"signature | token | authorization | cookie"
+_TOKEN = rf"""
+    signature | token | authorization | cookie | (?:{thai("โทเค็น", "โทเคน")}) {_THAI_QUALIFIER}
+"""
 # These are as often the names of harmless things, such as `setting_key`.
 _DOUBTFUL = (
     r"key | auth | credential | salt | iv | hmac | sig | sess(?:ion)?[_-]?id | session | sid"
@@ -46,7 +53,7 @@ FIRST_NAMES = r"""
       | passwd | secret | (?:secret|api|private)[_-]?key | token ) s?
 """
 _NAME = rf"""
-    (?=[abcdhikmopqstweรเ\\])
+    (?=[abcdhikmopqstweกครเโ\\])
     (?: (?P<account>{ACCOUNT}) | (?P<password>{_PASSWORD}) | (?P<token>{_TOKEN}) | {_DOUBTFUL} )
     (?P<ending> s? (?:[_-]?(?:confirm(?:ation)?|hash|digest|base|code|value|live|prod|old|new
                              |v?\d{{1,3}}))? )
@@ -61,36 +68,43 @@ _is_harmless_owner = re.compile(
           | cache | routing | partition | sort | event | object | lock | dump ) [_.-]? \Z""",
     re.VERBOSE,
 ).search
+_starts_a_parameter = re.compile(r"(?:[?&]|&amp;|\\u0026|%3f|%26)\Z").search
 
 _TAG = rf"(?:{LT}(?:(?!{GT})[^<]){{1,120}}+{GT})"
 _END_TAG = rf"(?:{LT}\\?/\w{{1,8}}{GT})"
-_SPACE = r"(?:\s|\\{1,8}[rnt]|%20|&nbsp;)"
-_ARROW = rf"(?:={GT}|%3d%3e)"
+_KEY = rf"{QUOTE} (?:(?!{QUOTE}).){{1,80}}+ {KEY_END}"
 _NAMED = re.compile(
     rf"""
     {_NAME}
     (?:
-        # PHP's serialize, an XML element, a table, an attribute, or a list of pairs.
-        (?P<markup>
+        # A column of an INSERT.
+        (?P<row> {QUOTE}? (?:,[ ]?{QUOTE}?\w{{1,64}}+{QUOTE}?){{0,40}}+ \)[ ]?values[ ]?\( )
+        # PHP's serialize, an XML element, a table, an attribute, a list of pairs, Spring's report
+        # on a property, or a default in source code.
+      | (?P<markup>
             {QUOTE} ;s:\d{{1,9}}:
           | {GT} (?:{LT}!\[cdata\[)?
-          | :? {_END_TAG}{{0,2}} {_SPACE}{{0,32}}+ {LT}\\?/(?:td|th|dt){GT}
-            (?:{_SPACE}{{0,32}}+ {_TAG}){{1,4}} {_SPACE}{{0,32}}+
+          | (?:{QUOTE}\])? :? {_END_TAG}{{0,2}} {SPACE}{{0,32}}+ {LT}\\?/(?:td|th|dt){GT}
+            (?:{SPACE}{{0,32}}+ {_TAG}){{1,4}} {SPACE}{{0,32}}+
           | {QUOTE} [^<>]{{0,80}}? [ ](?:value|content)= (?={QUOTE})
-          | {QUOTE} ,[ ]? (?={QUOTE}) (?:{QUOTE} value {QUOTE} :[ ]?)?
+          | {QUOTE} ,[ ]? (?: {QUOTE} value {KEY_END} [ ]? | (?={QUOTE}) (?!{_KEY}) )
+          | {SPACE}{{1,32}}+ value:[ ]
+          | {QUOTE}? (?: [\])]? [ ]? (?:\|\||\?[?:]) | [\])][ ]or ) {SPACE}{{0,32}}+ (?={QUOTE})
         )
         # JSON, a header, a query, a line of settings, or a dump of PHP's or Ruby's.
       | {_END_TAG}? (?P<closed> {QUOTE}? (?::\S{{0,80}}?(?:private|protected))? \]? )
         [ \t]{{0,32}}+
-        (?: (?P<arrow>{_ARROW}) {_SPACE}{{0,32}}+
+        (?: (?P<arrow>{ARROW}) {SPACE}{{0,32}}+
           | (?: (?P<colon>:(?!:)|%3a) | =(?!=) | %3d | \\{{1,4}}u003d )
-            (?: {_SPACE}{{1,32}}+(?={QUOTE}) | (?:[ \t]|%20){{0,32}}+ (?:\r?\n[ \t]{{1,32}}+)? )
+            (?: {SPACE}{{1,32}}+(?={QUOTE}) | (?:[ \t]|%20){{0,32}}+ (?:\r?\n[ \t]{{1,32}}+)? )
         )
         (?:string\(\d{{1,9}}\)[ ]|{LT}\\?/(?:b|strong|label){GT}[ ]?)?
         # An option, a statement or a sentence.
       | (?P<space> (?:[ ]is)?(?:[ \t]|\\{{1,8}}t){{1,32}}+ )
     )
     | identified[ ]by[ ] (?={QUOTE})
+      # Stored text may have lost a key and kept its value.
+    | \[redacted\] {KEY_END} [ ]?
     """,
     re.VERBOSE,
 )
@@ -113,6 +127,15 @@ _END = rf"""
 _WORD = re.compile(rf"(?:(?!{_END})\S)*+", re.VERBOSE)
 _PHRASE = re.compile(rf"(?:(?!{_END}|[ ][\w.-]{{1,40}}=|[ ]\().)*+", re.VERBOSE)
 _LINE = re.compile(rf"""(?:(?!{LINE_BREAK}|\\{{0,15}}+"(?!\w)|&quot;(?!\w))[^<])*+""")
+_REST_OF_LINE = re.compile(rf"(?:(?!{LINE_BREAK}).)*+")
+_YAML_BLOCK = re.compile(
+    rf"""
+    (?:\||{GT}) [+\d-]{{0,2}} {LINE_BREAK}++ (?P<indent>[ ]++) {_REST_OF_LINE.pattern}
+    (?: {LINE_BREAK}++ (?P=indent) {_REST_OF_LINE.pattern} )*+
+    """,
+    re.VERBOSE,
+)
+_are_placeholders = re.compile(r"(?:(?:\?|%s|\$\d{1,2}),?[ ]?)++\)").match
 _ACCOUNT_NUMBER = re.compile(r"""[^\s,&<"\\]+(?:[ ][\d•-]+)*+""")
 _is_plain_number = re.compile(r"[\d•xX* .-]+").fullmatch
 _is_scheme = re.compile(
@@ -144,16 +167,23 @@ def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
     # Read with its masks as digits, so that stored text is divided up as it was when it came.
     masked, text = text, unmasked(text)
     lowered, position = _lower(text), 0
+    hidden_to = 0
     while match := _NAMED.search(lowered, position):
-        position = match.end()
+        position = max(match.end("ending"), match.start() + 1)
         if not _is_whole_name(match, text) or not _starts_a_value(match, text):
             continue
         start, end = _find_value(match, text)
-        value, position = masked[start:end], end
-        if _NOTHING.fullmatch(value):
+        # What was taken for this value may end in the name of the next, so its end is read again.
+        position = max(match.end(), end - MAX_NAME_LENGTH)
+        value = masked[start:end]
+        if end <= hidden_to or _NOTHING.fullmatch(value):
             continue
         is_account = match["account"] and _is_plain_number(value)
-        yield start, end, keep_last_four(value) if is_account else REDACTED
+        if start < hidden_to:
+            yield hidden_to, end, ""  # the last mark stands for both
+        else:
+            yield start, end, keep_last_four(value) if is_account else REDACTED
+        hidden_to = end
 
 
 def _lower(text: str) -> str:
@@ -163,7 +193,7 @@ def _lower(text: str) -> str:
 
 def _name(match: re.Match[str]) -> str:
     if match["ending"] is None:
-        return ""  # SQL's IDENTIFIED BY
+        return ""  # SQL's IDENTIFIED BY, or a key that is gone
     return match.string[match.start() : match.start("ending")]
 
 
@@ -172,6 +202,8 @@ def _is_whole_name(match: re.Match[str], text: str) -> bool:
     if name not in _SHORT_NAMES:
         return True
     before = match.string[max(start - 16, 0) : start]
+    if _starts_a_parameter(before) and match.string.startswith(("=", "%3d"), match.end("ending")):
+        return True
     is_camel_case = text[start].isupper() and text[start - 1 : start].islower()
     if name in _NEED_AN_OWNER and _is_harmless_owner(before + "_" * is_camel_case):
         return False
@@ -183,6 +215,8 @@ def _starts_a_value(match: re.Match[str], text: str) -> bool:
     before = text[max(match.start() - MAX_NAME_LENGTH, 0) : match.start()]
     after = text[match.end() : match.end() + words.MAX_LOOKAHEAD]
     opening = _OPENING.match(after)
+    if match["row"]:
+        return bool(match["password"] or match["token"]) and not _are_placeholders(after)
     if match["account"]:
         return match["space"] is None and not words.is_complaint(after)
     if match["markup"] and _is_after_closing_bracket(before):
@@ -198,24 +232,34 @@ def _starts_a_value(match: re.Match[str], text: str) -> bool:
         scheme := _is_scheme(after, opening.end() if opening else 0)
     ):
         return not words.is_complaint(scheme[1])
-    is_in_prose = match["colon"] and not match["closed"]
-    if opening:
+    return bool(_YAML_BLOCK.match(after)) or not _is_explanation(match, after)
+
+
+def _is_explanation(match: re.Match[str], after: str) -> bool:
+    is_in_prose = bool(match["colon"]) and not match["closed"]
+    if opening := _OPENING.match(after):
         quoted = after[opening.end() :].partition(opening["quote"])[0]
         if match["password"] or not _name(match):
-            return not (words.is_sentence(quoted) and words.is_complaint(quoted))
-        if not match["token"] and words.is_name(quoted):
-            return False
-        return not (words.is_sentence(quoted) or (is_in_prose and words.is_prose(quoted)))
+            return words.is_sentence(quoted) and words.is_complaint(quoted)
+        if words.is_state(quoted) if match["token"] else words.is_name(quoted):
+            return True
+        return words.is_sentence(quoted) or (is_in_prose and words.is_prose(quoted))
+    if is_in_prose and (match["token"] or _name(match) == "secret") and words.is_failure(after):
+        return True
     if match["password"]:
-        return not (is_in_prose and words.is_complaint(after))
+        return is_in_prose and words.is_complaint(after)
     if not match["token"]:
-        return not (words.is_prose(after) or _STRUCTURE.match(after))
+        return words.is_prose(after) or bool(_STRUCTURE.match(after))
     # After a quoted name, JSON would have quoted the value too.
-    return not (match["colon"] and words.is_prose(after))
+    return bool(match["colon"]) and words.is_prose(after)
 
 
 def _find_value(match: re.Match[str], text: str) -> tuple[int, int]:
     start = match.end()
+    if match["row"]:  # Laravel quotes no values, so they can't be told apart
+        return start, start + len(_read(_REST_OF_LINE, text, start))
+    if block := _YAML_BLOCK.match(text, start):
+        return block.span()
     if opening := _OPENING.match(text, start):
         end = _closing(opening["quote"], text, opening.end())
         is_one_of_many = text[start] == "[" and not text.startswith(

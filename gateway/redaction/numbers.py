@@ -90,7 +90,7 @@ def mask_match(match: re.Match[str]) -> str:
 
 
 def is_explained(run: str, before: str, after: str = "") -> bool:
-    """Whether the words round a run of digits make it a Unix time or an order number."""
+    """Whether the words round a run of digits make it a Unix time, an order number or a size."""
     before = _CAMEL_CASE.sub(" ", before).lower()
     clues = list(_CLUE.finditer(before))
     if _are_times(run):
@@ -101,7 +101,7 @@ def is_explained(run: str, before: str, after: str = "") -> bool:
             return True
     if " " in run:
         return False
-    if _ends_in_reference_word(before):
+    if _ends_in_reference_word(before) or (run.isdecimal() and after.startswith(" bytes")):
         return True
     is_after_account = bool(clues and clues[-1]["account"] and len(before) - clues[-1].end() < 4)
     return bool(_ends_in_prefix(before) and _starts_with_a_date(run)) and not is_after_account

@@ -11,6 +11,7 @@ from typing import Any
 
 from gateway.cutting import canonical
 from gateway.redaction import MASK, REDACTED, names, redact, redact_text, storable
+from gateway.redaction.marks import KEY_END, QUOTE
 
 MAX_TRIES = 100
 MAX_CONTEXT = 200
@@ -29,6 +30,8 @@ _ends_in_first_name = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 ).search
+_ends_in_next_string = re.compile(rf"{QUOTE},[ ]?{QUOTE}\Z").search
+_ends_a_key = re.compile(KEY_END).match
 _may_have_been_hidden = re.compile(
     rf"{names.FIRST_NAMES} | {names.ACCOUNT} | bearer", re.IGNORECASE | re.VERBOSE
 ).search
@@ -115,22 +118,27 @@ def _fits_text(stored: str, raw: str, *, is_scrubbed: bool) -> bool:
     if is_scrubbed or _has_lines_of_a_key(raw):  # which the two rules divide up differently
         return True
     # A mark must not excuse words that were put in its place or beside it. It may stand only for
-    # what 1.0.0 took too much of, or for what today's redaction hides as well.
+    # what an earlier rule took too much of, or for what today's hides as well.
     text = _plain_digits(raw)
+    current = redact_text(text)
+    hidden_today = {place for span in _hidden_spans(current, text) or [] for place in range(*span)}
     parts, kept_from, is_wide = [], 0, False
     for start, end in spans:
         # What is gone changed how the rest was read, so after one such mark none can be judged.
         is_wide = is_wide or _is_wide(text, start, end)
-        parts += [text[kept_from:start], text[start:end] if is_wide else REDACTED]
+        is_excused = is_wide or (start < end and hidden_today.issuperset(range(start, end)))
+        parts += [text[kept_from:start], text[start:end] if is_excused else REDACTED]
         kept_from = end
-    return redact_text("".join([*parts, text[kept_from:]])) == redact_text(text)
+    return redact_text("".join([*parts, text[kept_from:]])) == current
 
 
 def _is_wide(text: str, start: int, end: int) -> bool:
-    """Whether 1.0.0 may have hidden this, though it is no secret."""
+    """Whether an earlier rule may have hidden this, though it is no secret."""
     before, hidden = text[max(start - MAX_CONTEXT, 0) : start], text[start:end]
     if hidden.lower().startswith("bearer "):
         return hidden.count(" ") == 1
+    if _ends_in_next_string(before) and _ends_a_key(text, end):
+        return not re.search(QUOTE, hidden)  # one key, taken for the second of a pair
     is_enclosed = hidden.startswith(("[", "{")) or before.endswith(("'", '"', ";", "%22", "%27"))
     name = _ends_in_first_name(before)
     return bool(name and _has_a_separator(name[0])) and (is_enclosed or "\n" not in hidden)

@@ -6,7 +6,7 @@ Each alternative starts with a literal, which lets `re` skip most of a text.
 
 import re
 
-from gateway.redaction.marks import LINE_BREAK, QUOTE, REDACTED, hide_spans, unmasked
+from gateway.redaction.marks import LINE_BREAK, QUOTE, REDACTED, SPACE, hide_spans, unmasked
 
 _PEM_END = r"-----END[ A-Z]{0,30}-----"
 _PEM_BODY = rf"(?:{LINE_BREAK}|[\w+/=\s]|\\{{1,8}}/|\[redacted\]|[:,]|-(?!----))*+"
@@ -18,7 +18,7 @@ _IN_URL = r"""[^\s"'<>]"""
 # What is a key wherever it stands, so that even the text that people type loses it.
 KEYS = rf"""
       sk_(?:live|test)_[\w+/=-]+ | rk_(?:live|test)_[\w+/=-]+ | whsec_[\w+/=-]+
-    | skey_(?:test_)?[0-9a-z]{{15,}} | sk-(?:proj|ant)-[\w-]{{20,}}
+    | skey_(?:live|test)_\w+ | skey_[0-9a-z]{{15,}} | sk-(?:proj|ant)-[\w-]{{20,}}
     | A[KS]IA[0-9A-Z]{{16}}(?![0-9A-Z])(?<![0-9A-Z]{{21}}) | AIza[\w-]{{35}}
     | gh[pousr]_[0-9A-Za-z]{{30,}} | github_pat_\w{{30,}} | glpat-[\w-]{{20,}}
     | xox[abprs]-[\w-]{{10,}} | SG\.[\w-]{{16,32}}\.[\w-]{{16,}}
@@ -53,6 +53,10 @@ _SHAPES = re.compile(
     | jdbc:oracle:\w{{1,8}}:\w{{1,128}}\\?/ ([^\s@]{{1,256}}+) (?:@|\Z)
     | hooks\.slack\.com\\?/services\\?/ ([\w/\\]*\w) | /bot\d{{6,12}}: ([\w-]{{30,}})
     | ->auth\(\\?['"] ([^'"\\]+) | -&gt;auth\(&\#?\w{{2,5}}; ([^&]+)                 # Redis
+    | auth{QUOTE}, {SPACE}{{0,32}}+ {QUOTE}?args{QUOTE}?:[ ]? \[ {SPACE}{{0,32}}+     # ioredis
+      {QUOTE} ((?s:.)+?) (?:{QUOTE}{SPACE}{{0,32}}+\]|\Z)
+    | hmac\.(?:new|digest)\( (?:key=)? b?{QUOTE} (?!{QUOTE}) ((?s:.)+?) (?:{QUOTE}[,.)]|\Z)
+    | discord(?:app)?\.com\\?/api\\?/(?:v\d\d?\\?/)?webhooks\\?/\d{{1,24}}\\?/ ([\w-]+)
       # A command line.
     | -(?<!\S-)(?:u|-user)[ ]['"]?[\w.@-]{{1,128}}+: ([^\s"'<]+)
     | mysql(?:dump|admin)?[ ][^\r\n]{{0,120}}?[ ]-p['"]? ([^\s"'<]+)

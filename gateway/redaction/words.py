@@ -43,6 +43,16 @@ _is_complaint = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 ).match
+_is_failure = re.compile(
+    rf"""
+      (?:open|read|stat)[ ]\\{{0,8}}/                                     # Go, of a file
+    | (?:[a-z]{{2,20}}\.){{0,8}} (?:[A-Z][a-z]{{1,18}}){{1,8}} (?:Exception|Error) {_STOP}
+    | (?: [A-Z]{{2,12}}(?:_[A-Z]{{2,12}}){{1,4}} | kid=[\w-]{{1,20}} )
+      [ ](?:is[ ]|was[ ])? (?:not|missing|empty|unset|unknown|undefined|required|expired) \b
+    """,
+    re.VERBOSE,
+).match
+_STATES = {"expired", "invalid", "missing", "required", "revoked", "malformed", "mismatch"}
 _starts_like_a_password = re.compile(
     r"(?:\d{4,8}|(?=\S{0,40}\d)(?=\S{0,40}[A-Za-z])(?![a-z]{2,4}_|(?i:sha|utf|aes|rsa|base))"
     r"[\w!@#$%^*+-]{6,})(?=[.,;)]?(?:[\s<\"']|\\|&\#?\w{2,5};|\Z))",
@@ -83,6 +93,16 @@ def is_sentence(text: str) -> bool:
 def is_complaint(text: str) -> bool:
     """Whether the text starts as a message about a value does: "must be", "is missing"."""
     return bool(_is_complaint(text))
+
+
+def is_failure(text: str) -> bool:
+    """Whether the text starts as a program's report of why it could not get a value."""
+    return bool(_is_failure(text))
+
+
+def is_state(text: str) -> bool:
+    """Whether the text is one word for what is wrong with a token."""
+    return text.lower() in _STATES
 
 
 def starts_like_a_password(text: str) -> bool:

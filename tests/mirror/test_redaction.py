@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.redaction import MAX_DEPTH, redact, redact_text
+from gateway.redaction.originals import Original
 from gateway.schemas import is_usable_id
 from tests.mirror.error_pages import DIAGNOSES, SECRETS, SPELLINGS
 
@@ -224,6 +225,54 @@ def test_a_page_that_is_cut_off_keeps_only_a_stub_of_its_secret(page):
         text = spell(page)
         cuts = (redact_text(text[:length]) for length in range(text.find("Zq"), len(text)))
         assert [cut for cut in cuts if re.search(r"Zq\w{6}", cut)] == []
+
+
+# How each style writes a pair, and what it puts between two.
+STYLES = {
+    "JSON": ('"{}":"{}"', ","),
+    "spaced JSON": ('"{}" : "{}"', ", "),
+    "PHP": ("'{}' => '{}'", ", "),
+    "print_r": ("[{}] => {}", " "),
+    "Python": ("'{}': '{}'", ", "),
+    "arguments": ("{}='{}'", ", "),
+    "query": ("{}={}", "&"),
+    "headers": ("{}: {}", "\r\n"),
+    "headers on one line": ("{}: {}", " "),
+}
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_no_order_of_pairs_lets_a_secret_through(style):
+    pair, between = STYLES[style]
+    names = ["password", "secret", "qr_payload", "api_key", "access_token", "pin", "signature"]
+    harmless = ["invalid_signature", "password", "bad_token", "no secret", "wrong_pin", "auth"]
+    chance = random.Random(2)
+    for _ in range(60):
+        pairs = [(name, chance.choice(["Zq81hd72", "Zq7_token"])) for name in names]
+        pairs += [(name, chance.choice(harmless)) for name in ["error", "grant_type", "why"] * 2]
+        page = between.join(pair.format(*each) for each in chance.sample(pairs, 6))
+        for spell in SPELLINGS.values():
+            once = redact_text(spell(page))
+            assert not leaks(once), page
+            assert redact_text(once) == once
+
+
+@pytest.mark.parametrize(
+    ("stored", "raw"),
+    [
+        ('{"error":"bad_pin","[redacted]":"Zq1"}', '{"error":"bad_pin","secret":"Zq1"}'),
+        ('{"error":"bad_pin","[redacted]":"Nok"}', '{"error":"bad_pin","user":"Nok"}'),
+        ("DB_PASS = [redacted] || 'Zq1' at 3", "DB_PASS = env.DB_PASS || 'Zq1' at 3"),
+        ("pin: [redacted]\n  Zq1", "pin: |\n  Zq1"),
+        ("load secret: [redacted]", "load secret: open /run/hook: permission denied"),
+        ('{"token":"[redacted]"}', '{"token":"expired"}'),
+        ("size of ••••••3648 bytes", "size of 2147483648 bytes"),
+    ],
+)
+def test_what_an_earlier_rule_stored_is_still_of_the_same_record(stored, raw):
+    for text in (stored, redact_text(stored)):
+        assert Original({"excerpt": raw}).was_stored_as({"excerpt": text})
+        assert not Original({"excerpt": f"paid {raw}"}).was_stored_as({"excerpt": text})
 
 
 def test_what_surrounds_a_secret_is_kept():
