@@ -12,10 +12,14 @@ from accounts.provider import GrantRefusedError, SignInError
 from gateway.client import TokenSource
 from gateway.errors import Failure, NotSentError, describe
 
+NOT_CONNECTED = Failure(
+    code="not_connected",
+    message=gettext_noop("The mirror is not connected. An admin must connect it."),
+)
+
 
 def mirror_token(refused: str | None) -> str:
-    message = gettext_noop("The mirror is not connected. An admin must connect it.")
-    return _token(credentials.of_mirror(), Failure(code="not_connected", message=message), refused)
+    return _token(credentials.of_mirror(), NOT_CONNECTED, refused)
 
 
 def shell_token(refused: str | None) -> str:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.utils.translation import gettext_noop
 
 from accounts import credentials
 from deliveries import notices
 from deliveries.account import OTHER_ACCOUNT
 from deliveries.health import Doubt, Health
 from deliveries.models import Endpoint, Notice
+from deliveries.tokens import NOT_CONNECTED
 from gateway.clock import trusted
 from gateway.errors import CRASHED, Failure
 from gateway.models import Feed
@@ -21,10 +21,6 @@ Kind = Notice.Kind
 # Trouble that passes sooner than this is not worth an alert.
 ALERT_AFTER = timedelta(minutes=2)
 CREDENTIAL_WARNING = timedelta(days=3)
-NOT_CONNECTED = Failure(
-    code="not_connected",
-    message=gettext_noop("The mirror is not connected. An admin must connect it."),
-)
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,14 @@ def waiting(backlog: Backlog) -> str:
 
 def never_sent(damage: Damage) -> str:
     if damage.invisible:
-        return _("About %s events got no delivery while it was disabled.") % f"{damage.invisible:,}"
+        return (
+            ngettext(
+                "About %s event got no delivery while it was disabled.",
+                "About %s events got no delivery while it was disabled.",
+                damage.invisible,
+            )
+            % f"{damage.invisible:,}"
+        )
     return _("A time when it was disabled is not yet accounted for.") if damage.blind_since else ""
 
 

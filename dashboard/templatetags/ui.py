@@ -27,6 +27,8 @@ register = template.Library()
 @register.filter
 def state_badge(item: Model | Health) -> SafeString:
     if isinstance(item, Health):
+        if item.is_unproven:
+            return markup.badge(State.UNKNOWN, _("No success yet"))
         return markup.badge(item.state, str(State(item.state).label))
     if hasattr(item, "status"):
         return markup.status_badge(item.status, get_language())

@@ -28,7 +28,9 @@ def overview(request: PersonRequest) -> HttpResponse:
     situations = [situation_of(endpoint, frame.now) for endpoint, _health in frame.endpoints]
     situations.sort(key=lambda each: State.values.index(each.health.state))
     hours = charts.recent_hours(list(settings.GATEWAY_ENDPOINTS), frame.now)
-    states = [each.health.state for each in situations]
+    states = [
+        State.UNKNOWN if each.health.is_unproven else each.health.state for each in situations
+    ]
     standings = channels.standings()
     return render(
         request,

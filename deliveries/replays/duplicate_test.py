@@ -45,7 +45,7 @@ def passed(endpoint: Endpoint, now: datetime) -> DuplicateTest:
     if now - sent_at > HOLDS_FOR:
         raise ValidationError(_("The last duplicate test is over 7 days old."))
     incident = endpoint.incidents.first()
-    if incident and sent_at < incident.began_at:
+    if incident and sent_at < incident.last_began_at:
         raise ValidationError(_("The last duplicate test was made before the incident began."))
     disabled_at = blind.last_disabled_at(endpoint, now)
     if disabled_at and sent_at < disabled_at:

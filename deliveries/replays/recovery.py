@@ -43,7 +43,7 @@ class Recovery:
 
     @property
     def is_mended(self) -> bool:
-        return self.health.state in (State.HEALTHY, State.DEGRADED)
+        return self.health.state in (State.HEALTHY, State.DEGRADED) and not self.health.is_unproven
 
     @property
     def is_open_ended(self) -> bool:
