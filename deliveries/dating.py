@@ -6,8 +6,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
+from django.db.models import F, Max, Q
 
+from deliveries.health import Flood
 from deliveries.models import Endpoint, Status
+from deliveries.models.mirror import DeliveryQuerySet
 from deliveries.schedule import RESEND_WINDOW
 from gateway.clock import MAX_DRIFT
 from gateway.models import Feed
@@ -57,6 +60,46 @@ def misdated(endpoint: Endpoint, present: datetime) -> dict[str, datetime]:
     ]
     wrong.sort(key=lambda pk: abs(dates[pk] - present))
     return {pk: dates[pk] for pk in wrong[:MAX_MISDATED]}
+
+
+def flood(endpoint: Endpoint, present: datetime) -> Flood | None:
+    """Notes the successes that are dated in the future, and that `misdated` has no room for."""
+    known = endpoint.facts.flood
+    rest = endpoint.well_dated.filter(
+        status=Status.DELIVERED, last_attempt_at__gt=present + MAX_DRIFT
+    )
+    seen_at = rest.aggregate(latest=Max("first_seen_at"))["latest"]
+    if seen_at is None:
+        return known
+    if known is None:
+        return Flood(began_at=present, last_seen_at=seen_at)
+    return Flood(
+        began_at=min(known.began_at, present), last_seen_at=max(known.last_seen_at, seen_at)
+    )
+
+
+def believable(endpoint: Endpoint, lead: timedelta) -> DeliveryQuerySet:
+    """Of the rows seen up to a flood's end, a success counts only if it was seen after its date."""
+    known = endpoint.facts.flood
+    if known is None:
+        return endpoint.well_dated
+    return endpoint.well_dated.exclude(
+        Q(last_attempt_at__gt=F("first_seen_at") + max(lead, timedelta()) + MAX_DRIFT),
+        status=Status.DELIVERED,
+        last_attempt_at__gt=known.began_at,
+        first_seen_at__lte=known.last_seen_at,
+    )
+
+
+def success_known_at(
+    endpoint: Endpoint, feed: Feed, last_success_at: datetime | None, now: datetime
+) -> datetime | None:
+    """A row that turns up after this, and is dated before the last success, is dated wrongly."""
+    kept = endpoint.facts
+    if kept.success_known_at and kept.last_success_at == last_success_at:
+        return min(kept.success_known_at, now)
+    is_caught_up = feed.complete_since and not (feed.catch_up or feed.is_stale(now))
+    return now if is_caught_up else None
 
 
 def unreadable(feed: Feed, since: datetime | None, lead: timedelta) -> list[datetime]:

@@ -36,16 +36,19 @@ def gather(endpoint: Endpoint, feed: Feed, now: datetime) -> Facts:
             misdated=dating.misdated(endpoint, present),
             strained_at=kept.strained_at and min(kept.strained_at, present),
         )
+        endpoint.facts = kept = replace(kept, flood=dating.flood(endpoint, present))
     latest = present + MAX_DRIFT
-    rows = endpoint.well_dated.filter(last_attempt_at__lte=latest)
+    believable = dating.believable(endpoint, lead)
+    rows = believable.filter(last_attempt_at__lte=latest)
     last_attempts = {
         status: rows.filter(status=status).bound("last_attempt_at", latest=True)
         for status in Status
     }
     last_success_at = last_attempts[Status.DELIVERED]
+    known_at = dating.success_known_at(endpoint, feed, last_success_at, now)
     gone = endpoint.failures.filter(cause=Cause.GONE, at__lte=latest).order_by("-at")
     gone = gone.exclude(delivery__in=list(kept.misdated))
-    newest = endpoint.well_dated.filter(created_at__lte=latest).order_by("-created_at", "-id")
+    newest = believable.filter(created_at__lte=latest).order_by("-created_at", "-id")
     disables_at = [_last_cancel(endpoint, latest), _logged_disable(endpoint, latest)]
 
     since = last_success_at and min(last_success_at, present - health.DAY)
@@ -58,11 +61,13 @@ def gather(endpoint: Endpoint, feed: Feed, now: datetime) -> Facts:
         fresh_at=feed.fresh_at,
         fresh_until=feed.fresh_at and feed.fresh_at + fresh_for,
         unknown_since=kept.unknown_since,
+        success_known_at=known_at,
         is_read_far_enough=_is_read_far_enough(feed, last_success_at),
         failure=failure,
         is_failure_lasting=unread.is_lasting(failure),
         clock_lead=lead,
         misdated=kept.misdated,
+        flood=kept.flood,
         last_success_at=last_success_at,
         last_attempt_at=max(filter(None, last_attempts.values()), default=None),
         last_gone_at=gone.values_list("at", flat=True).first(),
@@ -77,7 +82,8 @@ def gather(endpoint: Endpoint, feed: Feed, now: datetime) -> Facts:
         day=_day(endpoint, rows, newest, unreadable, present),
         unreadable=len(unreadable),
         strained_at=kept.strained_at,
-        **_since_success(endpoint, last_success_at, latest),
+        **_since_success(endpoint, _last_successes(rows), known_at, latest),
+        **_unattempted(endpoint, last_success_at, present),
         **_recent(rows, unreadable, present),
     )
     return endpoint.facts
@@ -105,33 +111,69 @@ def _logged_disable(endpoint: Endpoint, latest: datetime) -> datetime | None:
     return next((gap.start for gap in logged if not gap.end), None)
 
 
+def _last_successes(rows: DeliveryQuerySet) -> list[datetime]:
+    """The latest first, and as many as it takes to show that an endpoint works."""
+    times = rows.filter(status=Status.DELIVERED).values_list("last_attempt_at", flat=True)
+    return list(filter(None, times.order_by("-last_attempt_at")[: health.MIN_MENDING_RUN]))
+
+
 def _since_success(
-    endpoint: Endpoint, last_success_at: datetime | None, latest: datetime
+    endpoint: Endpoint, successes: list[datetime], known_at: datetime | None, latest: datetime
 ) -> dict[str, Any]:
     """A failure with a wrong date still counts, from when we first saw it."""
     misdated = list(endpoint.facts.misdated)
     is_misdated = Q(pk__in=misdated) | Q(created_at__gt=latest)
     rows = endpoint.deliveries.undelivered().filter(last_attempt_at__isnull=False)
-    rows = rows.annotate(
-        made_at=Case(
-            When(is_misdated, then=Least("created_at", "first_seen_at")), default=F("created_at")
-        )
-    )
+    made_at = [When(is_misdated, then=Least("created_at", "first_seen_at"))]
     failures = endpoint.failures.filter(at__lte=latest).exclude(delivery__in=misdated)
-    is_new = Q(resend=False)
-    if last_success_at:
-        rows = rows.filter(last_attempt_at__gt=last_success_at)
-        rows = rows.exclude(is_misdated, made_at__lte=last_success_at)
-        failures = failures.filter(at__gt=last_success_at)
-        is_new &= Q(made_at__gt=last_success_at)
+    is_new = is_suspect = Q(resend=False)
+    if successes:
+        is_since = Q(last_attempt_at__gt=successes[0])
+        if behind := known_at and _dated_behind(endpoint, successes[0], known_at):
+            is_since |= Q(pk__in=behind)
+            made_at.insert(0, When(pk__in=behind, then=F("first_seen_at")))
+        rows = rows.filter(is_since)
+        failures = failures.filter(at__gt=successes[0])
+        is_new &= Q(made_at__gt=successes[0])
+    rows = rows.annotate(made_at=Case(*made_at, default=F("created_at")))
+    if successes:
+        rows = rows.exclude(is_misdated, made_at__lte=successes[0])
+    if len(successes) == health.MIN_MENDING_RUN:
+        is_suspect &= Q(made_at__gt=successes[-1])
     found = rows.aggregate(
         failing=Count("pk"),
         new_failing_events=Count("event_id", distinct=True, filter=is_new),
         first_new_failure_at=Min("made_at", filter=is_new),
+        suspect_events=Count("event_id", distinct=True, filter=is_suspect),
     )
     first_seen = failures.order_by("at").values_list("at", flat=True).first()
     firsts = [found["first_new_failure_at"], first_seen]
     return found | {"first_failure_at": min(filter(None, firsts), default=None)}
+
+
+def _dated_behind(endpoint: Endpoint, last_success_at: datetime, known_at: datetime) -> list[str]:
+    """The pending rows that came after the last success, though they are dated before it."""
+    rows = endpoint.deliveries.filter(
+        Q(created_at__lt=F("first_seen_at") - schedule.LONGEST_QUEUE),
+        status=Status.PENDING,
+        created_at__lte=last_success_at,
+        first_seen_at__gt=known_at,
+    )
+    return list(rows.order_by("created_at").values_list("pk", flat=True)[: dating.MAX_MISDATED])
+
+
+def _unattempted(
+    endpoint: Endpoint, last_success_at: datetime | None, now: datetime
+) -> dict[str, Any]:
+    rows = endpoint.deliveries.filter(
+        status=Status.PENDING,
+        last_attempt_at=None,
+        is_unlisted=False,
+        created_at__lte=now - schedule.LONGEST_QUEUE,
+    )
+    if last_success_at:
+        rows = rows.filter(created_at__gte=last_success_at)
+    return rows.aggregate(unattempted=Count("pk"), first_unattempted_at=Min("created_at"))
 
 
 def _recent(rows: DeliveryQuerySet, unreadable: list[datetime], now: datetime) -> dict[str, Any]:

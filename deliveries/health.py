@@ -13,6 +13,8 @@ from gateway.errors import Failure
 
 # How long after the first of them this many failing events mean an outage.
 DOWN_AFTER = {3: timedelta(minutes=2), 2: timedelta(hours=1), 1: timedelta(hours=6)}
+# Retries alone mean one too, if they are of this many events that are not known to be poison.
+DOWN_RETRIED_EVENTS = 5
 
 RECENT = timedelta(minutes=5)
 RECENT_FAILED_SHARE = 0.01
@@ -60,6 +62,7 @@ class Doubt(StrEnum):
     BACKFILL = auto()
     FAILING = auto()
     UNREADABLE = auto()
+    UNATTEMPTED = auto()
 
 
 class Day(msgspec.Struct, frozen=True, kw_only=True):
@@ -83,11 +86,21 @@ class Day(msgspec.Struct, frozen=True, kw_only=True):
         return is_unlikely or run >= MAX_MENDING_RUN
 
 
+class Flood(msgspec.Struct, frozen=True, kw_only=True):
+    """More rows came dated in the future than can be remembered one by one."""
+
+    began_at: datetime
+    last_seen_at: datetime
+    """When the latest of them was first seen, by our clock."""
+
+
 class Facts(msgspec.Struct, frozen=True, kw_only=True):
     # By our clock:
     fresh_at: datetime | None = None
     fresh_until: datetime | None = None
     unknown_since: datetime | None = None
+    success_known_at: datetime | None = None
+    """When the last success, and every row from before it, had been mirrored."""
 
     is_read_far_enough: bool = False
     """No row that is yet to be mirrored can hold a later success."""
@@ -99,6 +112,7 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     """How far the clock that dates the rows is ahead of ours. The times below are by that one."""
     misdated: dict[str, datetime] = {}
     """The deliveries that were dated in the future when seen, with those dates."""
+    flood: Flood | None = None
 
     last_success_at: datetime | None = None
     last_attempt_at: datetime | None = None
@@ -111,6 +125,11 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     new_failing_events: int = 0
     """Events that failed their first attempt, as opposed to old ones retried or resent."""
     first_new_failure_at: datetime | None = None
+    suspect_events: int = 0
+    """Failing events, new or retried, that too few successes have followed to call them poison."""
+    unattempted: int = 0
+    """Deliveries that have waited too long for their first attempt."""
+    first_unattempted_at: datetime | None = None
     new_unreadable: int = 0
     first_unreadable_at: datetime | None = None
 
@@ -204,6 +223,11 @@ def is_turning_into_an_outage(facts: Facts, present: datetime) -> bool:
     return facts.new_failing_events >= max(DOWN_AFTER) and not _is_failing_now(facts, present)
 
 
+def is_recovery_in_doubt(facts: Facts) -> bool:
+    """Several deliveries have failed since the last success. Poison events would look the same."""
+    return facts.failing >= max(DOWN_AFTER)
+
+
 def _is_failing_now(facts: Facts, present: datetime) -> bool:
     is_failing_often = (
         facts.recent_failed_events >= RECENT_FAILED_EVENTS
@@ -220,6 +244,11 @@ def _state(facts: Facts, present: datetime) -> State:
     if facts.disabled_at and not _is_after(facts.last_attempt_at, facts.disabled_at):
         return State.DISABLED
     if _is_overdue(facts.new_failing_events, facts.first_new_failure_at, present):
+        return State.DOWN
+    # The gateway counts retries and resends toward its disable, whatever makes them fail.
+    is_mounting = facts.failing >= DISABLE_WARNING_FAILING
+    has_many = is_mounting or facts.suspect_events >= DOWN_RETRIED_EVENTS
+    if has_many and _is_overdue(facts.failing, facts.first_failure_at, present):
         return State.DOWN
     held_from = None if is_ahead(facts.strained_at, present) else facts.strained_at
     is_held = held_from is not None and present - held_from < DEGRADED_HOLD
@@ -240,6 +269,8 @@ def _doubt(facts: Facts, state: State, now: datetime, present: datetime) -> Doub
         first_at = min(filter(None, [facts.first_unreadable_at, facts.first_new_failure_at]))
         if facts.new_unreadable >= max(DOWN_AFTER) or _is_overdue(events, first_at, present):
             return Doubt.UNREADABLE
+    if _is_overdue(facts.unattempted, facts.first_unattempted_at, present):
+        return Doubt.UNATTEMPTED
     if facts.is_failure_lasting and state is State.HEALTHY:
         return Doubt.FAILING
     return None

@@ -101,6 +101,10 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
         tried = rows.filter(status__in=Status.values, last_attempt_at__gt=ahead)[:MAX_MISDATED_ROWS]
         return [Position(*row) for row in dict.fromkeys([*made, *tried])][:MAX_MISDATED_ROWS]
 
+    def has_recent_rows(self, now: datetime) -> bool:
+        recent = (now - schedule.LONGEST_CYCLE, now)
+        return Delivery.objects.filter(endpoint=self.endpoint_id, created_at__range=recent).exists()
+
     def redate(self, now: datetime) -> None:
         rows, ahead = Delivery.objects.filter(endpoint=self.endpoint_id), now + clock.MAX_DRIFT
         last_at = Coalesce(F("last_attempt_at"), F("created_at"))

@@ -33,7 +33,9 @@ class Trouble:
 
     @property
     def is_unreadable(self) -> bool:
-        return self.health is not None and self.health.doubt is Doubt.UNREADABLE
+        """The feed is fresh, but its rows don't say how their deliveries went."""
+        doubt = self.health and self.health.doubt
+        return doubt in (Doubt.UNREADABLE, Doubt.UNATTEMPTED)
 
 
 def failure_of(feed: Feed) -> Failure | None:

@@ -132,7 +132,7 @@ def _report_incident(incident: Incident, health: Health, now: datetime) -> None:
 
     if incident.recovered_at:
         # Held back until a relapse would be a new incident, so no one is left believing it.
-        if incidents.is_over(incident, now):
+        if incidents.is_over(incident, now) and not rules.is_recovery_in_doubt(endpoint.facts):
             give(Kind.ALL_CLEAR)
         return
     if not health.is_outage:

@@ -65,6 +65,10 @@ class Mirror(ABC, Generic[R]):
         """A few rows that are dated in the future, which the gateway may yet correct."""
         return []
 
+    def has_recent_rows(self, now: datetime) -> bool:
+        """Whether it holds a row that is too new for the gateway to have pruned."""
+        return False
+
     def redate(self, now: datetime) -> None:
         """Bring back to `now` whatever was stamped by a clock that ran ahead."""
 

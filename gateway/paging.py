@@ -170,6 +170,7 @@ class Pager:
         pause: Callable[[LoopGuard], bool],
         seconds: float,
     ) -> Iterator[list[ReadPage]]:
+        is_whole_list = cursor is None
         while True:
             run: list[ReadPage] = []
             rows, deadline = 0, time.monotonic() + seconds
@@ -184,9 +185,18 @@ class Pager:
                 if run:
                     yield run
                 raise
+            if is_whole_list and cursor is None and not guard.pages:
+                self._check_empty_list()
             yield run
             if cursor is None or pause(guard):
                 return
+
+    def _check_empty_list(self) -> None:
+        if self.mirror.has_recent_rows(self.feed.latest(timezone.now())):
+            message = gettext_noop(
+                "The gateway's list is empty, though it had recent rows. Ask the gateway's support."
+            )
+            raise WalkError(Failure(code="list_emptied", message=message))
 
     def _read(self, cursor: str | None, guard: LoopGuard) -> ReadPage:
         records, next_cursor = self._fetch(cursor)

@@ -36,7 +36,7 @@ def lines(health: Health, damage: Damage, now: datetime) -> list[str]:
 def state(health: Health, now: datetime) -> str:
     now = health.as_of or now
     match health.state:
-        case State.UNKNOWN if health.doubt is Doubt.UNREADABLE:
+        case State.UNKNOWN if health.doubt in (Doubt.UNREADABLE, Doubt.UNATTEMPTED):
             return _("We can't tell whether its deliveries are arriving.")
         case State.UNKNOWN if health.doubt is Doubt.FAILING:
             return _("We can't tell: Waybill's last look at it failed.")
@@ -70,6 +70,11 @@ def state(health: Health, now: datetime) -> str:
 
 def doubts(health: Health, now: datetime) -> list[str]:
     """Why the state is unknown, where more can be said than that its data is old."""
+    if health.doubt is Doubt.UNATTEMPTED:
+        return [
+            _("The gateway has queued deliveries, and is not attempting them."),
+            last_success(health, now),
+        ]
     if health.doubt is not Doubt.UNREADABLE:
         return [health.failure.text] if health.failure else []
     found = [unreadable(health), last_success(health, now)]
