@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 
 from auditlog.models import Entry
+from deliveries import dating
 from deliveries.causes import Cause
 from deliveries.health import DISABLE_AFTER, DISABLE_FAILING
 from deliveries.models import Endpoint, Status
@@ -62,7 +63,8 @@ def by_the_gateways_rule(endpoint: Endpoint, now: datetime) -> Iterator[Gap]:
     """A handler that answers 410 has nothing pending, so its auto-disable cancels no row."""
     if not endpoint.failures.filter(cause=Cause.GONE).exists():
         return
-    successes = endpoint.well_dated.filter(status=Status.DELIVERED)
+    believable = dating.believable(endpoint, endpoint.facts.clock_lead)
+    successes = believable.filter(status=Status.DELIVERED)
     for moment in _moments_without_success(endpoint, now):
         last = successes.filter(last_attempt_at__lt=moment).bound("last_attempt_at", latest=True)
         mended = successes.filter(last_attempt_at__gte=moment).order_by("last_attempt_at").first()

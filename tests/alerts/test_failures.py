@@ -161,6 +161,7 @@ def test_a_new_alert_does_not_wait_out_the_backoff_of_a_refused_one(world, servi
     assert senders(service) == ["Good"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [401, 503])
 def test_a_channel_that_is_down_loses_nothing_and_keeps_its_order(world, service, status):
     service.status = lambda call: status
@@ -173,6 +174,7 @@ def test_a_channel_that_is_down_loses_nothing_and_keeps_its_order(world, service
     assert senders(service) == list("ABCDE")
 
 
+@pytest.mark.slow
 def test_an_outage_is_not_announced_after_its_recovery(world, service):
     service.status = lambda call: 500 if call.json["title"] == "Wallet is down" else 200
     go_down(world)

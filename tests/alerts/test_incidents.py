@@ -48,6 +48,7 @@ def past_incident(world):
     return Incident.objects.create(endpoint=world.endpoint, worst_state="down", **times)
 
 
+@pytest.mark.slow
 def test_pagerduty_gets_one_incident_for_each_outage_and_each_is_resolved(world, settings, service):
     settings.ALERT_URLS = PAGERDUTY
     go_down(world)
@@ -63,6 +64,7 @@ def test_pagerduty_gets_one_incident_for_each_outage_and_each_is_resolved(world,
     assert events(service)[3:] == [("trigger", 1), ("resolve", 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("url", GENIES)
 def test_opsgenie_and_jira_get_one_alert_with_a_note_and_it_closes(world, settings, service, url):
     settings.ALERT_URLS = url + "/#payments/@somchai?action=new&entity=shop&alias=always"
@@ -77,6 +79,7 @@ def test_opsgenie_and_jira_get_one_alert_with_a_note_and_it_closes(world, settin
     assert "Wallet has recovered" in closed["note"]
 
 
+@pytest.mark.slow
 def test_another_process_closes_what_this_one_opened(world, settings, service, tell, tmp_path):
     settings.ALERT_URLS = GENIES[0]
     incident = past_incident(world)
@@ -116,6 +119,7 @@ def test_a_test_alert_and_a_waiting_replay_are_really_sent(world, settings, serv
     assert requests(service)[3:] == ["alerts/id-3/close"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("url", [PAGERDUTY, *GENIES])
 def test_the_end_of_what_was_never_opened_pages_no_one_and_is_shown(world, settings, service, url):
     go_down(world)
@@ -178,6 +182,7 @@ def test_a_double_credit_is_resolved_by_settling_it(world, settings, service, te
     assert events(service) == [("trigger", 0), ("resolve", 0)]
 
 
+@pytest.mark.slow
 def test_a_retry_opens_with_the_same_key_and_the_resolve_waits_for_it(world, settings, service):
     settings.ALERT_URLS = PAGERDUTY
     service.status = lambda call: 503

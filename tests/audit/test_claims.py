@@ -85,6 +85,7 @@ def test_a_failed_check_is_on_every_download_and_the_formats_hold(auditor):
     assert "FAILED" not in auditor.get("/export/deliveries.csv")["Content-Disposition"]
 
 
+@pytest.mark.slow
 def test_a_collector_is_told_and_goes_on_collecting(auditor):
     edit(3)
     for after, is_empty in [(0, False), (999, True)]:

@@ -58,6 +58,7 @@ def assert_done_once(world, command):
     assert set(world.sandbox.ledger()["processed"].values()) == {1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when", ["before", "during", "after"])
 def test_a_worker_killed_around_the_post(world, command, when):
     if when != "before":
@@ -102,12 +103,14 @@ def test_a_fault_on_the_way(world, command, fault):
     assert len([call for call in world.sandbox.calls() if call["key"] == command.key]) == 2
 
 
+@pytest.mark.slow
 def test_two_workers_given_the_same_task(world, command):
     assert at_once(*[lambda: dispatch.send(command.pk)] * 3) == [None] * 3
     assert len([call for call in world.sandbox.calls() if call["key"] == command.key]) == 1
     assert_done_once(world, command)
 
 
+@pytest.mark.slow
 def test_a_step_up_that_expires_in_the_queue(world, command):
     world.advance(6 * MINUTE)
     world.run(MINUTE)
@@ -128,6 +131,7 @@ def test_a_transaction_that_commits_late(world):
     assert_done_once(world, command)
 
 
+@pytest.mark.slow
 def test_retry_after_is_respected(world, resend):
     world.sandbox.fault("status", "/resend", status=429, retry_after=45)
     world.work()
@@ -151,6 +155,7 @@ def test_one_that_never_left_expires_after_an_hour_and_does_not_fire_later(
     assert carried_out(world, resend) == []
 
 
+@pytest.mark.slow
 def test_one_that_may_have_arrived_never_expires_and_keeps_its_key(world, resend):
     world.sandbox.fault("drop_reply", "/resend")
     world.work()
@@ -197,6 +202,7 @@ def test_it_does_not_run_for_someone_who_may_no_longer_send(world, settings, res
     assert Command.objects.get().state == ("parked" if change == "signed out" else "withdrawn")
 
 
+@pytest.mark.slow
 def test_a_step_up_also_mends_a_sign_in_that_the_provider_has_ended(world):
     delivery, support = world.failed_delivery(), world.visitor("support")
     world.sandbox.revoke("support")
@@ -205,6 +211,7 @@ def test_a_step_up_also_mends_a_sign_in_that_the_provider_has_ended(world):
     assert_done_once(world, Command.objects.get())
 
 
+@pytest.mark.slow
 def test_a_command_is_found_by_its_request_id_with_what_was_sent_and_came_back(world, resend):
     assert_done_once(world, resend)
     support = world.visitor("support")

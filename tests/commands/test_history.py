@@ -90,6 +90,7 @@ def send_and_die(monkeypatch, command):
             dispatch.send(command.pk)
 
 
+@pytest.mark.slow
 def test_a_slice_in_flight_then_a_kill_and_an_expired_step_up(world, part, monkeypatch):
     send_and_die(monkeypatch, part)
     world.advance(6 * MINUTE)
@@ -100,6 +101,7 @@ def test_a_slice_in_flight_then_a_kill_and_an_expired_step_up(world, part, monke
     assert not UNSENT.search(said)
 
 
+@pytest.mark.slow
 def test_stop_while_the_gateway_answers_500(world, part):
     world.sandbox.fault("status", "/replay", status=500, times=None)
     world.work()
@@ -112,6 +114,7 @@ def test_stop_while_the_gateway_answers_500(world, part):
     assert not UNSENT.search(said)
 
 
+@pytest.mark.slow
 def test_a_slice_that_a_lead_found_was_not_carried_out_was_still_sent(world, part):
     world.sandbox.fault("drop", "/replay")
     world.work()
@@ -158,6 +161,7 @@ def test_old_entries_claim_no_more_than_they_know(world):
     assert not UNSENT.search(page)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("later", [10 * MINUTE, 2 * HOUR, 8 * DAY], ids=str)
 @pytest.mark.parametrize("was", ["queued", "parked"])
 def test_a_resend_that_was_sent_after_the_backup(world, resend, backup, was, later):
@@ -188,6 +192,7 @@ def test_a_resend_that_was_sent_after_the_backup(world, resend, backup, was, lat
     assert "Sent outside Waybill 0" in story(world, resend)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("later", [2 * MINUTE, 10 * MINUTE, 2 * DAY], ids=str)
 @pytest.mark.parametrize("publish_delay", [0, 540])
 def test_a_slice_that_was_sent_after_the_backup_keeps_its_key(

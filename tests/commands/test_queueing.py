@@ -96,6 +96,7 @@ def test_a_try_that_timed_out_is_counted_as_late_as_it_may_arrive(world, setting
     assert QuotaUse.objects.get().until - timezone.now() > quota.WINDOW + timedelta(seconds=30)
 
 
+@pytest.mark.slow
 def test_waits_that_were_dated_before_the_clock_was_put_back_are_void(world):
     *_sent, last = queue_resends(world, 11)
     world.work()

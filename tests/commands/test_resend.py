@@ -161,6 +161,7 @@ def test_ten_ticked_rows_go_together_and_eleven_do_not(world):
     assert len(world.sandbox.commands()) == 10
 
 
+@pytest.mark.slow
 def test_resends_queue_in_order_under_the_rolling_quota(world):
     rows, support = pending_deliveries(world, 25), world.stepped_up("support")
     queued = [each for n in (0, 10, 20) for each in world.resend(support, *rows[n : n + 10])]

@@ -108,6 +108,7 @@ def test_a_provider_that_does_not_step_up(world, doctor, settings, switches, wor
     assert doctor().says("step-up sign-in", "fail", words)
 
 
+@pytest.mark.slow
 def test_a_gateway_that_wants_event_types(world, doctor, settings):
     world.sandbox.behave(event_types_required=True)
     replay(world, hours=1)
@@ -128,6 +129,7 @@ def disabled_for_an_hour(world):
     world.sandbox.enable()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("covers", "words"), [("failed", "leaves canceled"), ("undelivered", "takes in canceled")]
 )

@@ -27,6 +27,7 @@ def test_with_no_settings_and_no_database_it_says_what_to_do(world, tmp_path, re
     assert not list(tmp_path.glob("*.sqlite3"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "words"),
     [(b"", "not yet applied"), (b"not a database" * 99, "can't be used"), (None, "can't be used")],

@@ -125,6 +125,7 @@ json_values = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(json_values, min_size=1, max_size=4))
 def test_whatever_the_records_a_suggestion_is_a_setting_that_can_be_read(records):
     found = mapping.survey(records, ACTION_FIELDS)

@@ -43,6 +43,7 @@ def connect(folder, url):
     return subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, timeout=120)
 
 
+@pytest.mark.slow
 def test_a_certificate_is_checked_and_a_private_authority_can_be_named(tmp_path, redis_url):
     assert "CERTIFICATE_VERIFY_FAILED" in connect(tmp_path, redis_url).stderr
     trusting = connect(tmp_path, f"{redis_url}?ssl_ca_certs={tmp_path / 'cert.pem'}")

@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+import pytest
+
 from accounts import credentials
 from auditlog.models import Entry
 from dashboard.alerts import outbox
@@ -34,6 +36,7 @@ def test_many_workers_raise_and_send_an_alert_once(world, hook):
     assert hook.titles == ["Wallet is down"]
 
 
+@pytest.mark.slow
 def test_a_channel_that_is_down_gets_its_alerts_later_and_holds_up_no_other(world, hook, mailbox):
     hook.is_down = True
     fail_three(world)
@@ -46,6 +49,7 @@ def test_a_channel_that_is_down_gets_its_alerts_later_and_holds_up_no_other(worl
     assert hook.titles == [title for title, _body in mailbox.alerts]
 
 
+@pytest.mark.slow
 def test_a_flapping_endpoint_is_one_incident_and_a_later_failure_another(world, hook):
     for _ in range(3):
         fail_three(world)
@@ -59,6 +63,7 @@ def test_a_flapping_endpoint_is_one_incident_and_a_later_failure_another(world, 
     assert [incident.state for incident in Incident.objects.all()] == ["open", "closed"]
 
 
+@pytest.mark.slow
 def test_a_busy_endpoint_is_degraded_for_half_an_hour_after_its_failures(world, hook):
     world.sandbox.traffic(per_minute=30)
     world.sandbox.handler(mode=500, failure_rate=0.2)
@@ -91,6 +96,7 @@ def test_an_incident_is_acknowledged_by_name_and_closes_when_its_backlog_is_hand
     assert Entry.objects.filter(action="incident.acknowledged").count() == 1
 
 
+@pytest.mark.slow
 def test_the_first_signature_rejection_alerts_though_the_endpoint_is_healthy(world, hook):
     world.sandbox.traffic(per_minute=0.1)
     world.run(HOUR, every=HOUR)
@@ -115,6 +121,7 @@ def test_the_first_410_alerts_once(world, hook):
     assert hook.titles == ["Wallet answered 410 Gone"]
 
 
+@pytest.mark.slow
 def test_events_within_three_days_of_their_limit_alert_once(world, hook):
     world.work()
     world.failed_delivery()
@@ -125,6 +132,7 @@ def test_events_within_three_days_of_their_limit_alert_once(world, hook):
     assert "which is 20 Sep 10:00" in hook.alerts[0][1]
 
 
+@pytest.mark.slow
 def test_the_mirrors_credential_lapsing_and_lapsed(world, hook):
     world.work()
     credentials.of_mirror().update(refresh_expires_at=feeds.states()[0].fresh_at + 2 * DAY)
@@ -159,6 +167,7 @@ def test_alerts_can_be_in_thai(world, settings, hook, mailbox):
     assert "ล่มมาแล้วอย่างน้อย 2 นาที" in mailbox.alerts[0][1]
 
 
+@pytest.mark.slow
 def test_a_log_that_stays_unreadable_does_not_hide_it_when_the_deliveries_become_so(world, hook):
     world.work()
     for path in ("/v1/bo/logs", "/deliveries"):
@@ -167,6 +176,7 @@ def test_a_log_that_stays_unreadable_does_not_hide_it_when_the_deliveries_become
     assert hook.titles == ["Waybill can't see the gateway"] * 2
 
 
+@pytest.mark.slow
 def test_a_second_disable_in_one_incident_is_alerted_too(world, hook):
     fail_three(world)
     for _ in range(2):

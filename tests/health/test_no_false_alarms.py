@@ -14,6 +14,7 @@ def test_a_quiet_night(world, hook):
     assert hook.alerts == []
 
 
+@pytest.mark.slow
 def test_one_poison_event(world, hook):
     world.sandbox.traffic(per_minute=0.05)
     world.work()
@@ -41,6 +42,7 @@ def test_a_week_of_one_event_a_minute_with_one_failure_in_200(world, hook):
     assert not Notice.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_stopped_mirror_is_blind_and_not_an_outage(world, hook):
     world.sandbox.traffic(per_minute=1)
     world.run(5 * MINUTE, every=MINUTE)
@@ -68,6 +70,7 @@ def test_history_found_by_a_backfill(world, hook):
     assert hook.alerts == []
 
 
+@pytest.mark.slow
 def test_old_poison_events_resent_on_a_quiet_night(world, hook):
     world.sandbox.emit(3, poison=500)
     world.advance(5 * DAY)

@@ -54,6 +54,7 @@ def test_a_34_hour_outage_gives_exactly_the_right_alerts(world, hook, mailbox):
     assert Incident.objects.get().state == "closed"
 
 
+@pytest.mark.slow
 def test_the_endpoint_page_opens_with_the_cause_and_the_time_left(world):
     begin_outage(world)
     world.sandbox.traffic(per_minute=0)
@@ -95,6 +96,7 @@ def test_pages_status_and_metrics_agree_and_every_page_warns(world, settings):
     assert 'waybill_endpoint_warning_hours{endpoint="whep_A"} 12.0' in metrics
 
 
+@pytest.mark.slow
 def test_with_under_50_failing_the_24_hour_rung_is_reached_and_nothing_is_disabled(world, hook):
     world.sandbox.emit()
     world.work()
@@ -154,6 +156,7 @@ def test_a_disable_that_is_long_over_is_not_taken_for_the_present(world, hook):
     assert not Notice.objects.exists()
 
 
+@pytest.mark.slow
 def test_an_endpoint_that_fails_nine_attempts_in_ten_is_degraded_or_down_in_one_incident(
     world, hook
 ):

@@ -21,6 +21,7 @@ def stories(*quick):
     return pytest.mark.parametrize(("seed", "scenes"), [*quick, *slow])
 
 
+@pytest.mark.slow
 @stories((1, ["outage", "unknown"]), (2, ["outage", "outage"]), (3, ["flapping", "flapping"]))
 def test_no_trouble_goes_unsaid(world, hook, seed, scenes):
     with Simulation(world, hook, seed).running() as story:
@@ -57,6 +58,7 @@ def test_no_trouble_goes_unsaid(world, hook, seed, scenes):
     assert story.checks
 
 
+@pytest.mark.slow
 @stories((1, [None, None]))
 def test_a_sound_endpoint_that_fails_every_200th_attempt_raises_nothing(world, hook, seed, scenes):
     with Simulation(world, hook, seed).running() as story:

@@ -1,3 +1,4 @@
+import pytest
 from django.utils import timezone
 
 from deliveries.models import Incident, Notice
@@ -7,6 +8,7 @@ from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE
 DOWN, RECOVERED = "Wallet is down", "Wallet has recovered"
 
 
+@pytest.mark.slow
 def test_a_relapse_is_alerted_and_acknowledged_anew_and_the_recovery_stays_on_record(world, hook):
     fail_three(world)
     support, incident = world.visitor("support"), Incident.objects.get()
@@ -25,6 +27,7 @@ def test_a_relapse_is_alerted_and_acknowledged_anew_and_the_recovery_stays_on_re
     assert f"Acknowledged by{lead.person}" in page
 
 
+@pytest.mark.slow
 def test_a_relapse_counts_though_the_endpoint_was_only_back_to_degraded(world, hook):
     fail_three(world)
     world.sandbox.emit(20)
@@ -36,6 +39,7 @@ def test_a_relapse_counts_though_the_endpoint_was_only_back_to_degraded(world, h
     assert hook.titles == [DOWN, DOWN]
 
 
+@pytest.mark.slow
 def test_a_relapse_that_is_held_back_is_alerted_when_the_half_hour_ends(world, hook):
     for _ in range(2):
         fail_three(world)

@@ -42,6 +42,7 @@ TROUBLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_new", [True, False], ids=["new", "old"])
 @pytest.mark.parametrize("trouble", TROUBLES)
 def test_each_trouble_is_alerted_with_its_cause(world, hook, trouble, is_new):
@@ -113,6 +114,7 @@ def test_a_crash_in_watching_one_endpoint_does_not_stop_the_others(world, hook):
     assert world.health.state == "unknown"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("two_endpoints")
 def test_a_removed_endpoints_incident_ends_and_a_new_one_opens_if_it_is_back(world, hook, settings):
     fail_three(world)
@@ -131,6 +133,7 @@ def test_a_removed_endpoints_incident_ends_and_a_new_one_opens_if_it_is_back(wor
     assert [each.state for each in Incident.objects.all()] == ["open", "closed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("successes", [0, 1])
 def test_sixty_deliveries_with_an_unknown_status_are_not_healthy(world, hook, successes):
     world.sandbox.emit(successes)

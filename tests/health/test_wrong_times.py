@@ -28,6 +28,7 @@ def replies(request, monkeypatch):
         monkeypatch.setattr(Reply, "sent_at", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fields", [{}, {"created_at": records.stamp(START)}])
 def test_a_success_dated_ahead_delays_nothing_even_once_its_date_has_passed(world, hook, fields):
     world.sandbox.put(ENDPOINT, records.delivery("AHEAD", START + 7 * HOUR, **fields))
@@ -68,6 +69,7 @@ def test_failures_dated_ahead_count_from_when_they_were_seen(world, then):
     assert world.health.state == ("down" if then == "nothing" else "healthy")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("replies")
 def test_a_pass_under_a_fast_clock_delays_no_alert_and_leaves_no_time_in_the_future(world, hook):
     fail_three(world)

@@ -69,6 +69,7 @@ def sync(chunks, encoding):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("chunks", "encoding", "refusal"), REPLIES.values(), ids=REPLIES)
 def test_a_reply_past_a_limit_is_refused(transactional_db, chunks, encoding, refusal):
     done = sync(chunks(), encoding)
@@ -77,6 +78,7 @@ def test_a_reply_past_a_limit_is_refused(transactional_db, chunks, encoding, ref
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_packed_reply_just_within_the_limits_is_read(transactional_db):
     filler = [{"a": {"b": "c" * 50}}] * (parsing.MOST_VALUES // 3 - 100)
     reply = {"has_more": False, "data": [], "filler": filler, "deep": json.loads(nested(190))}

@@ -145,6 +145,7 @@ def stir(world, chance, settings):
     world.advance(chance.choice([timedelta(seconds=8), 6 * MINUTE, 40 * MINUTE, 7 * HOUR, DAY]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reading", READINGS, ids=lambda reading: "-".join(map(str, reading.values()))
 )

@@ -30,6 +30,7 @@ def feed():
     return Feed.objects.get(pk=KEY)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_a_crash_on_a_new_feed_is_stored_shown_logged_and_backed_off(world, caplog, place):
     world.sandbox.emit(3)
@@ -83,6 +84,7 @@ def test_any_kind_of_error_is_named_briefly_and_the_other_feeds_are_read(world, 
     assert Feed.objects.get(pk="actions").complete_since
 
 
+@pytest.mark.slow
 def test_a_feed_that_always_answers_404_is_backed_off_and_shown(world):
     world.sandbox.fault("status", "/deliveries", status=404, times=None)
     world.run(6 * MINUTE, every=2 * TICK)

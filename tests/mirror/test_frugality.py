@@ -27,6 +27,7 @@ def one_pass(walk=Walk.NO):
     return outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ORDERS)
 def test_a_routine_pass_reads_a_page_for_each_due_row_and_a_few_more(world, order):
     world.sandbox.behave(order=order)
@@ -41,6 +42,7 @@ def test_a_routine_pass_reads_a_page_for_each_due_row_and_a_few_more(world, orde
     records.assert_deliveries_equal(world.sandbox)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ORDERS)
 def test_a_long_pending_list_is_not_walked_until_one_of_it_is_canceled(world, order):
     world.sandbox.behave(order=order)
@@ -92,6 +94,7 @@ def test_a_new_delivery_and_a_due_attempt_are_mirrored_within_ten_seconds(world)
     assert Delivery.objects.get(event_id=event_id).attempt > row.attempt
 
 
+@pytest.mark.slow
 def test_a_burst_is_not_read_again_on_every_pass_and_a_late_row_in_it_is_still_found(world):
     world.sandbox.load(count=50)
     world.work()

@@ -67,6 +67,7 @@ def test_a_read_that_was_mirrored_before_it_was_noted_is_taken_out(world):
     assert mirrored() == []
 
 
+@pytest.mark.slow
 def test_an_idle_log_of_our_own_reads_stays_cheap(world, settings):
     settings.GATEWAY_PAGE_SIZE = 20
     world.sandbox.behave(logs_reads=True)

@@ -34,6 +34,7 @@ def work_until_read(world, limit, *, minutes):
     assert is_read()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [*ORDERS, "shuffled"])
 @pytest.mark.parametrize(("limit", "rows", "minutes"), [(1, 15, 60), (10, 100, 14)])
 def test_five_days_are_caught_up_on(world, order, limit, rows, minutes):
@@ -49,6 +50,7 @@ def test_five_days_are_caught_up_on(world, order, limit, rows, minutes):
     assert not Delivery.objects.filter(is_unlisted=True).exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("cursor_kind", ["keyset", "offset"])
 @pytest.mark.parametrize("rows", ["spread", "of one instant"])
@@ -76,6 +78,7 @@ def test_rows_that_stay_overdue_are_not_read_again_from_the_first(world):
     assert Delivery.objects.get(pk="whd_59").status == "delivered"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ORDERS)
 def test_a_backfill_and_the_catch_up_take_turns_at_one_read_a_minute(world, order):
     world.sandbox.behave(order=order)
@@ -84,6 +87,7 @@ def test_a_backfill_and_the_catch_up_take_turns_at_one_read_a_minute(world, orde
     records.assert_deliveries_equal(world.sandbox)
 
 
+@pytest.mark.slow
 def test_a_round_whose_cursor_has_expired_starts_again(world):
     world.sandbox.behave(cursor_ttl=600)
     world.sandbox.load(count=21)

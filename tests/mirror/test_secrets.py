@@ -7,6 +7,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from django.core.management import CommandError
 from django.db import connection
 
@@ -69,6 +70,7 @@ def submit_as_warned(visitor, url, data):
     return visitor.submit(url, data | {"redaction_seen": seen[1]})
 
 
+@pytest.mark.slow
 def test_planted_secrets_and_our_own_tokens_are_kept_nowhere(world, caplog):
     caplog.set_level(logging.INFO)
     refusal = plant(world.sandbox)

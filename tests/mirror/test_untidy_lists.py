@@ -36,6 +36,7 @@ def test_two_rows_a_millisecond_out_of_order_cost_nothing(world, order):
     assert "full walk" not in world.visitor("admin").read("/system/")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["newest", "oldest"])
 def test_an_open_row_that_is_out_of_place_across_pages_is_still_found(world, settings, order):
     settings.GATEWAY_PAGE_SIZE = 2

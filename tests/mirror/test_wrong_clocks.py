@@ -38,6 +38,7 @@ def replies(request, monkeypatch):
         monkeypatch.setattr(Reply, "sent_at", None)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("replies")
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("hours", [7, -7, 0.25])
@@ -186,6 +187,7 @@ def test_a_renewal_lease_in_the_future_is_taken_over(world):
     assert world.sandbox.refreshes() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("fields", [["created_at", "last_attempt_at"], ["last_attempt_at"]])
 def test_the_correction_of_a_row_dated_ahead_is_taken(world, order, fields):

@@ -124,6 +124,7 @@ def minute_of(time):
     return time.replace(second=0, microsecond=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "delay", "lead"), [(0, 0, 0), (1, 200, 45), (2, 540, 0)])
 def test_whenever_a_minute_is_all_clear_the_ledgers_agree(world, seed, delay, lead):
     """Through outages, disables, rows that are listed late, and feeds that fall behind."""

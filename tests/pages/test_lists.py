@@ -304,6 +304,7 @@ def recount(rows):
     return {status: f"{count:,}" for status, count in {"": rows.count(), **counts}.items()}
 
 
+@pytest.mark.slow
 def test_a_period_is_counted_exactly_on_ten_thousand_rows(world, monkeypatch):
     world.sandbox.load(count=10_100, days=30, pending=178)
     world.sync("deliveries")

@@ -24,7 +24,7 @@ QUERIES = {
     "/audit/": 9,
     "/audit/exceptions/": 16,
     "/reconcile/": 6,
-    "/search/?q=21/08/2026 10:00": 27,
+    "/search/?q=21/08/2026 10:00": 28,
     "/search/?q=nothing": 22,
 }
 

@@ -105,6 +105,7 @@ def test_a_double_click_saves_one_note(world, support, event_page):
     assert Note.objects.count() == 2
 
 
+@pytest.mark.slow
 def test_every_small_form_can_be_submitted_twice(world, hook, support, event_page):
     def twice(visitor, page, label, **typed):
         form, entries = form_with(page, label), []

@@ -107,6 +107,7 @@ def admin():
     return admin
 
 
+@pytest.mark.slow
 def test_signing_in_makes_a_person_with_the_name_that_userinfo_gives(issuer):
     mali = signed_in("mali", "support")
     person = mali.person

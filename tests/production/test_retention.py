@@ -121,6 +121,7 @@ def test_what_never_arrived_and_what_people_did_keep_their_events_whole(world):
     records.assert_rollups_equal_a_recount()
 
 
+@pytest.mark.slow
 def test_a_replays_report_reads_the_same_and_its_disable_stays_over(world):
     recovery.outage(world, per_minute=0.05)
     world.advance(HOUR)

@@ -88,5 +88,6 @@ def test_serve_refuses_any_other_large_body_before_it_is_sent(served, who, path)
         assert upload.recv(100).startswith(b"HTTP/1.1 413")
 
 
+@pytest.mark.slow
 def test_heartbeats_are_due_as_soon_as_beat_starts():
     assert Scheduler(app).schedule["dashboard.tasks.start_heartbeats"].is_due().is_due

@@ -5,6 +5,7 @@ import tracemalloc
 from operator import itemgetter
 from unittest import mock
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,6 +44,7 @@ def test_numbers_are_a_sorted_dict_that_knows_its_neighbours(items, replace):
         assert ours.after(key) == next((v for k, v in ordered if k > key), None)
 
 
+@pytest.mark.slow
 def test_an_event_in_both_files_is_held_in_under_a_hundred_bytes():
     ids = [f"evt_{number * 7**40 % 10**26:026}" for number in range(20_000)]
     text = "event_id,sequence\n" + "".join(f"{pk},{n}\n" for n, pk in enumerate(ids))

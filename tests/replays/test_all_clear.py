@@ -153,6 +153,7 @@ def test_with_no_trouble_the_all_clear_is_given_and_is_true(world, seed):
     assert is_all_clear(replay)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "trouble"), list(enumerate(TROUBLES)))
 def test_none_is_given_while_the_ledger_lacks_an_event(world, seed, trouble):
     replay = play(world, seed, [trouble])
@@ -162,6 +163,7 @@ def test_none_is_given_while_the_ledger_lacks_an_event(world, seed, trouble):
     assert not is_all_clear(replay)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(100, 106))
 def test_whatever_goes_wrong_together_an_all_clear_is_true(world, seed):
     chance = random.Random(seed)

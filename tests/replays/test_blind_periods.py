@@ -29,6 +29,7 @@ def test_two_disables_that_a_backfill_can_not_tell_apart_are_both_covered(world)
     assert times_credited(world, every) == {1}
 
 
+@pytest.mark.slow
 def test_after_the_gateways_own_button_they_are_still_shown_and_alerted_before_they_expire(world):
     world.work()
     recovery.outage(world, per_minute=0.1)
@@ -48,6 +49,7 @@ def test_after_the_gateways_own_button_they_are_still_shown_and_alerted_before_t
     assert alert.data["is_blind"]
 
 
+@pytest.mark.slow
 def test_one_that_yields_nothing_stays_open_until_a_person_has_checked(world):
     world.sandbox.behave(replay_reaches_undelivered=False)
     recovery.outage(world, per_minute=0.1)
@@ -67,6 +69,7 @@ def test_one_that_yields_nothing_stays_open_until_a_person_has_checked(world):
     assert Incident.objects.get().state == "closed"
 
 
+@pytest.mark.slow
 def test_a_second_replay_does_not_find_them_again(world):
     recovery.outage(world, per_minute=0.1)
     world.advance(HOUR)

@@ -45,6 +45,7 @@ def test_a_day_in_bangkok_takes_its_first_instant_and_not_the_next_days(world):
     assert world.sandbox.commands()[-1]["events"] == emitted[1:3]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("losses")
 def test_two_replays_on_one_day_have_different_keys(world):
     recovery.pass_the_duplicate_test(world)

@@ -28,6 +28,7 @@ def replay_again(world, start, end, types=()):
     return plan, preview, len(world.sandbox.commands()[-1]["events"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("types", [[], ["deposit.settled"]])
 def test_a_preview_counts_the_events_that_an_earlier_replay_found(world, recovered, types):
     plan, preview, resent = replay_again(world, START + 20 * HOUR, START + 37 * HOUR, types)
@@ -35,17 +36,20 @@ def test_a_preview_counts_the_events_that_an_earlier_replay_found(world, recover
     assert sum(part.known_events for part in plan.slices) == resent
 
 
+@pytest.mark.slow
 def test_a_window_that_cuts_through_the_disable_gets_its_share_as_an_estimate(world, recovered):
     plan, preview, resent = replay_again(world, START + 20 * HOUR, START + 31 * HOUR)
     assert preview.events < resent - 20
     assert sum(part.known_events for part in plan.slices) == pytest.approx(resent, abs=8)
 
 
+@pytest.mark.slow
 def test_a_window_beside_the_disable_gets_none_of_them(world, recovered):
     plan, preview, resent = replay_again(world, START + 10 * HOUR, START + 20 * HOUR)
     assert preview.events == sum(part.known_events for part in plan.slices) == resent
 
 
+@pytest.mark.slow
 def test_no_cause_is_shown_for_events_that_have_since_arrived(world):
     recovery.outage(world, per_minute=0.1, hours=25)
     world.work()

@@ -108,6 +108,7 @@ def test_an_acceptance_on_another_endpoint_after_the_mark_is_not_shown_as_fine(w
     assert 'class="answer good"' not in page.text
 
 
+@pytest.mark.slow
 def test_marking_an_event_that_was_just_delivered(world, hook):
     [event_id] = world.sandbox.emit()
     world.run(5 * MINUTE, every=MINUTE)
@@ -129,6 +130,7 @@ def test_a_retry_that_lands_after_the_mark(world, hook):
     assert_needs_action_until_settled(world, hook, event_id)
 
 
+@pytest.mark.slow
 def test_a_timeout_counts_and_so_does_a_later_acceptance_once_that_was_settled(world, hook):
     [event_id] = world.sandbox.emit(poison="timeout")
     world.run(2 * MINUTE, every=MINUTE)
@@ -159,6 +161,7 @@ def test_a_mark_that_was_a_mistake_takes_its_double_credit_with_it(world):
     assert "Nothing needs action" in world.visitor("support").read("/needs-action/")
 
 
+@pytest.mark.slow
 def test_a_failed_duplicate_test_is_a_double_credit_and_its_event_is_not_offered_again(world, hook):
     world.sandbox.emit(2)
     world.sandbox.dedupe(on=False)
@@ -189,6 +192,7 @@ def test_the_test_can_be_repeated_while_a_pass_holds(world, losses):
     )
 
 
+@pytest.mark.slow
 def test_a_new_disable_within_one_incident_needs_a_new_test(world):
     world.sandbox.emit()
     for _ in range(2):
@@ -273,6 +277,7 @@ def test_an_open_resend_page_tells_of_a_colleagues_resend_before_it_sends(world)
     assert Command.objects.latest("pk").ticket == "ZD-1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_failing", [True, False])
 def test_a_second_acceptance_is_a_double_credit_if_the_handler_fails_its_test(world, is_failing):
     [event_id] = world.sandbox.emit()

@@ -13,6 +13,7 @@ from tests.support import records
 from tests.support.world import ENDPOINT, HOUR, START
 
 
+@pytest.mark.slow
 def test_counts_from_the_rollups_and_lists_agree_with_a_look_at_every_row(world):
     chance = random.Random(0)
     world.sandbox.traffic(per_minute=0.2)

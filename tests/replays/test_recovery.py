@@ -34,6 +34,7 @@ def planned(world):
     return json.loads(world.command("plan", ENDPOINT, "--json"))["commands"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reading",
     [
@@ -88,6 +89,7 @@ def test_35000_events_whose_blind_period_ran_at_five_times_the_peak(world, over_
     assert closing.recovered + closing.newly_found == closing.events == len(lost)
 
 
+@pytest.mark.slow
 def test_the_checklist_from_the_damage_to_the_closing_report_with_no_date_typed(world):
     lost = recovery.outage(world, per_minute=0.1)
     world.sandbox.traffic(per_minute=0)
@@ -152,6 +154,7 @@ def test_the_plan_ends_a_minute_after_the_first_original_since_the_gap(world):
     assert world.sandbox.calls() == []
 
 
+@pytest.mark.slow
 def test_two_disables_by_hand_are_both_covered_and_the_time_between_them_is_not(world):
     world.sandbox.traffic(per_minute=0.2)
     for _ in range(2):

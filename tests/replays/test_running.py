@@ -35,6 +35,7 @@ def test_a_2xx_is_never_reported_as_recovered(world, approved):
     assert (closing.recovered, closing.still_failing) == (0, 3)
 
 
+@pytest.mark.slow
 def test_it_pauses_when_a_slice_fails_and_another_lead_resumes_with_their_own_step_up(
     world, losses, approved
 ):
@@ -67,6 +68,7 @@ def test_it_pauses_when_the_step_up_runs_out_and_the_requester_can_not_resume(wo
     assert len(sent(world)) == 1
 
 
+@pytest.mark.slow
 def test_single_use_step_ups_send_each_slice_once(world, losses, requested):
     world.sandbox.behave(step_up_single_use=True)
     recovery.approve(world.stepped_up("lead"), requested)
@@ -74,6 +76,7 @@ def test_single_use_step_ups_send_each_slice_once(world, losses, requested):
     assert [command["events"] for command in sent(world)] == [[each] for each in losses]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_queued", [False, True])
 def test_any_lead_stops_it_between_slices(world, approved, is_queued):
     world.work()
@@ -160,6 +163,7 @@ def test_the_start_moves_up_to_the_30_day_edge_and_older_slices_expire(world, lo
     assert report(replay, timezone.now()).expired == 1
 
 
+@pytest.mark.slow
 def test_it_waits_while_the_mirror_is_blind(world, approved):
     world.sandbox.fault("status", "/deliveries", method="GET", times=None, status=503)
     world.run(4 * MINUTE)

@@ -22,6 +22,7 @@ def ids(demo):
     return {each["name"]: each["id"] for each in demo.info()["endpoints"]}
 
 
+@pytest.mark.slow
 def test_it_prints_one_line_stops_quietly_and_keeps_its_state(tmp_path):
     command = [sys.executable, "-m", "sandbox", "--port", "0", "--data-dir", tmp_path]
     pipe = subprocess.PIPE
@@ -95,6 +96,7 @@ def test_resending_a_lost_demo_deposit_credits_it_over_the_wire(demo, ids):
     assert any(event_id in webhook["body"] for webhook in demo.webhooks())
 
 
+@pytest.mark.slow
 def test_the_demo_catches_up_on_the_time_that_it_missed(tmp_path):
     with Sandbox.start(tmp_path) as earlier:
         earlier.reset(earlier.now() - 5 * DAY)

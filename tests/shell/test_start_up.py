@@ -20,6 +20,7 @@ def assert_names(result, text):
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "value"),
     [
@@ -52,6 +53,7 @@ def test_redis_needs_a_database_that_every_machine_shares(tmp_path):
     assert_names(waybill("status", env=env, cwd=tmp_path), "DATABASE_URL")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -75,6 +77,7 @@ def test_a_port_in_use_is_named(tmp_path):
     assert_names(result, f"can't listen on port {port}")
 
 
+@pytest.mark.slow
 def test_sync_status_and_export_from_a_shell_with_a_dotenv_and_a_token(tmp_path, sandbox):
     sandbox.emit(3)
     token = sandbox.tokens("admin")["access_token"]
@@ -95,6 +98,7 @@ def test_sync_status_and_export_from_a_shell_with_a_dotenv_and_a_token(tmp_path,
     assert (tmp_path / "data" / "token_keys.key").stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_serve_migrates_serves_and_stops(tmp_path, sandbox):
     settings = COMPLETE | {"OIDC_ISSUER": sandbox.issuer, "GATEWAY_URL": sandbox.url}
     options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "text": True}
