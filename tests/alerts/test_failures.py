@@ -45,6 +45,7 @@ def senders(service):
     return [call.json["message"].split()[0] for call in service.calls]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("url", "cause"),
     [
@@ -139,6 +140,7 @@ def test_an_alert_that_cannot_be_worded_goes_bare(world, service):
     assert service.titles() == ["An alert from Waybill: trail_broken", "A test alert from Waybill"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [400, 500])
 def test_alerts_that_are_always_refused_let_the_rest_by_and_are_shown(world, service, status):
     service.status = lambda call: status if "Poison" in call.text else 200
@@ -152,6 +154,7 @@ def test_alerts_that_are_always_refused_let_the_rest_by_and_are_shown(world, ser
     assert WARNING not in page
 
 
+@pytest.mark.slow
 def test_a_new_alert_does_not_wait_out_the_backoff_of_a_refused_one(world, service):
     service.status = lambda call: 400 if "Poison" in call.text else 200
     note("Poison")

@@ -133,6 +133,7 @@ def test_the_end_of_what_was_never_opened_pages_no_one_and_is_shown(world, setti
     assert len(service.calls) == 1
 
 
+@pytest.mark.slow
 def test_a_rejected_signature_and_the_outage_that_follows_are_one(world, settings, service):
     settings.ALERT_URLS = PAGERDUTY
     go_down(world, mode=401)

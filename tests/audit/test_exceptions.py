@@ -105,6 +105,7 @@ def test_support_is_refused_by_the_service_too(world):
         exceptions.of_period(world.person("support"), None, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("request_id_in", ["header", "none"])
 def test_a_replay_links_its_whole_chain_of_evidence(world, request_id_in):
     world.sandbox.behave(request_id_in=request_id_in)

@@ -123,6 +123,7 @@ def test_a_step_up_that_expires_in_the_queue(world, command):
     assert_done_once(world, command)
 
 
+@pytest.mark.slow
 def test_a_transaction_that_commits_late(world):
     delivery, support = world.failed_delivery(), world.stepped_up("support")
     with transaction.atomic():

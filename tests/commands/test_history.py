@@ -126,6 +126,7 @@ def test_a_slice_that_a_lead_found_was_not_carried_out_was_still_sent(world, par
     assert not UNSENT.search(said)
 
 
+@pytest.mark.slow
 def test_a_check_that_fails_on_a_retry(world, resend):
     world.sandbox.fault("drop", "/resend")
     world.work()
@@ -217,6 +218,7 @@ def test_a_slice_that_was_sent_after_the_backup_keeps_its_key(
     assert not UNSENT.search(said)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("was_sent", [True, False])
 @pytest.mark.parametrize("end", ["expired", "withdrawn"])
 def test_after_a_restore_nothing_is_claimed_until_the_gateway_has_been_read(
@@ -241,6 +243,7 @@ def test_after_a_restore_nothing_is_claimed_until_the_gateway_has_been_read(
     assert bool(UNSENT.search(story(world, resend))) != was_sent
 
 
+@pytest.mark.slow
 def test_slices_that_were_issued_after_the_backup_are_not_called_unsent(world, approved, backup):  # noqa: F811
     restore = backup()
     assert recovery.carry_out(world, approved) == "finished"
@@ -256,6 +259,7 @@ def test_slices_that_were_issued_after_the_backup_are_not_called_unsent(world, a
     assert not UNSENT.search(page)
 
 
+@pytest.mark.slow
 def test_going_round_waybill_cannot_hide_behind_a_resend_that_was_watched(
     world,
     resend,

@@ -59,6 +59,7 @@ def die_after_the_rotation(world, holder):
     world.advance(credentials.REFRESH_LEASE + MINUTE)
 
 
+@pytest.mark.slow
 def test_a_rotation_lost_with_its_worker_costs_the_sender_one_step_up(world):
     delivery, support = world.failed_delivery(), world.stepped_up("support")
     world.resend(support, delivery)

@@ -140,6 +140,7 @@ def test_what_only_failed_covers(world, doctor, covers, words):
     assert doctor().says("only_failed", "pass", words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reaches", "result", "words"),
     [(True, "pass", "no delivery: 2."), (False, "not enough data", "brought no new event")],

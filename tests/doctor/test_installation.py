@@ -14,6 +14,7 @@ def hear(*queues):
         Heartbeat.objects.update_or_create(queue=queue, defaults={"at": timezone.now()})
 
 
+@pytest.mark.slow
 def test_with_no_settings_and_no_database_it_says_what_to_do(world, tmp_path, read_report):
     names = ["GATEWAY_URL", "GATEWAY_ENDPOINTS", "DATABASE_URL", "OIDC_ISSUER", "OIDC_CLIENT_ID"]
     blank = dict.fromkeys([*names, "OIDC_CLIENT_SECRET"], "")

@@ -32,6 +32,7 @@ def test_a_fault_ends_when_its_time_is_up(sandbox):
     assert status(sandbox.url) == 200
 
 
+@pytest.mark.slow
 def test_a_sandbox_in_real_time_works_unasked(tmp_path):
     with Sandbox.start(tmp_path, real_time=True) as sandbox:
         sandbox.reset(datetime.now(UTC))

@@ -77,6 +77,7 @@ def test_a_busy_endpoint_is_degraded_for_half_an_hour_after_its_failures(world, 
     assert hook.titles == ["Wallet is degraded", "Wallet has recovered"]
 
 
+@pytest.mark.slow
 def test_an_incident_is_acknowledged_by_name_and_closes_when_its_backlog_is_handled(world):
     failing = fail_three(world)
     for event_id in failing:
@@ -106,6 +107,7 @@ def test_the_first_signature_rejection_alerts_though_the_endpoint_is_healthy(wor
     assert hook.titles == ["Wallet seems to reject signatures"]
 
 
+@pytest.mark.slow
 def test_signature_rejections_that_become_an_outage_alert_once(world, hook):
     fail_three(world, mode=401)
     world.sandbox.emit(3)
@@ -113,6 +115,7 @@ def test_signature_rejections_that_become_an_outage_alert_once(world, hook):
     assert hook.titles == ["Wallet seems to reject signatures", "Wallet is down"]
 
 
+@pytest.mark.slow
 def test_the_first_410_alerts_once(world, hook):
     fail_three(world, mode=410)
     world.sandbox.emit()

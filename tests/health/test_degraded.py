@@ -46,6 +46,7 @@ def test_a_quiet_endpoint_that_fails_a_third_of_its_attempts_says_so(world, hook
     assert (incident.state, incident.began_at) == ("open", START + HOUR)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("successes_between", "per_minute"), [(1, 0.2), (15, 1)])
 def test_a_mended_one_clears_within_the_hour_and_one_stray_does_not_bring_it_back(
     world, hook, successes_between, per_minute
@@ -72,6 +73,7 @@ def test_failures_stop_counting_after_a_day(world):
     assert world.health.state == "healthy"
 
 
+@pytest.mark.slow
 def test_a_day_of_failures_does_not_stand_in_the_way_of_a_replay(world):
     [lost] = world.sandbox.emit(poison=410)
     world.sandbox.poison(lost, None)

@@ -108,6 +108,7 @@ def test_with_under_50_failing_the_24_hour_rung_is_reached_and_nothing_is_disabl
     assert "can come at any time, with 3 of 50 failing" in hook.alerts[-1][1]
 
 
+@pytest.mark.slow
 def test_a_probe_that_is_delivered_resets_the_disable_clock(world):
     begin_outage(world)
     world.advance(10 * HOUR)

@@ -104,6 +104,7 @@ def test_a_disable_is_not_over_when_the_first_attempt_after_it_fails(world, hook
     assert RECOVERED not in hook.titles
 
 
+@pytest.mark.slow
 def test_an_incident_whose_events_expired_does_not_say_that_nothing_is_left(world):
     for event_id in fail_three(world):
         world.sandbox.poison(event_id)

@@ -98,6 +98,7 @@ def two_endpoints(world, settings):
     settings.GATEWAY_ENDPOINTS = {ENDPOINT: "Wallet", OTHER: "Orders"}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("two_endpoints")
 def test_a_crash_in_watching_one_endpoint_does_not_stop_the_others(world, hook):
     def crash_on_the_first(endpoint, now, take_stock=damage.take_stock):

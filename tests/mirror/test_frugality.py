@@ -57,6 +57,7 @@ def test_a_long_pending_list_is_not_walked_until_one_of_it_is_canceled(world, or
     assert one_pass().requests <= 3
 
 
+@pytest.mark.slow
 def test_the_new_end_is_read_again_during_a_long_reread(world, monkeypatch):
     monkeypatch.setattr(catch_up, "REQUESTS_BETWEEN_HEAD_READS", 5)
     world.sandbox.load(count=1000, pending=1000)
@@ -111,6 +112,7 @@ def test_a_burst_is_not_read_again_on_every_pass_and_a_late_row_in_it_is_still_f
     assert Delivery.objects.filter(pk="whd_LATE").exists()
 
 
+@pytest.mark.slow
 def test_the_slow_walk_finds_what_the_ends_can_not(world):
     world.sandbox.load(count=500)
     world.work()

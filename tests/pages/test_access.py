@@ -42,6 +42,7 @@ def is_let_in(response):
     return response.status_code not in (401, 403) and not location.startswith("/auth/sign-in/")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [*sorted(ROLES), None])
 def test_each_route_lets_in_exactly_whom_it_should(world, key):
     visitor, wrong = world.visitor(key), []

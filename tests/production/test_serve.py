@@ -64,6 +64,7 @@ def served(tmp_path_factory):
         yield SimpleNamespace(pid=server.pid, spool=spool, begin_upload=begin_upload)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="/proc is not there")
 def test_serve_takes_an_upload_from_support_and_keeps_it_off_the_disk(served):
     with served.begin_upload("support") as upload:
@@ -71,6 +72,7 @@ def test_serve_takes_an_upload_from_support_and_keeps_it_off_the_disk(served):
         assert [name for name in open_files(served.pid) if str(served.spool) in name] == []
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/status").is_file(), reason="/proc is not there")
 def test_serve_holds_an_upload_compressed(served):
     before = peak_memory(served.pid)

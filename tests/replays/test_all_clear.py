@@ -146,6 +146,7 @@ def is_all_clear(replay):
     return closing.is_whole
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_with_no_trouble_the_all_clear_is_given_and_is_true(world, seed):
     replay = play(world, seed, [])

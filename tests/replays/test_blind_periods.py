@@ -12,6 +12,7 @@ from tests.support import records, recovery
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, START
 
 
+@pytest.mark.slow
 def test_two_disables_that_a_backfill_can_not_tell_apart_are_both_covered(world):
     world.sandbox.traffic(per_minute=0.2)
     stuck = []
@@ -87,6 +88,7 @@ def test_a_second_replay_does_not_find_them_again(world):
     assert (closing.events, closing.unconfirmed) == (0, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reads_the_log", [True, False])
 def test_a_handler_that_answers_410_is_disabled_with_no_canceled_row(world, reads_the_log):
     world.sandbox.emit(2)
@@ -122,6 +124,7 @@ def test_410s_short_of_the_gateways_rule_are_no_blind_period(world, hours, per_m
     assert blind.gaps(world.endpoint, timezone.now()) == []
 
 
+@pytest.mark.slow
 def test_a_disable_by_hand_with_nothing_pending_is_found_in_the_action_log(world):
     world.sandbox.traffic(per_minute=0.2)
     world.advance(HOUR)

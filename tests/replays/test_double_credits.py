@@ -122,6 +122,7 @@ def test_marking_an_event_that_was_just_delivered(world, hook):
     assert_needs_action_until_settled(world, hook, event_id)
 
 
+@pytest.mark.slow
 def test_a_retry_that_lands_after_the_mark(world, hook):
     [event_id] = world.sandbox.emit(poison=500)
     world.sync("deliveries")

@@ -81,6 +81,7 @@ def test_a_pass_holds_for_seven_days(world):
         try_to_approve(world)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("losses")
 def test_a_pass_from_before_the_incident_does_not_count(world):
     recovery.pass_the_duplicate_test(world)

@@ -173,6 +173,7 @@ def test_two_disables_by_hand_are_both_covered_and_the_time_between_them_is_not(
     assert sum(len(command["events"]) for command in replays_sent(world)) < 70
 
 
+@pytest.mark.slow
 def test_what_is_too_old_is_said_and_the_rest_is_recovered(world):
     lost = recovery.outage(world, per_minute=0.1)
     world.sandbox.traffic(per_minute=0.01)
@@ -184,6 +185,7 @@ def test_what_is_too_old_is_said_and_the_rest_is_recovered(world):
     assert times_credited(world, lost[62:]) == {1}
 
 
+@pytest.mark.slow
 def test_a_gateway_that_wants_event_types_is_given_those_of_the_setting(world, settings):
     world.sandbox.behave(event_types_required=True)
     settings.GATEWAY_EVENT_TYPES = ["deposit.settled", "deposit.reversed"]

@@ -28,6 +28,7 @@ def test_slices_go_one_at_a_time_oldest_first_under_the_approvers_name(world, lo
     assert len({command["key"] for command in sent(world)}) == 3
 
 
+@pytest.mark.slow
 def test_a_2xx_is_never_reported_as_recovered(world, approved):
     world.sandbox.fault("raw", "/replay", body="{}", status=202)
     assert run_until_it_stops(world, approved) == "paused:failing"
@@ -52,6 +53,7 @@ def test_it_pauses_when_a_slice_fails_and_another_lead_resumes_with_their_own_st
     assert (closing.events, closing.recovered, closing.still_failing) == (3, 2, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("requested")
 def test_it_pauses_when_the_step_up_runs_out_and_the_requester_can_not_resume(world):
     replay = recovery.ask(world, by="lead2")
@@ -118,6 +120,7 @@ def test_a_lead_who_loses_the_role_sends_no_more(world, approved):
     assert sent(world) == []
 
 
+@pytest.mark.slow
 def test_a_lost_reply_outlasting_the_step_up_is_asked_again_under_the_same_key(world, approved):
     world.sandbox.fault("drop_reply", "/replay")
     world.work()
@@ -128,6 +131,7 @@ def test_a_lost_reply_outlasting_the_step_up_is_asked_again_under_the_same_key(w
     assert len(sent(world)) == 3
 
 
+@pytest.mark.slow
 def test_a_lead_settles_a_slice_that_never_arrived_and_it_is_sent_afresh(world, approved):
     world.sandbox.fault("drop", "/replay")
     world.work()
@@ -139,6 +143,7 @@ def test_a_lead_settles_a_slice_that_never_arrived_and_it_is_sent_afresh(world, 
     assert len(sent(world)) == 3
 
 
+@pytest.mark.slow
 def test_a_refusal_that_splitting_does_not_cure_pauses_with_the_gateways_words(world, approved):
     world.sandbox.behave(event_types_required=True)
     assert run_until_it_stops(world, approved) == "paused:not_sent"

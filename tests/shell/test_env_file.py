@@ -82,6 +82,7 @@ def test_a_comment_that_another_reader_passed_on_is_not_a_token(monkeypatch):
     assert environment.text("METRICS_TOKEN") == ""
 
 
+@pytest.mark.slow
 def test_hsts_covers_this_host_only(tmp_path):
     show = (
         "__import__('django.test').test.Client().get('/auth/signed-out/', secure=True, "
