@@ -8,7 +8,6 @@ from django.db.models import QuerySet
 
 from auditlog.bundles.manifest import Coverage, Spell
 from auditlog.models import BlindSpell, Watch
-from gateway.compiled import compiled
 from gateway.models import Feed
 
 FEED = "actions"
@@ -51,7 +50,6 @@ def of_period(
     )
 
 
-@compiled
 def _ended_spells(start: datetime, end: datetime) -> QuerySet[Any, tuple[datetime, datetime]]:
     within = BlindSpell.objects.filter(start__lt=end, end__gt=start)
     return within.order_by("start").values_list("start", "end")

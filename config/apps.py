@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.apps import AppConfig
-from django.db import connection
 
 from deliveries.waking import woken
 
@@ -12,8 +11,6 @@ class WaybillConfig(AppConfig):
     def ready(self) -> None:
         from config import checks  # noqa: F401
 
-        if connection.vendor == "postgresql":
-            from config import postgres  # noqa: F401
         woken.connect(_publish)
 
 

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import F, QuerySet
-from django.db.models.lookups import In
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from deliveries import schedule
 from deliveries.models import Delivery, FailedAttempt, Hour, Status
 from deliveries.rollups import hour_of
 from deliveries.schedule import Step
-from gateway.compiled import compiled
 
 HOUR = timedelta(hours=1)
 HOURS_SHOWN = 48
@@ -83,9 +81,8 @@ def recent_hours(endpoint_ids: Sequence[str], now: datetime) -> dict[str, list[H
     return found
 
 
-@compiled
 def _hours(first: datetime, last: datetime, *endpoint_ids: str) -> QuerySet[Hour, Any]:
-    saved = Hour.objects.filter(In(F("endpoint"), endpoint_ids), start__gte=first, start__lte=last)
+    saved = Hour.objects.filter(endpoint__in=endpoint_ids, start__gte=first, start__lte=last)
     return saved.values_list("endpoint", "start", *HourTotals._fields)
 
 

@@ -13,7 +13,6 @@ from deliveries.causes import Cause
 from deliveries.health import State
 from deliveries.models import DoubleCredit, Endpoint, FailedAttempt, Replay
 from deliveries.replays import duplicate_test
-from gateway.compiled import compiled
 from gateway.redaction import MASK, REDACTED
 
 ANSWERS_EXAMINED = 200
@@ -99,19 +98,16 @@ def _test(endpoint: Endpoint, now: datetime) -> tuple[str, str]:
     return "good", _("%(person)s confirmed it on %(day)s.") % facts
 
 
-@compiled
 def _last_approved(endpoint_id: str) -> QuerySet[Replay]:
     approved = Replay.objects.filter(endpoint=endpoint_id, approved_at__isnull=False)
     return approved.only("approved_by", "approved_at").order_by("-approved_at")[:1]
 
 
-@compiled
 def _latest_answers(endpoint_id: str) -> QuerySet[FailedAttempt, str]:
     latest = FailedAttempt.objects.filter(endpoint=endpoint_id).order_by("-at")
     return latest.values_list("response_body_excerpt", flat=True)[:ANSWERS_EXAMINED]
 
 
-@compiled
 def _last_rejection(endpoint_id: str) -> QuerySet[FailedAttempt, datetime]:
     rejections = FailedAttempt.objects.filter(endpoint=endpoint_id, cause=Cause.SIGNATURE)
     return rejections.order_by("-at").values_list("at", flat=True)[:1]

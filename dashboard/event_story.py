@@ -17,7 +17,6 @@ from deliveries import resends
 from deliveries.models import Command, Delivery, DoubleCredit, Endpoint, HandledMark, Note, Status
 from deliveries.replays import blind
 from deliveries.schedule import RESEND_WINDOW
-from gateway.compiled import compiled
 from gateway.schemas import DISABLE_NOTICE
 
 
@@ -42,8 +41,8 @@ class Story:
         self.now = now
         self.rows = resends.deliveries_of(event_id)
         self.deadline = resends.deadline_by(self.rows)
-        self.notes, commands = _notes(event_id), _commands(event_id)
-        self.marks = _marks(event_id)
+        self.notes, commands = list(_notes(event_id)), list(_commands(event_id))
+        self.marks = list(_marks(event_id))
         doubled = DoubleCredit.objects.filter(event_id=event_id).select_related("settled_by")
         self.double_credits = list(doubled.order_by("pk"))
         known = {mark.endpoint_id for mark in self.marks} | {row.endpoint_id for row in self.rows}
@@ -125,17 +124,14 @@ class Story:
         return "\n".join([*lines, _("As of %s.") % as_of, link])
 
 
-@compiled
 def _commands(event_id: str) -> QuerySet[Command]:
     return Command.objects.filter(event_id=event_id).select_related("actor").order_by("pk")
 
 
-@compiled
 def _marks(event_id: str) -> QuerySet[HandledMark]:
     marks = HandledMark.objects.filter(event_id=event_id).order_by("pk")
     return marks.select_related("marked_by", "in_inbox_by")
 
 
-@compiled
 def _notes(event_id: str) -> QuerySet[Note]:
     return Note.objects.filter(event_id=event_id).select_related("author").order_by("pk")

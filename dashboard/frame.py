@@ -18,7 +18,6 @@ from deliveries.health import Health, State
 from deliveries.models import Command, DoubleCredit, Endpoint, Replay
 from deliveries.schedule import RESEND_WINDOW
 from gateway import clock
-from gateway.compiled import compiled
 from gateway.models import Feed
 
 
@@ -34,7 +33,6 @@ def _sender_heartbeat() -> QuerySet[Heartbeat, datetime]:
     return Heartbeat.objects.filter(queue="commands").values_list("at", flat=True)
 
 
-@compiled
 def _endpoints() -> QuerySet[Any]:
     """The rest of the frame rides along, to save four queries on every page."""
     return Endpoint.objects.annotate(
@@ -45,7 +43,6 @@ def _endpoints() -> QuerySet[Any]:
     )
 
 
-@compiled
 def _feeds() -> QuerySet[Any]:
     return Feed.objects.annotate(last_entry=Subquery(Head.objects.values("number"))).only(
         *("revision", "fresh_at", "pass_time", "complete_since", "set_aside_at", "is_failing"),
@@ -83,7 +80,7 @@ class Frame:
 
     @cached_property
     def _saved_endpoints(self) -> list[Any]:
-        return _endpoints()
+        return list(_endpoints())
 
     @cached_property
     def endpoints(self) -> list[tuple[Endpoint, Health]]:
@@ -109,7 +106,7 @@ class Frame:
 
     @cached_property
     def _saved_feeds(self) -> list[Any]:
-        return _feeds()
+        return list(_feeds())
 
     @cached_property
     def feeds(self) -> list[Feed]:

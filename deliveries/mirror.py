@@ -22,7 +22,7 @@ from gateway.order import Order, Position
 from gateway.schemas import DeliveryRecord, read_delivery
 
 GATEWAY_FIELDS = [field for field in DeliveryRecord.__struct_fields__ if field != "id"]
-OUR_FIELDS = {"cause": "", "canceled_after": None, "canceled_before": None, "is_unlisted": False}
+OUR_FIELDS = ["cause", "canceled_after", "canceled_before", "is_unlisted"]
 ANSWER_FIELDS = ["cause", "response_status", "response_body_excerpt", "duration_ms", "error"]
 NEVER = datetime.min.replace(tzinfo=UTC)
 # Every pass looks for so many rows dated ahead, for so long. Full walks find other corrections.
@@ -128,8 +128,7 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
         # Stamped by a clock that is hours slow, a row would never count as a command's result.
         seen_at = feed.latest(now) if feed.clock_skew > OVERLAP else now
         first_seen_at = old.first_seen_at if old else seen_at
-        ours = {"endpoint_id": self.endpoint_id, "first_seen_at": first_seen_at}
-        row = bulk.unsaved(Delivery, {**asdict(record), **OUR_FIELDS, **ours})
+        row = Delivery(endpoint_id=self.endpoint_id, first_seen_at=first_seen_at, **asdict(record))
         if row.last_attempt_at and row.status != Status.DELIVERED:
             row.cause = cause_of(
                 error=row.error, status=row.response_status, excerpt=row.response_body_excerpt

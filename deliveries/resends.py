@@ -26,7 +26,6 @@ from deliveries.models import (
     WaitingEvent,
 )
 from deliveries.schedule import RESEND_WINDOW
-from gateway.compiled import compiled
 from gateway.typed_text import redact_reference
 
 MOST_AT_ONCE = 10
@@ -74,7 +73,6 @@ def probe_for(endpoint: Endpoint, now: datetime, types: Sequence[str] = ()) -> s
     return next(iter(_newest_waiting(endpoint.pk, now, *types)), None)
 
 
-@compiled
 def _newest_waiting(endpoint_id: str, now: datetime, *types: str) -> QuerySet[WaitingEvent, str]:
     on_their_way = Command.objects.filter(endpoint=endpoint_id).unanswered().values("event_id")
     waiting = WaitingEvent.objects.filter(endpoint=endpoint_id).backlog(now)
@@ -88,10 +86,9 @@ def deadline(event_id: str) -> datetime | None:
     return deadline_by(deliveries_of(event_id))
 
 
-@compiled
-def deliveries_of(event_id: str) -> QuerySet[Delivery]:
+def deliveries_of(event_id: str) -> list[Delivery]:
     """To every endpoint, oldest first. Told which, SQLite would walk that one's index."""
-    return Delivery.objects.filter(event_id=event_id).order_by("created_at", "resend")
+    return list(Delivery.objects.filter(event_id=event_id).order_by("created_at", "resend"))
 
 
 def deadline_by(rows: Iterable[Delivery]) -> datetime | None:

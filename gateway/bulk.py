@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import F, Model, QuerySet
-from django.db.models.base import ModelState
 from django.db.models.lookups import In
 
 from gateway.batching import batched
@@ -41,13 +40,6 @@ class Among(In):
         # As JSON, because psycopg writes an array an item at a time, in Python.
         array = "ARRAY(SELECT json_array_elements_text(%s))"
         return f"{column} = ANY({array})", [*params, json.dumps(list(self.rhs))]
-
-
-def unsaved(model: type[M], values: dict[str, Any]) -> M:
-    """`model(**values)` given every column, made as `pickle` would, in a quarter of the time."""
-    row = model.__new__(model)
-    row.__dict__.update(values, _state=ModelState())
-    return row
 
 
 def insert(model: type[M], rows: Sequence[M]) -> None:

@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 
 from auditlog.chain import SCRUBBED
 from auditlog.models import VANISHED, Entry, Source
-from gateway.compiled import compiled
 from gateway.redaction import REDACTED
 from gateway.redaction.originals import could_hide
 from gateway.schemas import canonical
@@ -26,7 +25,6 @@ def flagged(entries: Sequence[Any]) -> list[tuple[Any, list[str]]]:
     return [(entry, list(flags[entry.pk])) for entry in entries]
 
 
-@compiled
 def _follow_ups(*numbers: int) -> QuerySet[Entry]:
     later = Entry.objects.filter(revises__in=numbers).order_by("number")
     return later.only("revises", "source", "action", "is_reread")

@@ -84,13 +84,6 @@ class PeriodForm(PlainForm):
         return self.cleaned_data
 
 
-class SharedFields(dict[str, forms.Field]):
-    """No filter changes its fields, and copying them is most of the cost of making a form."""
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> dict[str, forms.Field]:
-        return dict(self)
-
-
 class Filter(PeriodForm):
     time_field = "created_at"
     lookups: ClassVar[Mapping[str, str]] = {}
@@ -100,10 +93,6 @@ class Filter(PeriodForm):
     # The model, and those of the filters that look for their text anywhere in a column of it.
     model: ClassVar[type[Model]]
     free_text: ClassVar[set[str]] = set()
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self.base_fields = SharedFields(self.base_fields)  # type: ignore[misc]
-        super().__init__(*args, **kwargs)
 
     def clean(self) -> dict[str, Any]:
         """No index can find under three characters, so that takes a look at every row."""

@@ -16,7 +16,6 @@ from deliveries import health as rules
 from deliveries import resends
 from deliveries.health import Health, State
 from deliveries.models import Endpoint, Incident
-from gateway.compiled import compiled
 
 INCIDENTS_SHOWN = 5
 
@@ -64,7 +63,6 @@ def endpoint_or_404(request: PersonRequest, pk: str) -> Endpoint:
     raise Http404
 
 
-@compiled
 def _latest_incidents(endpoint_id: str) -> QuerySet[Incident]:
     incidents = Incident.objects.filter(endpoint=endpoint_id)
     return incidents.select_related("acknowledged_by")[:INCIDENTS_SHOWN]

@@ -15,7 +15,6 @@ from dashboard.polling import redrawn_on_news
 from dashboard.situation import Situation, situation_of
 from deliveries.health import State
 from deliveries.models import Command, Replay, Status, WaitingEvent
-from gateway.compiled import compiled
 
 
 @allow(Anyone.SIGNED_IN)
@@ -51,13 +50,11 @@ def overview(request: PersonRequest) -> HttpResponse:
     )
 
 
-@compiled
 def _live_replays() -> QuerySet[Replay]:
     live = Replay.objects.filter(state__in=[Replay.State.REQUESTED, *Replay.UNDER_WAY])
     return live.only("endpoint", "state").order_by("pk")
 
 
-@compiled
 def _commands_in_doubt() -> QuerySet[Command]:
     stuck = Command.objects.filter(state__in=[Command.State.UNKNOWN, Command.State.PARKED])
     return stuck.filter(in_doubt=True).only("pk").order_by("pk")

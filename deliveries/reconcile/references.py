@@ -10,7 +10,6 @@ from django.db.models.functions import Lower
 from deliveries.models import Reference
 from gateway.batching import batched
 from gateway.bulk import Among
-from gateway.compiled import compiled
 from gateway.redaction import MASK
 from gateway.redaction.numbers import mask_every_run
 from gateway.schemas import is_usable_id
@@ -52,10 +51,9 @@ def matching(spellings: Iterable[str]) -> QuerySet[Reference]:
     return Reference.objects.alias(key=Lower("text")).filter(key__in=texts).order_by("pk")
 
 
-@compiled
-def of_event(event_id: str) -> QuerySet[Reference, str]:
+def of_event(event_id: str) -> list[str]:
     kept = Reference.objects.filter(event_id=event_id)
-    return kept.order_by("text").values_list("text", flat=True)
+    return list(kept.order_by("text").values_list("text", flat=True))
 
 
 def _masked_forms(text: str) -> set[str]:
