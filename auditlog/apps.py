@@ -6,7 +6,8 @@ class AuditlogConfig(AppConfig):
     name = "auditlog"
 
     def ready(self) -> None:
-        from auditlog import receivers, triggers  # noqa: F401
+        from auditlog import receivers  # noqa: F401
+        from auditlog.trail import triggers
 
         pre_migrate.connect(triggers.before_migrating, sender=self)
         post_migrate.connect(triggers.after_migrating, sender=self)

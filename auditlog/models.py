@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from auditlog import chain
+from auditlog.trail import chain
 from gateway import redaction
 
 VANISHED = "record.vanished"

@@ -6,9 +6,9 @@ from django.dispatch import receiver
 
 from accounts.models import Person, System
 from accounts.signals import acted
-from auditlog import trail
 from auditlog.models import Request, Source
-from gateway import bulk
+from auditlog.trail import trail
+from db import bulk
 from gateway.client import Call, called
 from gateway.schemas import canonical
 

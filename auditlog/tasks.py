@@ -1,7 +1,7 @@
 from celery import shared_task
 from django.utils import timezone
 
-from auditlog import own_reads
+from auditlog.gateway_log import own_reads
 from auditlog.models import Request
 
 BATCH = 5000

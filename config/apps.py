@@ -2,7 +2,7 @@ from typing import Any
 
 from django.apps import AppConfig
 
-from deliveries.waking import woken
+from deliveries.enqueue import woken
 
 
 class WaybillConfig(AppConfig):
@@ -16,6 +16,6 @@ class WaybillConfig(AppConfig):
 
 def _publish(*, task: str, args: tuple[int, ...], **kwargs: Any) -> None:
     # Celery and Redis take a quarter of a second to import, and shell commands need neither.
-    from config.publishing import publish
+    from config.workers.publishing import publish
 
     publish(task, args)

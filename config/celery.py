@@ -5,8 +5,8 @@ from typing import Any
 
 from celery import Celery, signals
 
-from config import beat, celery_fixes
 from config.startup import load_settings, require_settings
+from config.workers import beat, celery_fixes
 
 settings = load_settings()
 
@@ -39,7 +39,7 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=1,
-    beat_scheduler="config.beat:Scheduler",
+    beat_scheduler="config.workers.beat:Scheduler",
     beat_schedule={
         # A tick that waited longer than a few of its kind has been overtaken by them.
         task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds + 30}}

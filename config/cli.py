@@ -53,7 +53,7 @@ def main() -> None:
         sys.stdout.write(f"{version('waybill-dashboard')}\n")
     elif command == "demo":
         # It chooses its own settings, so it must run before any are loaded.
-        from config import demo
+        from config.serve import demo
 
         demo.main(arguments)
     elif command == "verify":

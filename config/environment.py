@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-SHORTEST_KEY = 32
+MIN_KEY_LENGTH = 32
 KEY_SETTINGS = ("SECRET_KEY", "TOKEN_KEYS", "AUDIT_SIGNING_KEY")
 DEMO_KEY_PREFIX = "only-for-the-demo."
 
@@ -148,9 +148,9 @@ def require_on_many_machines(*names: str) -> None:
 def keys(name: str, data_dir: Path) -> list[str]:
     """The keys given, newest first, or else one kept in the data folder."""
     found = items(name) or [generated_key(name, data_dir)]
-    if any(len(key) < SHORTEST_KEY for key in found):
+    if any(len(key) < MIN_KEY_LENGTH for key in found):
         raise ImproperlyConfigured(
-            f"{name} needs at least {SHORTEST_KEY} characters. Try `openssl rand -base64 48`."
+            f"{name} needs at least {MIN_KEY_LENGTH} characters. Try `openssl rand -base64 48`."
         )
     return found
 

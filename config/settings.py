@@ -33,7 +33,7 @@ AUDIT_SIGNING_KEYS = env.keys("AUDIT_SIGNING_KEY", DATA_DIR)
 AUDIT_CHECKPOINT_DIR = env.folder("AUDIT_CHECKPOINT_DIR", DATA_DIR / "checkpoints")
 # A replay reaches back one resend window, and is sized by the traffic of the window before that.
 RETENTION_DAYS = env.limit("RETENTION_DAYS", least=2 * RESEND_WINDOW.days, most=36_500)
-SERIALIZATION_MODULES = {"jsonl": "config.dumps"}
+SERIALIZATION_MODULES = {"jsonl": "db.dumps"}
 
 # The gateway
 
@@ -132,7 +132,7 @@ INSTALLED_APPS = [
     "config",
 ]
 MIDDLEWARE = [
-    "dashboard.views.probes.ProbeMiddleware",
+    "dashboard.views.system.probes.ProbeMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -161,7 +161,7 @@ TEMPLATES = [
             "context_processors": [
                 "django.contrib.messages.context_processors.messages",
                 "django.template.context_processors.request",
-                "dashboard.frame.frame",
+                "dashboard.ui.frame.frame",
             ],
         },
     }

@@ -23,7 +23,7 @@ from accounts import people, sign_outs
 from accounts.models import Person
 from accounts.provider import GrantRefusedError, SignInError
 from accounts.roles import Ability
-from dashboard import held_forms
+from dashboard.forms import held_forms
 from dashboard.views.auth_flow import failure_page
 
 View = TypeVar("View", bound=Callable[..., Any])

@@ -15,8 +15,9 @@ from dashboard.alerts import outbox
 from dashboard.audit import checks
 from dashboard.models import Heartbeat
 from deliveries import feeds
-from deliveries.health import State
+from deliveries.health.rules import assess
 from deliveries.models import Command, Endpoint
+from deliveries.models.health import State
 from gateway.models import Feed, SetAside
 
 
@@ -29,7 +30,7 @@ def status(now: datetime) -> dict[str, list[dict[str, Any]]]:
 
 
 def _endpoint(endpoint: Endpoint, now: datetime) -> dict[str, Any]:
-    health = endpoint.health(now)
+    health = assess(endpoint.facts, now)
     return {
         "id": endpoint.pk,
         "state": health.state.value,

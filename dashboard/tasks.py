@@ -2,9 +2,9 @@ from celery import shared_task
 from django.conf import settings
 from django.utils import timezone
 
-from dashboard import held_forms
 from dashboard.alerts import channels, outbox
 from dashboard.audit import checks
+from dashboard.forms import held_forms
 from dashboard.models import Heartbeat
 
 

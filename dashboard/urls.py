@@ -1,25 +1,16 @@
 from django.urls import include, path
 
-from dashboard.views import (
-    audit,
-    auth,
-    deliveries,
+from dashboard.views import audit, auth, exports, overview
+from dashboard.views.outages import (
     endpoints,
-    events,
-    exports,
     incidents,
-    overview,
-    people,
-    probes,
     reconcile,
     recovery,
     replay_requests,
     replays,
-    requests,
-    resends,
-    search,
-    system,
 )
+from dashboard.views.support import deliveries, events, requests, resends, search
+from dashboard.views.system import people, probes, status
 
 # The gateway's ids are opaque and may hold a slash, so their routes take a path, longest first.
 urlpatterns = [
@@ -73,10 +64,10 @@ urlpatterns = [
     path("audit/", include(audit.urlpatterns)),
     path("requests/", requests.index, name="requests"),
     path("requests/<int:pk>/", requests.detail, name="request"),
-    path("system/", system.status, name="system"),
-    path("system/connect/", system.connect_mirror, name="mirror-connect"),
-    path("system/disconnect/", system.DisconnectMirror.as_view(), name="mirror-disconnect"),
-    path("system/test-alert/", system.SendTestAlert.as_view(), name="test-alert"),
+    path("system/", status.status, name="system"),
+    path("system/connect/", status.connect_mirror, name="mirror-connect"),
+    path("system/disconnect/", status.DisconnectMirror.as_view(), name="mirror-disconnect"),
+    path("system/test-alert/", status.SendTestAlert.as_view(), name="test-alert"),
     path("people/", people.People.as_view(), name="people"),
     path("auth/sign-in/", auth.sign_in, name="sign-in"),
     path("auth/callback/", auth.callback, name="callback"),

@@ -6,6 +6,6 @@ class DeliveriesConfig(AppConfig):
 
     def ready(self) -> None:
         from accounts.signals import stepped_up
-        from deliveries.commands import release_parked
+        from deliveries.commands.lifecycle import release_parked
 
         stepped_up.connect(release_parked)

@@ -9,11 +9,11 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from accounts.roles import Ability
-from auditlog import trail
 from auditlog.models import Entry
-from deliveries import damage, double_credits
+from auditlog.trail import trail
+from deliveries.health import double_credits, impact
 from deliveries.models import Endpoint, HandledMark, Note
-from gateway.typed_text import redact_prose
+from gateway.redaction.typed_text import redact_prose
 
 # The same words from the same person within this time are one note, submitted twice.
 REPEAT_WINDOW = timedelta(hours=1)
@@ -38,7 +38,7 @@ def mark_handled(person: Person, endpoint_id: str, event_id: str, reason: str = 
             add_note(person, event_id, reason)
         return mark
 
-    damage.take_stock(endpoint, now)
+    impact.take_stock(endpoint, now)
     trail.record(person, "event.handled", event_id, endpoint=endpoint_id, reason=reason)
     if earlier := mark.others.first():
         mark.in_inbox_by, mark.in_inbox_at = earlier.in_inbox_by, earlier.in_inbox_at
@@ -66,7 +66,7 @@ def unmark(person: Person, mark: HandledMark, reason: str) -> None:
     endpoint = Endpoint.objects.lock(mark.endpoint_id)
     double_credits.release_mark(person, mark, reason)
     if HandledMark.objects.filter(pk=mark.pk).delete()[0]:
-        damage.take_stock(endpoint, timezone.now())
+        impact.take_stock(endpoint, timezone.now())
         trail.record(
             person,
             "event.unmarked",

@@ -8,17 +8,18 @@ from typing import Any
 from django.conf import settings
 
 from accounts import credentials
-from auditlog.mirrors import ActionMirror, RequestMirror
-from deliveries import account, retention, watch
-from deliveries.mirror import DeliveryMirror
+from auditlog.gateway_log.mirrors import ActionMirror, RequestMirror
+from deliveries.health import monitor
+from deliveries.mirror import account, retention
+from deliveries.mirror.store import DeliveryMirror
 from deliveries.tokens import mirror_token
 from gateway.client import Client, TokenSource
 from gateway.errors import Failure
-from gateway.mirror import Mirror
+from gateway.feeds.mirror import Mirror
+from gateway.feeds.passes import Outcome, run_pass
+from gateway.feeds.redating import EPOCH
+from gateway.feeds.walker import Walk
 from gateway.models import Feed
-from gateway.passes import Outcome, run_pass
-from gateway.redating import EPOCH
-from gateway.walker import Walk
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def read(
 
     def watch_endpoint() -> None:
         if isinstance(mirror, DeliveryMirror):
-            watch.watch_endpoint(mirror.endpoint_id)
+            monitor.watch_endpoint(mirror.endpoint_id)
 
     return run_pass(
         mirror,

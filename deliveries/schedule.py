@@ -21,12 +21,20 @@ DELAYS = {
 }
 ATTEMPTS = len(DELAYS)
 JITTER = 0.1
-LONGEST_CYCLE = sum(DELAYS.values(), timedelta()) * (1 + JITTER)
+MAX_CYCLE = sum(DELAYS.values(), timedelta()) * (1 + JITTER)
 # A replay of 10,000 events is released over 200 seconds.
-LONGEST_QUEUE = timedelta(minutes=5)
+MAX_QUEUE_TIME = timedelta(minutes=5)
 RESEND_WINDOW = timedelta(days=30)
 # An event's own time is up to this much before its first delivery's.
 EVENT_LEAD = timedelta(minutes=1)
+# The gateway cuts a replay off at 10,000 events without saying so. This many may mean that it did.
+FULL_SLICE = 9000
+
+# The gateway warns at these hours without a success. It disables an endpoint after a day without
+# one, if this many deliveries are failing.
+LADDER_HOURS = (6, 12, 24)
+DISABLE_AFTER = timedelta(hours=24)
+DISABLE_FAILING = 50
 
 
 class Certainty(StrEnum):
@@ -53,7 +61,7 @@ def wait_between(earlier: int, later: int) -> timedelta:
 def next_due_at_latest(made: int, last_at: datetime) -> datetime:
     """`last_at` is the last attempt's time, or the delivery's own if none was made."""
     if not made:
-        return last_at + LONGEST_QUEUE
+        return last_at + MAX_QUEUE_TIME
     return last_at + DELAYS[min(made + 1, ATTEMPTS)] * (1 + JITTER)
 
 

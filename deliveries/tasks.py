@@ -1,9 +1,12 @@
 from celery import shared_task
 from django.utils import timezone
 
-from deliveries import dispatch, feeds, redacting, retention, watch
-from deliveries.replays import running
-from gateway.walker import Walk
+from deliveries import feeds
+from deliveries.commands import dispatch
+from deliveries.health import monitor
+from deliveries.mirror import redacting, retention
+from deliveries.replays import gates, running
+from gateway.feeds.walker import Walk
 
 
 @shared_task
@@ -27,12 +30,12 @@ def read_feed(key: str) -> None:
 
 @shared_task
 def watch_endpoints() -> None:
-    watch.watch_all(feeds.states())
+    monitor.watch_all(feeds.states())
 
 
 @shared_task
 def send_command(pk: int) -> None:
-    dispatch.send(pk)
+    dispatch.send(pk, gates.check_slice)
 
 
 @shared_task

@@ -17,18 +17,18 @@ from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from gateway import pacing, parsing
-from gateway.cutting import cut_record
 from gateway.errors import Failure, GatewayError, NoReplyError, RefusedError, describe
 from gateway.redaction import redact
 from gateway.schemas import ENVELOPE_FIELDS, dig
 from gateway.transport import Reply, exchange
+from gateway.truncation import cut_record
 
 ACTIONS_PATH = "/v1/bo/reports/action-logs"
 REQUESTS_PATH = "/v1/bo/logs"
 
 READ_TRIES = 3
-LONGEST_READ_WAIT = 5
-LONGEST_RETRY_AFTER = 3600
+MAX_READ_WAIT = 5
+MAX_RETRY_AFTER = 3600
 # How far the time that we note for a read may be from the time that the gateway logs.
 MAX_READ_DRIFT = timedelta(seconds=3)
 
@@ -211,7 +211,7 @@ def _open_envelope(reply: Reply, envelope: Mapping[str, str]) -> Page:
     has_more = dig(reply.data, envelope["has_more"])
     cursor = dig(reply.data, envelope["next_cursor"])
     is_last = has_more is False
-    if isinstance(records, list) and len(records) > parsing.MOST_RECORDS:
+    if isinstance(records, list) and len(records) > parsing.MAX_RECORDS:
         raise parsing.too_large()
     if isinstance(records, list) and (is_last or (cursor and str(cursor).isprintable())):
         return Page(records, None if is_last else str(cursor), reply)
@@ -230,7 +230,7 @@ def _worth_rereading(error: BaseException) -> bool | float:
     if not isinstance(error, GatewayError) or not error.retryable:
         return False
     if error.retry_after:
-        return error.retry_after <= LONGEST_READ_WAIT and error.retry_after
+        return error.retry_after <= MAX_READ_WAIT and error.retry_after
     return True
 
 
@@ -239,4 +239,4 @@ def _seconds(value: Any) -> float | None:
         seconds = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return min(seconds, LONGEST_RETRY_AFTER) if math.isfinite(seconds) and seconds > 0 else None
+    return min(seconds, MAX_RETRY_AFTER) if math.isfinite(seconds) and seconds > 0 else None

@@ -6,8 +6,8 @@ from typing import Any
 
 from django.utils.translation import get_language, gettext, gettext_noop
 
-from gateway.cutting import cut
 from gateway.redaction import redact_text
+from gateway.truncation import cut
 
 MAX_DETAIL_LENGTH = 500
 CRASHED = "crashed"

@@ -5,8 +5,8 @@ from django.db import models
 
 from gateway import clock
 from gateway.errors import Failure
-from gateway.order import Order, leading
-from gateway.rounds import Round
+from gateway.feeds.order import Order, leading
+from gateway.feeds.rounds import Round
 
 LEASE = timedelta(seconds=60)
 SOONEST_STALE = timedelta(minutes=2)

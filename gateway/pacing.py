@@ -8,7 +8,7 @@ from django.db import transaction
 from gateway.models import Pace
 
 # Each reader books one turn at a time, so a queue this long means that a clock was set back.
-LONGEST_QUEUE = 60
+MAX_QUEUE_TIME = 60
 
 
 def wait_for_turn() -> None:
@@ -18,7 +18,7 @@ def wait_for_turn() -> None:
     with transaction.atomic():
         pace, _ = Pace.objects.select_for_update().get_or_create(pk=1)
         now = time.time()
-        turn = pace.next_turn if now < pace.next_turn < now + LONGEST_QUEUE else now
+        turn = pace.next_turn if now < pace.next_turn < now + MAX_QUEUE_TIME else now
         pace.next_turn = turn + 1 / rate
         pace.save()
     time.sleep(turn - now)

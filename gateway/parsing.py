@@ -8,9 +8,9 @@ from django.utils.translation import gettext_noop
 
 from gateway.errors import Failure, NoReplyError
 
-MOST_VALUES = 500_000
-MOST_RECORDS = 10_000
-MOST_LEVELS = 200
+MAX_VALUES = 500_000
+MAX_RECORDS = 10_000
+MAX_LEVELS = 200
 
 
 def too_large() -> NoReplyError:
@@ -35,20 +35,20 @@ def values_at_most(content: bytes) -> int:
 
 
 def json_or_none(content: bytes) -> Any:
-    if values_at_most(content) > MOST_VALUES:
+    if values_at_most(content) > MAX_VALUES:
         raise too_large()
     try:
         data = json.loads(content.decode(errors="replace"))
     except (ValueError, RecursionError):
         return None
-    may_be_deep = content.count(b"[") + content.count(b"{") >= MOST_LEVELS
+    may_be_deep = content.count(b"[") + content.count(b"{") >= MAX_LEVELS
     return None if may_be_deep and _is_too_deep(data) else data
 
 
 def _is_too_deep(data: Any) -> bool:
     """The parser's own limit varies with the version of Python, and with the stack beneath it."""
     level = [data]
-    for _ in range(MOST_LEVELS):
+    for _ in range(MAX_LEVELS):
         level = [
             inner
             for outer in level

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from gateway.cutting import MAX_RECORD_LENGTH, cut, cut_record
-from gateway.cutting import canonical as canonical
 from gateway.redaction import redact, redact_secrets, redact_text
 from gateway.redaction.originals import Original
+from gateway.truncation import MAX_RECORD_LENGTH, cut, cut_record
+from gateway.truncation import canonical as canonical
 
 MAX_ID_LENGTH = 255
 MAX_LABEL_LENGTH = 500

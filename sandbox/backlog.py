@@ -13,7 +13,7 @@ from sandbox.merchant.error_pages import proxy_page
 from sandbox.world import World
 
 OFFSETS = (0, *accumulate(DELAYS))
-LONGEST_PENDING = OFFSETS[-1] * (1 + JITTER) - MINUTE
+MAX_PENDING = OFFSETS[-1] * (1 + JITTER) - MINUTE
 SUCCESS = Outcome(200, "ok", 120)
 FAILURE = Outcome(502, proxy_page(502), 35)
 ATTEMPTS_NEEDED = (1,) * 47 + (2, 2, 3)
@@ -28,7 +28,7 @@ def load(
     world: World, endpoint: Endpoint, delivered: int, days: float, pending: int, pending_days: float
 ) -> None:
     gateway, ledger = world.gateway, world.handlers[endpoint.id].ledger
-    pending_length = min(pending_days * DAY, LONGEST_PENDING)
+    pending_length = min(pending_days * DAY, MAX_PENDING)
     plan = [(at, False) for at in spread(delivered, days * DAY, gateway.now)]
     plan += [(at, True) for at in spread(pending, pending_length, gateway.now)]
     for at, is_pending in sorted(plan):

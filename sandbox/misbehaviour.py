@@ -22,7 +22,7 @@ from sandbox.runtime import Runtime
 
 View: TypeAlias = Callable[[HttpRequest], HttpResponse]
 
-SHORTEST_DRIP_SECONDS = 0.05
+MIN_DRIP_SECONDS = 0.05
 
 
 class Hangup(StreamingHttpResponse):
@@ -78,7 +78,7 @@ def _refuse(request: HttpRequest, error: ApiError) -> HttpResponse:
 
 
 def _drip(body: bytes, seconds: float) -> Iterator[bytes]:
-    count = max(1, min(len(body), int(seconds / SHORTEST_DRIP_SECONDS)))
+    count = max(1, min(len(body), int(seconds / MIN_DRIP_SECONDS)))
     for place in range(count - 1):
         yield body[place : place + 1]
         time.sleep(seconds / count)

@@ -11,7 +11,7 @@ from django.db.backends.base.operations import BaseDatabaseOperations
 from django.utils import translation
 from hypothesis import settings as hypothesis_settings
 
-from auditlog import triggers
+from auditlog.trail import triggers
 from tests.support import programs
 from tests.support.sandbox import Sandbox
 from tests.support.world import START, World

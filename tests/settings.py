@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-from config.demo import REAL_SETTINGS
+from config.serve.demo import REAL_SETTINGS
 
 _folder = tempfile.mkdtemp(prefix="waybill-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)

@@ -13,14 +13,14 @@ from django.utils.translation import gettext as _
 
 from auditlog.bundles import manifest
 from auditlog.bundles.manifest import Manifest
-from auditlog.signing import PublicKeys
+from auditlog.trail.signing import PublicKeys
 
 MIB = 2**20
 CHUNK = MIB // 4
-LARGEST_KEY_FILE = MIB // 16
-LARGEST_READ = MIB
-LARGEST_MANIFEST = 16 * MIB
-LONGEST_LINE = 32 * MIB
+MAX_KEY_FILE_BYTES = MIB // 16
+MAX_READ_BYTES = MIB
+MAX_MANIFEST_BYTES = 16 * MIB
+MAX_LINE_BYTES = 32 * MIB
 SIGNATURE_SIZE = 64
 MEMBERS = sorted([manifest.MANIFEST, manifest.SIGNATURE, manifest.ENTRIES, manifest.CHAIN])
 
@@ -31,7 +31,7 @@ class BundleError(Exception):
 
 def read_keys(path: Path) -> PublicKeys:
     with _reading(path), path.open("rb") as file:
-        keys = PublicKeys.from_pem(file.read(LARGEST_KEY_FILE))
+        keys = PublicKeys.from_pem(file.read(MAX_KEY_FILE_BYTES))
     if not keys.keys:
         raise BundleError(_("%s holds no Ed25519 public key in PEM form.") % path)
     return keys
@@ -55,7 +55,7 @@ class Archive:
             is_plain = each.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
             if not is_plain or each.flag_bits & 1:
                 raise BundleError(_("%s is encrypted, or packed in an odd way.") % each.filename)
-        text = self._read(manifest.MANIFEST, LARGEST_MANIFEST)
+        text = self._read(manifest.MANIFEST, MAX_MANIFEST_BYTES)
         signer = keys.signer_of(text, self._read(manifest.SIGNATURE, SIGNATURE_SIZE))
         if signer is None:
             raise BundleError(
@@ -72,13 +72,13 @@ class Archive:
 
     def lines(self, name: str) -> Iterator[bytes]:
         """Reads a little past the signed size, so that an addition can still be located."""
-        self._limit(name, self.manifest.files[name].size + LONGEST_LINE)
+        self._limit(name, self.manifest.files[name].size + MAX_LINE_BYTES)
         with io.BufferedReader(self.members.open(name), CHUNK) as file:  # type: ignore[type-var]
-            while line := file.readline(LONGEST_LINE + 1):
-                if len(line) > LONGEST_LINE:
+            while line := file.readline(MAX_LINE_BYTES + 1):
+                if len(line) > MAX_LINE_BYTES:
                     raise BundleError(
                         _("A line of %(name)s is over %(size)d MiB.")
-                        % {"name": name, "size": LONGEST_LINE // MIB}
+                        % {"name": name, "size": MAX_LINE_BYTES // MIB}
                     )
                 yield line
 
@@ -113,7 +113,7 @@ class _SmallReads(io.BufferedReader):
     """zipfile reads a whole directory at once, however many members it claims to have."""
 
     def read(self, size: int | None = -1, /) -> bytes:
-        if size and size > LARGEST_READ:
+        if size and size > MAX_READ_BYTES:
             raise zipfile.BadZipFile(_("it lists too many files"))
         return super().read(size)
 

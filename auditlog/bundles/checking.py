@@ -12,12 +12,12 @@ from typing import NamedTuple
 import msgspec
 from django.utils.translation import gettext as _
 
-from auditlog import chain
 from auditlog.bundles import archive, manifest
 from auditlog.bundles.archive import Archive, BundleError
-from auditlog.chain import Link
-from auditlog.faults import BrokenTrailError, Fault, Kind
-from auditlog.signing import Checkpoint, PublicKeys
+from auditlog.trail import chain
+from auditlog.trail.chain import Link
+from auditlog.trail.faults import BrokenTrailError, Fault, Kind
+from auditlog.trail.signing import Checkpoint, PublicKeys
 
 _decoder = msgspec.json.Decoder(Link)
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from auditlog.signing import Checkpoint
+from auditlog.trail.signing import Checkpoint
 
 FORMAT = "waybill-evidence-1"
 

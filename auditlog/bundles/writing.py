@@ -10,13 +10,13 @@ from typing import IO, Any
 import msgspec
 from django.db.models import QuerySet
 
-from auditlog import chain, signing, trail
 from auditlog.bundles import manifest
 from auditlog.bundles.manifest import Check, Coverage, File, Manifest
-from auditlog.faults import BrokenTrailError
 from auditlog.models import Entry
-from auditlog.signing import Checkpoint
-from gateway.batching import batched
+from auditlog.trail import chain, signing, trail
+from auditlog.trail.faults import BrokenTrailError
+from auditlog.trail.signing import Checkpoint
+from db.batching import batched
 
 BATCH = 1000
 CHUNK = 2**18

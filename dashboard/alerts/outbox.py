@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from accounts.roles import Ability
-from auditlog import trail
+from auditlog.trail import trail
 from dashboard.alerts import addresses, channels, sending, services, topics
 from dashboard.alerts.addresses import Address
 from dashboard.alerts.failures import Failure

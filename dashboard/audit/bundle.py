@@ -7,14 +7,15 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from accounts.models import SYSTEM, Person, System
-from auditlog import checkpoints, coverage
 from auditlog.bundles import writing
 from auditlog.bundles.manifest import Check
-from auditlog.faults import BrokenTrailError
+from auditlog.gateway_log import coverage
 from auditlog.models import Entry
+from auditlog.trail import checkpoints
+from auditlog.trail.faults import BrokenTrailError
 from dashboard.audit import checks
-from dashboard.exports import as_it_stands, record_export
 from dashboard.forms.audit import AuditFilter
+from dashboard.lists.exports import as_it_stands, record_export
 from dashboard.sentences import proof
 
 

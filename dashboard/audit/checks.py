@@ -11,19 +11,19 @@ from django.utils import timezone
 
 from accounts.models import SYSTEM, Person, System
 from accounts.roles import Ability
-from auditlog import checkpoints, trail, verification
-from auditlog.faults import BrokenTrailError, Kind
 from auditlog.models import Entry, Verification
-from auditlog.signing import PublicKeys
-from auditlog.verification import Report
-from deliveries import notices, waking
+from auditlog.trail import checkpoints, trail, verification
+from auditlog.trail.faults import BrokenTrailError, Kind
+from auditlog.trail.signing import PublicKeys
+from auditlog.trail.verification import Report
+from deliveries import enqueue, notices
 from deliveries.models import Notice
 
 EVERY = timedelta(days=1)
 SKEW = timedelta(minutes=1)  # between our own machines' clocks
 ABANDONED_AFTER = timedelta(hours=1)
 # About a second's work. A longer trail is checked by a worker.
-MOST_WHILE_WAITING = 50_000
+MAX_CHECKED_IN_REQUEST = 50_000
 
 
 @dataclass(frozen=True)
@@ -113,11 +113,11 @@ def verify_now(actor: Person | System) -> Report:
 
 def verify_soon(actor: Person | System) -> None:
     actor.require(Ability.VERIFY)
-    if trail.last_number() <= MOST_WHILE_WAITING:
+    if trail.last_number() <= MAX_CHECKED_IN_REQUEST:
         verify_now(actor)
     elif not standing().is_running:
         _begin(actor, is_waiting=True)
-        waking.wake("dashboard.tasks.guard_trail")
+        enqueue.wake("dashboard.tasks.guard_trail")
 
 
 def verify_if_due() -> None:

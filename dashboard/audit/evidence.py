@@ -7,8 +7,8 @@ from accounts.models import Person, System
 from accounts.roles import Ability
 from auditlog.models import Entry
 from dashboard.audit import checks, exceptions
-from deliveries import matching
-from deliveries.matching import Match
+from deliveries.commands import matching
+from deliveries.commands.matching import Match
 from deliveries.models import Command, Replay
 
 

@@ -12,19 +12,19 @@ from django.utils.translation import ngettext
 
 from accounts.models import Person, System
 from accounts.roles import Ability
-from auditlog import coverage
 from auditlog.bundles.manifest import Coverage
+from auditlog.gateway_log import coverage
 from auditlog.models import RETURNED, Entry, EntryQuerySet
 from dashboard.audit.checks import Standing
-from deliveries import matching
-from deliveries.matching import Match, within
+from deliveries.commands import matching
+from deliveries.commands.matching import Match, within
 from deliveries.models import Command
-from gateway.catch_up import OVERLAP
+from gateway.feeds.catch_up import OVERLAP
 from gateway.models import Feed
 
 T = TypeVar("T")
 
-MOST_SHOWN = 100
+MAX_SHOWN = 100
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,8 @@ def of_period(actor: Person | System, start: datetime | None, end: datetime | No
     horizon = judged_until()
     unrecorded = [command for command in accepted if is_overdue(command, horizon)]
     return Exceptions(
-        outside=Group(outside[:MOST_SHOWN], len(outside)),
-        unrecorded=Group(unrecorded[:MOST_SHOWN], len(unrecorded)),
+        outside=Group(outside[:MAX_SHOWN], len(outside)),
+        unrecorded=Group(unrecorded[:MAX_SHOWN], len(unrecorded)),
         awaited=len(accepted) - len(unrecorded),
         unknown=_unknown(start, end),
         changed=_changed(start, end),
@@ -130,7 +130,7 @@ def _unknown(start: datetime | None, end: datetime | None) -> Group[tuple[Comman
     in_doubt = dated.filter(within("at", start, end), in_doubt=True)
     # Every command is in doubt while its first try is on the wire.
     unknown = in_doubt.exclude(state=Command.State.SENDING, tries=1, next_try_at__gt=timezone.now())
-    shown = list(unknown.select_related("actor", "slice__replay").order_by("-pk")[:MOST_SHOWN])
+    shown = list(unknown.select_related("actor", "slice__replay").order_by("-pk")[:MAX_SHOWN])
     matches = matching.match(shown)
     return Group([(command, matches.get(command.pk)) for command in shown], unknown.count())
 
@@ -138,7 +138,7 @@ def _unknown(start: datetime | None, end: datetime | None) -> Group[tuple[Comman
 def _changed(start: datetime | None, end: datetime | None) -> Group[Entry]:
     changes = Entry.objects.filter(revises__isnull=False, is_reread=False).exclude(action=RETURNED)
     changes = _touching(changes, start, end)
-    return Group(list(changes.order_by("-recorded_at", "-number")[:MOST_SHOWN]), changes.count())
+    return Group(list(changes.order_by("-recorded_at", "-number")[:MAX_SHOWN]), changes.count())
 
 
 def _redacted(start: datetime | None, end: datetime | None) -> Redacted | None:

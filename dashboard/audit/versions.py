@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from auditlog.chain import SCRUBBED
 from auditlog.models import VANISHED, Entry, Source
+from auditlog.trail.chain import SCRUBBED
 from gateway.redaction import REDACTED
 from gateway.redaction.originals import could_hide
 from gateway.schemas import canonical

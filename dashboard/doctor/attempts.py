@@ -12,7 +12,7 @@ from deliveries.models import Delivery, Status
 from deliveries.schedule import DELAYS, JITTER
 from gateway.schemas import DeliveryRecord
 
-LONGEST_ATTEMPT = timedelta(seconds=15)
+MAX_ATTEMPT_TIME = timedelta(seconds=15)
 MIRRORED_ROWS = 200
 MEANINGS = {"last": "the last one made", "next": "the next one"}
 
@@ -64,4 +64,4 @@ def _meanings(rows: Sequence[DeliveryRecord | Delivery]) -> Iterator[str]:
 
 def _precedes(wait: timedelta, attempt: int) -> bool:
     delay = DELAYS.get(attempt)
-    return bool(delay and abs(wait - delay) <= delay * JITTER + LONGEST_ATTEMPT)
+    return bool(delay and abs(wait - delay) <= delay * JITTER + MAX_ATTEMPT_TIME)

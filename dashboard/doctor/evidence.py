@@ -7,12 +7,13 @@ from django.db.models import QuerySet, Sum
 
 from accounts import step_up
 from auditlog.models import Entry, Request, Source
-from dashboard import times
 from dashboard.doctor.findings import Finding, failed, passed, unsure
+from dashboard.ui import times
 from deliveries.models import Command, Slice, Status
+from deliveries.periods import EDGE_MARGIN
 from deliveries.replays import arrivals
-from deliveries.replays.planning import EDGE_MARGIN, FULL_SLICE, SLICE_EVENTS
-from deliveries.schedule import EVENT_LEAD
+from deliveries.replays.planning import SLICE_EVENTS
+from deliveries.schedule import EVENT_LEAD, FULL_SLICE
 from gateway.schemas import canonical
 
 RECENT = 20

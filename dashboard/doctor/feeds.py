@@ -5,16 +5,16 @@ from datetime import timedelta
 
 from django.conf import settings
 
-from dashboard import times
 from dashboard.doctor import mapping
 from dashboard.doctor.findings import Finding, failed, passed, unsure
 from dashboard.doctor.samples import Sample
-from deliveries.replays.planning import EDGE_MARGIN
+from dashboard.ui import times
+from deliveries.periods import EDGE_MARGIN
 from gateway.errors import Failure
 from gateway.schemas import ACTION_FIELDS, REQUEST_FIELDS, dig
 
 NO_ANSWER = ("unreachable", "timeout", "dropped")
-MOST_SKEW = EDGE_MARGIN / 2
+MAX_SKEW = EDGE_MARGIN / 2
 KEYS_SHOWN = 60
 LOG_SETTINGS = {
     "actions": ("GATEWAY_ACTION_FIELDS", ACTION_FIELDS),
@@ -96,8 +96,8 @@ def log_fields(sample: Sample) -> Finding:
 def clock(skew: timedelta | None) -> Finding:
     if skew is None:
         return unsure("The gateway's replies have no Date header.")
-    if abs(skew) <= MOST_SKEW:
-        return passed(f"The gateway's clock is within {times.span(MOST_SKEW)} of ours.")
+    if abs(skew) <= MAX_SKEW:
+        return passed(f"The gateway's clock is within {times.span(MAX_SKEW)} of ours.")
     side = "ahead of" if skew > timedelta() else "behind"
     return failed(
         f"The gateway's clock is {times.span(skew)} {side} ours, which shifts every deadline.",

@@ -10,10 +10,10 @@ from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from accounts import credentials, provider
-from dashboard import times
 from dashboard.doctor.findings import Finding, failed, passed, unsure
 from dashboard.models import Heartbeat
-from deliveries import account
+from dashboard.ui import times
+from deliveries.mirror import account
 
 BROKER_TIMEOUT = 3
 CONNECT = "Have an admin connect it on the System page."

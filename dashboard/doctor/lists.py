@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from dashboard import times
 from dashboard.doctor.findings import Finding, failed, passed, unsure
 from dashboard.doctor.samples import Sample
+from dashboard.ui import times
 from deliveries.models import Delivery, Status
-from gateway.catch_up import OVERLAP
 from gateway.client import Page
+from gateway.feeds.catch_up import OVERLAP
+from gateway.feeds.order import ROWS_TO_TRUST_AN_ORDER, Order, Row, leading, narrow
 from gateway.models import Bookmark, Feed
-from gateway.order import ROWS_TO_TRUST_AN_ORDER, Order, Row, leading, narrow
 from gateway.schemas import dig
 
 CURSOR_NAMES = (

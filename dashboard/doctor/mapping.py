@@ -10,7 +10,7 @@ from typing import Any
 from gateway.redaction import redact_text
 from gateway.schemas import UnreadableError, dig, is_usable_id, read_log_record
 
-DEEPEST = 4
+MAX_DEPTH = 4
 REQUIRED = ("id", "created_at")
 BODIES = ("sent", "received")
 
@@ -119,7 +119,7 @@ def _has_keys(value: Any) -> bool:
 
 
 def _walk(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict) and len(above) < DEEPEST:
+    if isinstance(value, dict) and len(above) < MAX_DEPTH:
         for key, item in value.items():
             # No dotted path can name a key that has a dot of its own.
             path = (*above, f"[{key}]" if "." in key else key)

@@ -13,10 +13,10 @@ from django.utils import timezone
 from accounts import credentials
 from auditlog.receivers import keep_calls
 from dashboard.doctor import mapping
-from deliveries.mirror import DeliveryMirror
+from deliveries.mirror.store import DeliveryMirror
 from gateway.client import Client, Page, called
 from gateway.errors import Failure, GatewayError, NotSentError, RefusedError
-from gateway.mirror import Mirror
+from gateway.feeds.mirror import Mirror
 from gateway.schemas import ENVELOPE_FIELDS, UnreadableError, canonical, dig, read_log_record
 from gateway.transport import Reply
 

@@ -16,19 +16,19 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.forms.base import PlainForm, ProseField, ReferenceField, TypedForm
-from dashboard.forms.filters import (
+from dashboard.lists.filters import (
     DeliveryFilter,
     LenientChoiceField,
     PeriodForm,
     endpoints_with_no_default,
 )
+from deliveries import periods
 from deliveries.models import HandledMark, Replay, Status
-from deliveries.replays import planning
-from deliveries.replays.planning import Window
+from deliveries.periods import TICK, Window
 from deliveries.schedule import RESEND_WINDOW
 from gateway.redaction import redact_text
 
-MOST_EVENT_TYPES = 100
+MAX_EVENT_TYPES = 100
 
 
 def last_mark_id() -> int:
@@ -206,7 +206,7 @@ class ReplayWindowForm(PeriodForm):
         query = {
             "endpoint": replay.endpoint_id,
             "since": f"{timezone.localtime(first.start):%Y-%m-%d %H:%M:%S}",
-            "until": f"{timezone.localtime(last.before - planning.TICK):%Y-%m-%d %H:%M:%S}",
+            "until": f"{timezone.localtime(last.before - TICK):%Y-%m-%d %H:%M:%S}",
             "event_types": ",".join(replay.event_types),
         }
         return query | ({"only_failed": "on"} if first.only_failed else {})
@@ -224,8 +224,8 @@ class ReplayWindowForm(PeriodForm):
 
     def clean_event_types(self) -> list[str]:
         names = sorted(set(self.cleaned_data["event_types"].lower().replace(",", " ").split()))
-        if len(names) > MOST_EVENT_TYPES:
-            raise ValidationError(gettext("Give at most %d types.") % MOST_EVENT_TYPES)
+        if len(names) > MAX_EVENT_TYPES:
+            raise ValidationError(gettext("Give at most %d types.") % MAX_EVENT_TYPES)
         if any(redact_text(name) != name for name in names):
             raise ValidationError(
                 gettext("That looks like a secret or an account, and not a type.")
@@ -254,7 +254,7 @@ class ReplayWindowForm(PeriodForm):
         else:
             start, end = now - self.PRESETS.get(data["period"], RESEND_WINDOW), now
         # The gateway leaves out an event at either bound, and the start belongs in the window.
-        after = max(start - planning.TICK, planning.edge(now))
+        after = max(start - TICK, periods.edge(now))
         return Window(after, min(end, now), only_failed=data["only_failed"])
 
 

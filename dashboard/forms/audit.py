@@ -12,8 +12,8 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from auditlog.models import Entry, Source
-from dashboard import ids
-from dashboard.forms.filters import Filter, any_id_in, choice, text
+from dashboard.lists.filters import Filter, any_id_in, choice, text
+from dashboard.search import ids
 
 
 @dataclass(frozen=True)

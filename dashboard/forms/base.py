@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.utils.text import normalize_newlines
 from django.utils.translation import gettext as _
 
-from gateway.typed_text import redact_prose, redact_reference
+from gateway.redaction.typed_text import redact_prose, redact_reference
 
 MAX_NOTE_LENGTH = 2000
 

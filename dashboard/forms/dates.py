@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dashboard.forms.zones import NAMED_ZONE, OFFSET, zone_named
-from dashboard.times import BUDDHIST_ERA
+from dashboard.ui.times import BUDDHIST_ERA
 
 YEARS = range(1970, 2400)  # any later one is of the Buddhist era
 

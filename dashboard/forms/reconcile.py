@@ -13,11 +13,11 @@ from django.utils.translation import gettext_lazy as _
 
 from dashboard.forms import dates
 from dashboard.forms.base import PlainForm
-from dashboard.forms.filters import endpoints_with_no_default
-from deliveries.reconcile import fetched, inbox
-from deliveries.reconcile.fetched import Fetched
-from deliveries.reconcile.held import HeldFile
-from deliveries.reconcile.inbox import Inbox
+from dashboard.lists.filters import endpoints_with_no_default
+from deliveries.receipts import fetched, inbox
+from deliveries.receipts.fetched import Fetched
+from deliveries.receipts.held import HeldFile
+from deliveries.receipts.inbox import Inbox
 
 
 class InMemoryOnly(FileUploadHandler):

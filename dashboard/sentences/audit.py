@@ -6,8 +6,8 @@ from typing import Any
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from auditlog.chain import SCRUBBED
 from auditlog.models import RETURNED, VANISHED, Entry, Source, read_facts
+from auditlog.trail.chain import SCRUBBED
 
 OURS = {
     "person.signed_in": _("%(actor)s signed in."),

@@ -6,10 +6,12 @@ from datetime import datetime
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from dashboard import times
+from dashboard.ui import times
 from deliveries.causes import Cause
-from deliveries.damage import Backlog, CauseCount, Damage
-from deliveries.health import DISABLE_FAILING, Doubt, Health, State
+from deliveries.health.impact import Backlog, CauseCount, Damage
+from deliveries.health.rules import Doubt, Health
+from deliveries.models.health import State
+from deliveries.schedule import DISABLE_FAILING
 
 
 def headline(health: Health, damage: Damage, now: datetime) -> str:

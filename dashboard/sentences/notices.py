@@ -9,13 +9,13 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from dashboard import times
 from dashboard.sentences import health as words
+from dashboard.ui import times
 from deliveries.causes import FIXES, Cause
-from deliveries.damage import Damage
-from deliveries.health import Health
+from deliveries.health.impact import Damage
+from deliveries.health.rules import Health
+from deliveries.health.unread_periods import Trouble
 from deliveries.models import DoubleCredit, Endpoint, Notice, Replay
-from deliveries.unread import Trouble
 
 Kind = Notice.Kind
 

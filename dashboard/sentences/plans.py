@@ -3,8 +3,8 @@
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from dashboard import times
-from deliveries.replays.planning import Window
+from dashboard.ui import times
+from deliveries.periods import Window
 from deliveries.replays.plans import Uncovered
 from deliveries.replays.preview import Preview
 

@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 from auditlog.bundles.manifest import Coverage, Spell
 
 if TYPE_CHECKING:
-    from auditlog.verification import Report
+    from auditlog.trail.verification import Report
 
 Clock = Callable[[datetime], str]
 

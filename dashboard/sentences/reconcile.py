@@ -7,8 +7,8 @@ from django.urls import reverse
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import times
-from deliveries.reconcile.report import Disagreement, Gap, Reason, Report, Summary, Verdict
+from dashboard.ui import times
+from deliveries.models.reconcile_report import Disagreement, Gap, Reason, Report, Summary, Verdict
 from gateway.schemas import stamp
 
 # The states whose shape and colour each verdict borrows.

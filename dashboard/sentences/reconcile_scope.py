@@ -4,7 +4,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.sentences.reconcile import FETCH_EVENTS, GAPS
-from deliveries.reconcile.report import Doubt, Reason, Remark, Summary
+from deliveries.models.reconcile_report import Doubt, Reason, Remark, Summary
 
 REMARKS = {
     Remark.Kind.SKIPPED_LINES: _(

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from django.utils.translation import gettext as _
 
-from dashboard import times
+from dashboard.ui import times
 from deliveries.causes import Cause, may_have_run
+from deliveries.commands.resends import mark_warning
+from deliveries.mirror.undelivered import live_delivery
 from deliveries.models import Delivery, HandledMark, Status
-from deliveries.resends import mark_warning
 from deliveries.schedule import ATTEMPTS
-from deliveries.waiting import live_delivery
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from django.urls import reverse
 from accounts.roles import Ability
 from auditlog.bundles.manifest import Coverage, Spell
 from auditlog.models import Entry
-from dashboard import times
 from dashboard.audit import checks, evidence
 from dashboard.sentences import audit, proof
+from dashboard.ui import times
 from deliveries.models import Replay
 
 register = template.Library()

@@ -12,14 +12,15 @@ from django.utils.safestring import SafeString
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
-from dashboard import markup, times
 from dashboard.sentences import audit, health, notices, plans, verdicts
-from deliveries import resends
-from deliveries.health import Health, State
+from dashboard.ui import markup, times
+from deliveries.commands import resends
+from deliveries.health.rules import Health
 from deliveries.models import Delivery, Endpoint, FailedAttempt
-from gateway import cutting
+from deliveries.models.health import State
+from gateway import truncation
 
-LONGEST_RECORD_SHOWN = 100_000
+MAX_RECORD_SHOWN = 100_000
 
 register = template.Library()
 
@@ -67,13 +68,13 @@ def number(value: int) -> str:
 
 @register.filter
 def pretty(value: Any) -> str:
-    return cutting.cut(json.dumps(value, ensure_ascii=False, indent=2), LONGEST_RECORD_SHOWN)
+    return truncation.cut(json.dumps(value, ensure_ascii=False, indent=2), MAX_RECORD_SHOWN)
 
 
 @register.filter
 def excerpt(row: Delivery | FailedAttempt) -> str:
     """Cut here too, since 1.0.0 stored excerpts of any length."""
-    return cutting.cut(row.response_body_excerpt)
+    return truncation.cut(row.response_body_excerpt)
 
 
 @register.filter

@@ -15,8 +15,8 @@ from accounts import oidc
 from accounts.provider import SignInError
 from accounts.roles import Ability
 from accounts.step_up import StepUpRequiredError
-from dashboard import held_forms
 from dashboard.access import PersonRequest
+from dashboard.forms import held_forms
 from dashboard.forms.base import PlainForm
 
 if TYPE_CHECKING:

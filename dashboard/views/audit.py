@@ -10,16 +10,17 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from accounts.roles import Ability
-from auditlog import checkpoints, coverage, reviews
 from auditlog.bundles.manifest import Coverage
+from auditlog.gateway_log import coverage, reviews
 from auditlog.models import Entry
-from auditlog.signing import PublicKeys
+from auditlog.trail import checkpoints
+from auditlog.trail.signing import PublicKeys
 from dashboard.access import PersonRequest, allow
 from dashboard.audit import checks, exceptions, versions
 from dashboard.audit.bundle import export_bundle
-from dashboard.exports import download_headers
 from dashboard.forms.audit import AuditFilter, AuditPeriod
-from dashboard.frame import frame_of
+from dashboard.lists.exports import download_headers
+from dashboard.ui.frame import frame_of
 from dashboard.views.auth_flow import next_page
 from dashboard.views.lists import list_context, render_list
 

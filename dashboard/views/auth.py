@@ -13,8 +13,8 @@ from accounts.models import Flow, Person
 from accounts.oidc import Purpose
 from accounts.provider import ProviderUnavailableError, SignInError
 from accounts.roles import Ability
-from dashboard import held_forms
 from dashboard.access import Anyone, PersonRequest, allow
+from dashboard.forms import held_forms
 from dashboard.forms.people import PasteForm
 from dashboard.views.auth_flow import begin, failure_page, next_page
 

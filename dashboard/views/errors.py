@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 from django_htmx.http import reswap
 
-from dashboard import held_forms
+from dashboard.forms import held_forms
 
 
 def forbidden(request: HttpRequest, exception: PermissionDenied) -> HttpResponse:

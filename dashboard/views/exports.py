@@ -4,8 +4,8 @@ from django.shortcuts import render
 
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
-from dashboard.exports import FORMATS, download_headers, export
-from dashboard.listings import LISTINGS
+from dashboard.lists.exports import FORMATS, download_headers, export
+from dashboard.lists.listings import LISTINGS
 
 
 @allow(Ability.READ)

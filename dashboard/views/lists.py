@@ -5,9 +5,9 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from dashboard.forms.filters import Filter
-from dashboard.listings import LISTINGS
-from dashboard.paging import page_of
+from dashboard.lists.filters import Filter
+from dashboard.lists.listings import LISTINGS
+from dashboard.lists.paging import page_of
 
 
 def list_context(name: str, form: Filter) -> dict[str, Any]:

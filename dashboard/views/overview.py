@@ -7,14 +7,14 @@ from django.shortcuts import render
 
 from accounts import credentials, people
 from accounts.roles import Ability, Role
-from dashboard import charts
 from dashboard.access import Anyone, PersonRequest, allow
 from dashboard.alerts import channels
-from dashboard.frame import frame_of
-from dashboard.polling import redrawn_on_news
-from dashboard.situation import Situation, situation_of
-from deliveries.health import State
+from dashboard.ui import charts
+from dashboard.ui.frame import frame_of
+from dashboard.ui.polling import redrawn_on_news
+from dashboard.ui.situation import Situation, situation_of
 from deliveries.models import Command, Replay, Status, WaitingEvent
+from deliveries.models.health import State
 
 
 @allow(Anyone.SIGNED_IN)

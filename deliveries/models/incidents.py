@@ -5,7 +5,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from deliveries.health import OUTAGES, State
+from deliveries.models.health import OUTAGES, State
 from deliveries.models.mirror import Endpoint
 
 

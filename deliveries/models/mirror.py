@@ -10,8 +10,8 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from deliveries.causes import Cause
-from deliveries.health import Facts, Health, assess
-from gateway.catch_up import OVERLAP
+from deliveries.models.health import Facts
+from gateway.feeds.catch_up import OVERLAP
 
 
 class Status(models.TextChoices):
@@ -78,9 +78,6 @@ class Endpoint(models.Model):
     def keep(self, facts: Facts) -> None:
         self.facts, self.gathered = facts, msgspec.to_builtins(facts)
         self.save(update_fields=["gathered"])
-
-    def health(self, now: datetime) -> Health:
-        return assess(self.facts, now)
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):

@@ -7,7 +7,7 @@ from django.db.models.functions import Lower
 from django.urls import reverse
 
 from deliveries.models.mirror import Endpoint
-from deliveries.reconcile.report import Findings, Kind, Report, Row, Summary
+from deliveries.models.reconcile_report import Findings, Kind, Report, Row, Summary
 
 
 class Reconciliation(models.Model):

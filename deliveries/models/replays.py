@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from deliveries.models.commands import Command
 from deliveries.models.mirror import Endpoint
-from deliveries.replays.planning import Window
+from deliveries.periods import Window
 from gateway.schemas import canonical
 
 REQUEST_LIFE = timedelta(hours=24)

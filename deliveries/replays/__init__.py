@@ -1,0 +1,1 @@
+"""Planning, approving and running the replay of a window of events."""

@@ -11,14 +11,14 @@ from django.utils.translation import gettext as _
 from accounts import step_up
 from accounts.models import Person
 from accounts.roles import Ability
+from db.batching import batched
+from db.bulk import BATCH
 from deliveries import notices
 from deliveries.models import Endpoint, Notice, Replay, ReplayEvent, Slice
 from deliveries.replays import duplicate_test, gates, plans, running
-from deliveries.replays.known import KnownEvents
+from deliveries.replays.known_events import KnownEvents
 from deliveries.replays.plans import Plan
-from gateway.batching import batched
-from gateway.bulk import BATCH
-from gateway.typed_text import redact_prose
+from gateway.redaction.typed_text import redact_prose
 
 State = Replay.State
 

@@ -13,7 +13,7 @@ from deliveries.schedule import EVENT_LEAD
 QUIET = timedelta(seconds=30)
 QUIET_IF_EMPTY = timedelta(minutes=2)
 # A row with no attempt after this long is stuck, and counts as failing.
-PATIENCE = timedelta(minutes=10)
+STUCK_TIMEOUT = timedelta(minutes=10)
 # A slice this short can't hide a blind period, so it is over once its known events are in.
 NARROW = timedelta(minutes=10)
 
@@ -63,7 +63,7 @@ def count(part: Slice, command: Command, *, fresh_at: datetime | None) -> Arriva
     quiet = fresh_at - last_news_at if fresh_at else -QUIET
     unreached = _unreached(part, command)
     if counts["untried"]:
-        is_complete = quiet >= PATIENCE
+        is_complete = quiet >= STUCK_TIMEOUT
     elif not counts["events"]:
         is_complete = quiet >= QUIET_IF_EMPTY
     else:

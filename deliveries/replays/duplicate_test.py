@@ -15,9 +15,10 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from accounts.roles import Ability
-from deliveries import commands, double_credits, resends
+from deliveries.commands import lifecycle, resends
+from deliveries.health import double_credits
+from deliveries.mirror import disables
 from deliveries.models import Delivery, DoubleCredit, DuplicateTest, Endpoint, HandledMark, Status
-from deliveries.replays import blind
 from deliveries.schedule import RESEND_WINDOW
 
 HOLDS_FOR = timedelta(days=7)
@@ -47,7 +48,7 @@ def passed(endpoint: Endpoint, now: datetime) -> DuplicateTest:
     incident = endpoint.incidents.first()
     if incident and sent_at < incident.last_began_at:
         raise ValidationError(_("The last duplicate test was made before the incident began."))
-    disabled_at = blind.last_disabled_at(endpoint, now)
+    disabled_at = disables.last_disabled_at(endpoint, now)
     if disabled_at and sent_at < disabled_at:
         raise ValidationError(_("The endpoint has been disabled since the last duplicate test."))
     return results.last_pass
@@ -72,7 +73,7 @@ def start(person: Person, endpoint: Endpoint, event_id: str, *, submission: UUID
     [command] = resends.resend(person, [delivery], submission=submission)
     test, is_new = DuplicateTest.objects.get_or_create(command=command)
     if is_new:
-        commands.record(person, "test.started", command)
+        lifecycle.record(person, "test.started", command)
     return test
 
 
@@ -98,7 +99,7 @@ def attest(person: Person, test: DuplicateTest, *, balance_moved: bool) -> None:
             raise ValidationError(_("The resend has not been delivered, so it proves nothing yet."))
     test.balance_moved, test.attested_by, test.attested_at = balance_moved, person, timezone.now()
     test.save()
-    commands.record(person, "test.failed" if balance_moved else "test.passed", test.command)
+    lifecycle.record(person, "test.failed" if balance_moved else "test.passed", test.command)
     if balance_moved:
         double_credits.record_failed_test(test)
 

@@ -6,10 +6,11 @@ from datetime import datetime
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from deliveries.health import State
+from deliveries.health.rules import assess
 from deliveries.models import Replay, Slice
+from deliveries.models.health import State
+from deliveries.periods import Window
 from deliveries.replays import duplicate_test
-from deliveries.replays.planning import Window
 from deliveries.replays.preview import marks_within
 
 EVENTS_NAMED = 5
@@ -30,7 +31,7 @@ def objections(replay: Replay, now: datetime, windows: Sequence[Window] | None =
             _("It may cover events that were credited by hand and are not yet in the inbox: %s.")
             % ", ".join(mark.event_id for mark in marks[:EVENTS_NAMED])
         )
-    health = endpoint.health(now)
+    health = assess(endpoint.facts, now)
     if health.is_outage:
         found.append(_("The endpoint is not taking deliveries. Mend or re-enable it first."))
     return found
@@ -43,7 +44,7 @@ def objections_to_next(replay: Replay, now: datetime) -> list[str]:
 
 def check_approval(replay: Replay, now: datetime) -> None:
     found = objections(replay, now)
-    if replay.endpoint.health(now).state is State.UNKNOWN:
+    if assess(replay.endpoint.facts, now).state is State.UNKNOWN:
         found.append(_("This endpoint's data is out of date, so the replay could not be followed."))
     others = replay.endpoint.replays.filter(state__in=Replay.UNDER_WAY).exclude(pk=replay.pk)
     if others.exists():

@@ -1,52 +1,19 @@
 """Turning lost events and blind periods into replay commands. Nothing here reads the database."""
 
 import heapq
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise, repeat
 from typing import Any
 
-from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
+from deliveries.periods import TICK, DisabledPeriod, Window, edge
+from deliveries.schedule import EVENT_LEAD
 from gateway.schemas import stamp
 
-# Neither bound is inclusive. A duplicate is absorbed and a gap is not, so slices overlap.
-TICK = timedelta(milliseconds=1)
 SLICE_OVERLAP = timedelta(seconds=1)
 # The gateway cuts a replay off at 10,000 events, and does not say so.
 SLICE_EVENTS = 2500
-FULL_SLICE = 9000
-# A window that starts at the 30-day edge would be past it by the time it is sent.
-EDGE_MARGIN = timedelta(minutes=1)
-
-
-@dataclass(frozen=True)
-class Window:
-    after: datetime
-    before: datetime
-    only_failed: bool
-    is_blind: bool = False
-
-    @property
-    def start(self) -> datetime:
-        """The first instant that is in the window."""
-        return self.after + TICK
-
-    def among(self, times: Sequence[datetime]) -> Sequence[datetime]:
-        """Those of the sorted times that are in the window."""
-        return times[bisect_right(times, self.after) : bisect_left(times, self.before)]
-
-
-@dataclass(frozen=True)
-class Gap:
-    """A time when the endpoint was disabled, so that events got no delivery."""
-
-    start: datetime
-    end: datetime | None  # None until an original delivery shows that it is over
-
-    def within(self, after: datetime, before: datetime) -> timedelta:
-        return max(timedelta(), min(self.end or before, before) - max(self.start, after))
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,11 +31,6 @@ class Loss:
 class PlannedSlice:
     window: Window
     known_events: int
-
-
-def edge(now: datetime) -> datetime:
-    """The earliest that a replay sent now may start."""
-    return now - RESEND_WINDOW + EDGE_MARGIN
 
 
 def windows(losses: Iterable[Loss], now: datetime) -> list[Window]:
@@ -97,7 +59,7 @@ def windows(losses: Iterable[Loss], now: datetime) -> list[Window]:
 
 
 def slices(
-    window: Window, known: Sequence[datetime], gaps: Sequence[Gap], peak_per_hour: float
+    window: Window, known: Sequence[datetime], gaps: Sequence[DisabledPeriod], peak_per_hour: float
 ) -> list[PlannedSlice]:
     """`known` has the sorted times of the window's events. A gap is taken to run at the peak."""
     cuts = sorted({window.after, *_cuts(window, known, gaps, peak_per_hour), window.before})
@@ -116,32 +78,6 @@ def halves(window: Window) -> tuple[Window, Window] | None:
         return None
     middle = window.after + span / 2
     return replace(window, before=middle), replace(window, after=middle - SLICE_OVERLAP)
-
-
-def merge(gaps: Iterable[Gap]) -> list[Gap]:
-    """Oldest first, with those that overlap made one."""
-    merged: list[Gap] = []
-    for gap in sorted(gaps, key=lambda gap: gap.start):
-        last = merged[-1] if merged else None
-        if last and (last.end is None or gap.start < last.end):
-            merged[-1] = Gap(last.start, last.end and gap.end and max(last.end, gap.end))
-        else:
-            merged.append(gap)
-    return merged
-
-
-def subtract(gap: Gap, covered: Iterable[Window], now: datetime) -> list[Gap]:
-    """The parts of a gap that no window covers and that are not too old to replay."""
-    parts, start, end = [], max(gap.start, edge(now)), gap.end or now
-    for window in sorted(covered, key=lambda window: window.after):
-        if window.after >= end:
-            break
-        if window.after > start:
-            parts.append(Gap(start, window.after))
-        start = max(start, window.before)
-    if gap.end is None or start < end:
-        parts.append(Gap(start, gap.end))
-    return parts
 
 
 def body(window: Window, event_types: Sequence[str]) -> dict[str, Any]:
@@ -164,7 +100,7 @@ def _join(one: Window, other: Window) -> Window:
 
 
 def _cuts(
-    window: Window, known: Sequence[datetime], gaps: Sequence[Gap], peak_per_hour: float
+    window: Window, known: Sequence[datetime], gaps: Sequence[DisabledPeriod], peak_per_hour: float
 ) -> list[datetime]:
     """The times by which each further SLICE_EVENTS events are expected."""
     unseen = []

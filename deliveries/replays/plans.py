@@ -13,17 +13,20 @@ from django.core.exceptions import ValidationError
 from django.db.models import OuterRef, Subquery
 from django.utils.translation import gettext as _
 
+from db.bulk import BATCH
+from deliveries import periods
+from deliveries.health import disabled_periods
 from deliveries.models import Endpoint, Status
-from deliveries.replays import blind, planning
-from deliveries.replays.known import KnownEvents
-from deliveries.replays.planning import Loss, PlannedSlice, Window
-from gateway.bulk import BATCH
+from deliveries.periods import Window
+from deliveries.replays import planning
+from deliveries.replays.known_events import KnownEvents
+from deliveries.replays.planning import Loss, PlannedSlice
 from gateway.models import Feed
 
 
 @dataclass(frozen=True)
 class Plan:
-    periods: blind.Periods
+    periods: disabled_periods.Periods
     windows: list[Window]
     event_types: list[str]
 
@@ -37,7 +40,10 @@ class Plan:
 
     @cached_property
     def slices(self) -> list[PlannedSlice]:
-        gaps, peak = self.periods.every, blind.peak_per_hour(self.endpoint, self.periods.now)
+        gaps, peak = (
+            self.periods.every,
+            disabled_periods.peak_per_hour(self.endpoint, self.periods.now),
+        )
         times = self.known.times()
         return [
             part
@@ -76,7 +82,7 @@ def require_whole_mirror(endpoint: Endpoint) -> None:
 
 
 def for_recovery(endpoint: Endpoint, now: datetime) -> Plan:
-    periods = blind.Periods(endpoint, now)
+    periods = disabled_periods.Periods(endpoint, now)
     losses = merge(_lost_events(endpoint, now), _blind_periods(periods), key=attrgetter("start"))
     return Plan(periods, planning.windows(losses, now), [])
 
@@ -84,7 +90,7 @@ def for_recovery(endpoint: Endpoint, now: datetime) -> Plan:
 def for_windows(
     endpoint: Endpoint, windows: list[Window], event_types: Sequence[str], now: datetime
 ) -> Plan:
-    return Plan(blind.Periods(endpoint, now), windows, sorted(event_types))
+    return Plan(disabled_periods.Periods(endpoint, now), windows, sorted(event_types))
 
 
 def unseen_types(plan: Plan) -> list[str]:
@@ -95,7 +101,7 @@ def unseen_types(plan: Plan) -> list[str]:
 
 def uncovered(plan: Plan) -> Uncovered:
     endpoint = plan.endpoint
-    edge, waiting = planning.edge(plan.periods.now), endpoint.waiting.unhandled()
+    edge, waiting = periods.edge(plan.periods.now), endpoint.waiting.unhandled()
     old_gaps = [gap for gap in plan.periods.every if gap.start < edge]
     found_by_us = endpoint.replays.filter(events__found_by__isnull=False).values("events__event_id")
     return Uncovered(
@@ -111,7 +117,7 @@ def _lost_events(endpoint: Endpoint, now: datetime) -> Iterator[Loss]:
     before_it = endpoint.deliveries.originals().filter(created_at__lt=OuterRef("since"))
     lost = (
         endpoint.waiting.unhandled()
-        .filter(is_dated=True, since__gt=planning.edge(now))
+        .filter(is_dated=True, since__gt=periods.edge(now))
         # Its first attempt is about to be made, so nothing is lost yet.
         .exclude(status=Status.PENDING, delivery__last_attempt_at=None)
         .annotate(previous_at=Subquery(before_it.order_by("-created_at").values("created_at")[:1]))
@@ -121,7 +127,7 @@ def _lost_events(endpoint: Endpoint, now: datetime) -> Iterator[Loss]:
         yield Loss(since, since, previous_at, is_failed=status == Status.FAILED)
 
 
-def _blind_periods(periods: blind.Periods) -> list[Loss]:
+def _blind_periods(periods: disabled_periods.Periods) -> list[Loss]:
     originals = periods.endpoint.deliveries.originals()
     return [
         Loss(

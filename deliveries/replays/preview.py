@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from deliveries.health import disabled_periods
 from deliveries.models import Delivery, Endpoint, HandledMark, Replay, Status
 from deliveries.models.replays import REQUEST_LIFE
-from deliveries.replays import blind, plans
-from deliveries.replays.planning import Gap, Window
+from deliveries.periods import DisabledPeriod, Window
+from deliveries.replays import plans
 from deliveries.replays.plans import Plan
 from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
 
@@ -41,7 +42,7 @@ def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None =
         endpoint_id=endpoint.pk,
         events=known.events,
         already_delivered=known.events - known.waiting,
-        invisible=blind.estimate(endpoint, _blind_parts(plan, now), now) + known.likely,
+        invisible=disabled_periods.estimate(endpoint, _blind_parts(plan, now), now) + known.likely,
         expiring=known.old,
         first_expiry=known.oldest + RESEND_WINDOW if known.old and known.oldest else None,
         lacks_reversals=lacks_reversals(plan.event_types),
@@ -81,9 +82,9 @@ def marks_within(windows: Sequence[Window], event_types: Sequence[str]) -> list[
     ]
 
 
-def _blind_parts(plan: Plan, now: datetime) -> list[Gap]:
+def _blind_parts(plan: Plan, now: datetime) -> list[DisabledPeriod]:
     return [
-        Gap(max(gap.start, window.after), min(gap.end or now, window.before))
+        DisabledPeriod(max(gap.start, window.after), min(gap.end or now, window.before))
         for gap in plan.periods.unreplayed
         for window in plan.windows
         if not window.only_failed and gap.within(window.after, window.before)

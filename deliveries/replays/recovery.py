@@ -6,8 +6,9 @@ from functools import cached_property
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
-from deliveries import damage, resends
-from deliveries.health import State
+from deliveries.commands import resends
+from deliveries.health import disabled_periods, impact
+from deliveries.health.rules import assess
 from deliveries.models import (
     Command,
     Delivery,
@@ -17,7 +18,8 @@ from deliveries.models import (
     HandledMark,
     Replay,
 )
-from deliveries.replays import blind, duplicate_test, plans
+from deliveries.models.health import State
+from deliveries.replays import duplicate_test, plans
 from deliveries.replays.preview import Preview, marks_within, preview_of_plan
 from deliveries.replays.report import Report, report
 from deliveries.schedule import RESEND_WINDOW
@@ -27,12 +29,12 @@ class Recovery:
     def __init__(self, endpoint: Endpoint, now: datetime) -> None:
         self.endpoint = endpoint
         self.now = now
-        self.health = endpoint.health(now)
-        self.backlog = damage.backlog(endpoint, now)
+        self.health = assess(endpoint.facts, now)
+        self.backlog = impact.backlog(endpoint, now)
         self.plan = plans.for_recovery(endpoint, now)
         self.gaps = self.plan.periods.open
         self.unconfirmed = self.plan.periods.unconfirmed
-        self.invisible = blind.estimate(endpoint, self.gaps, now)
+        self.invisible = disabled_periods.estimate(endpoint, self.gaps, now)
         self.uncovered = plans.uncovered(self.plan)
         self.passed_test: DuplicateTest | None = None
         self.why_untested = ""

@@ -7,13 +7,14 @@ from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q
 
-from auditlog import coverage
-from deliveries import matching
+from auditlog.gateway_log import coverage
+from db.bulk import BATCH
+from deliveries import periods
+from deliveries.commands import matching
+from deliveries.health import disabled_periods
 from deliveries.models import Command, Replay, Slice
-from deliveries.replays import blind, planning
-from deliveries.replays.planning import Gap, Window
-from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
-from gateway.bulk import BATCH
+from deliveries.periods import DisabledPeriod, Window
+from deliveries.schedule import EVENT_LEAD, FULL_SLICE, RESEND_WINDOW
 from gateway.models import Feed
 
 
@@ -27,7 +28,7 @@ class Report:
     still_failing: int
     expired: int
     handled: int
-    unconfirmed: list[Gap]  # replayed, and nothing came of them
+    unconfirmed: list[DisabledPeriod]  # replayed, and nothing came of them
 
     # The slices that were not seen through, by what is known of them.
     unsent: list[Slice]
@@ -39,7 +40,7 @@ class Report:
     # These are looked into only once it has finished.
     is_finished: bool
     left_out: int  # undelivered events of its windows that are not among `events`
-    uncovered: list[Gap]  # disables in its windows that it is not known to have reached
+    uncovered: list[DisabledPeriod]  # disables in its windows that it is not known to have reached
     is_read: bool  # the mirror holds all that the gateway lists for its windows
 
     @property
@@ -72,7 +73,7 @@ def report(replay: Replay, now: datetime) -> Report:
     slices = list(replay.slices.prefetch_related("commands"))
     done = [part for part in slices if part.state == Slice.State.DONE]
     # As of the request, or a disable would drop out of the report as it turned 30 days old.
-    periods = blind.Periods(endpoint, replay.requested_at)
+    periods = disabled_periods.Periods(endpoint, replay.requested_at)
     is_finished = replay.state == Replay.State.FINISHED
     return Report(
         **counts,
@@ -82,7 +83,7 @@ def report(replay: Replay, now: datetime) -> Report:
             if any(gap.within(part.after, part.before) for part in done)
         ],
         **_loose_ends(replay, slices, now),
-        overfull=[part for part in done if part.arrived >= planning.FULL_SLICE],
+        overfull=[part for part in done if part.arrived >= FULL_SLICE],
         is_finished=is_finished,
         left_out=_left_out(replay, periods.every) if is_finished else 0,
         uncovered=_uncovered(replay, done, periods) if is_finished else [],
@@ -122,7 +123,7 @@ def _has_unexplained_replay(replay: Replay, now: datetime) -> bool:
     )
 
 
-def _left_out(replay: Replay, gaps: Sequence[Gap]) -> int:
+def _left_out(replay: Replay, gaps: Sequence[DisabledPeriod]) -> int:
     """Such as a canceled event under `only_failed`, or one that was mirrored after the approval."""
     windows = replay.windows
     waiting = replay.endpoint.waiting.filter(since__gt=min(window.after for window in windows))
@@ -133,14 +134,16 @@ def _left_out(replay: Replay, gaps: Sequence[Gap]) -> int:
     dated = waiting.filter(is_dated=True, since__lte=last).order_by("since")
     times = list(dated.values_list("since", flat=True).iterator(BATCH))
     # An event can be a minute older than its first delivery.
-    padded = planning.merge(Gap(each.after, each.before + EVENT_LEAD) for each in windows)
+    padded = periods.merge(DisabledPeriod(each.after, each.before + EVENT_LEAD) for each in windows)
     count = sum(len(Window(each.start, each.end or last, False).among(times)) for each in padded)
     if any(gap.within(window.after, window.before) for gap in gaps for window in windows):
         count += waiting.filter(is_dated=False).count()
     return count
 
 
-def _uncovered(replay: Replay, done: Sequence[Slice], periods: blind.Periods) -> list[Gap]:
+def _uncovered(
+    replay: Replay, done: Sequence[Slice], periods: disabled_periods.Periods
+) -> list[DisabledPeriod]:
     """A disable's events are in no list, so only what came of replaying it speaks for them."""
     if not periods.every:
         return []
@@ -164,7 +167,7 @@ def _uncovered(replay: Replay, done: Sequence[Slice], periods: blind.Periods) ->
     return uncovered
 
 
-def _is_sound(part: Slice, gaps: Sequence[Gap]) -> bool:
+def _is_sound(part: Slice, gaps: Sequence[DisabledPeriod]) -> bool:
     """It was sent whole, something came of it, and no disable cut its deliveries short."""
     command = part.command
     if command is None or command.first_sent_at is None or part.settled_at is None:

@@ -11,22 +11,25 @@ from django.utils import timezone
 
 from accounts import step_up
 from accounts.models import SYSTEM, Person, System
-from auditlog import trail
-from deliveries import commands, health, notices, waking
-from deliveries.models import Command, Endpoint, Notice, Replay, ReplayEvent, Slice
+from auditlog.trail import trail
+from deliveries import enqueue, notices, periods
+from deliveries.commands import lifecycle
+from deliveries.health.rules import assess
+from deliveries.models import Command, Endpoint, Notice, Replay, ReplayEvent, Slice, health
 from deliveries.models.commands import WITHDRAWN
 from deliveries.models.replays import REQUEST_LIFE
 from deliveries.replays import arrivals, gates, planning, plans
-from deliveries.replays.known import KnownEvents
+from deliveries.replays.known_events import KnownEvents
 from deliveries.replays.planning import PlannedSlice
+from deliveries.schedule import FULL_SLICE
 
 State = Replay.State
 Pause = Replay.Pause
 
-MOST_FAILING = 0.1
+MAX_FAILING_SHARE = 0.1
 # A gateway may refuse an over-full window rather than cut it off, under any of these statuses.
 MAYBE_TOO_FULL = (400, 413, 422)
-MOST_REFUSALS = 4
+MAX_REFUSALS = 4
 
 
 def advance_all() -> None:
@@ -47,14 +50,14 @@ def advance(replay: Replay) -> None:
         part = replay.slices.filter(state=Slice.State.WAITING).first()
         if part is None:
             end(replay, State.FINISHED, SYSTEM)
-        elif replay.endpoint.health(now).state is health.State.UNKNOWN:
+        elif assess(replay.endpoint.facts, now).state is health.State.UNKNOWN:
             return  # the slice could not be followed until the mirror is back
         else:
             _send(replay, part, now)
 
 
 def wake_worker() -> None:
-    waking.wake("deliveries.tasks.advance_replays")
+    enqueue.wake("deliveries.tasks.advance_replays")
 
 
 def lock(replay: Replay) -> Replay:
@@ -79,13 +82,13 @@ def end(replay: Replay, state: State, actor: Person | System, reason: str = "") 
 def withdraw_commands(replay: Replay, actor: Person | System) -> None:
     idle = [Command.State.QUEUED, Command.State.PARKED]
     for command in Command.objects.filter(slice__replay=replay, state__in=idle):
-        commands.give_up(command, Command.State.WITHDRAWN, WITHDRAWN, actor)
+        lifecycle.give_up(command, Command.State.WITHDRAWN, WITHDRAWN, actor)
 
 
 def hand_over_commands(replay: Replay, person: Person) -> None:
     """A slice whose outcome is unknown is asked about again, under the same key."""
     for command in Command.objects.filter(slice__replay=replay, state=Command.State.UNKNOWN):
-        commands.ask_again(command, person)
+        lifecycle.ask_again(command, person)
 
 
 def record(actor: Person | System, action: str, replay: Replay, **data: Any) -> None:
@@ -93,7 +96,7 @@ def record(actor: Person | System, action: str, replay: Replay, **data: Any) -> 
 
 
 def _send(replay: Replay, part: Slice, now: datetime) -> None:
-    window = replace(part.window, after=max(part.after, planning.edge(now)))
+    window = replace(part.window, after=max(part.after, periods.edge(now)))
     if window.after >= window.before:
         return _settle(part, Slice.State.EXPIRED, now)
     try:
@@ -106,10 +109,10 @@ def _send(replay: Replay, part: Slice, now: datetime) -> None:
     part.save()
     earlier = part.command
     if earlier and (earlier.in_doubt or earlier.unwatched_until):
-        return commands.ask_again(earlier, replay.sender)
+        return lifecycle.ask_again(earlier, replay.sender)
     body = plans.body(window, replay.event_types)
-    command = commands.issue(endpoint=replay.endpoint, actor=replay.sender, slice=part, body=body)
-    return commands.record(replay.sender, "slice.issued", command)
+    command = lifecycle.issue(endpoint=replay.endpoint, actor=replay.sender, slice=part, body=body)
+    return lifecycle.record(replay.sender, "slice.issued", command)
 
 
 def _follow(replay: Replay, part: Slice, now: datetime) -> None:
@@ -135,7 +138,7 @@ def _follow(replay: Replay, part: Slice, now: datetime) -> None:
 
 def _split_if_refused(replay: Replay, part: Slice, command: Command, now: datetime) -> bool:
     status = command.failure and command.failure.status
-    might_help = status in MAYBE_TOO_FULL and part.refusals < MOST_REFUSALS
+    might_help = status in MAYBE_TOO_FULL and part.refusals < MAX_REFUSALS
     return might_help and _split(replay, part, now, refusals=part.refusals + 1)
 
 
@@ -155,14 +158,14 @@ def _take_stock(replay: Replay, part: Slice, command: Command, now: datetime) ->
         part.save()
         return
 
-    is_full = seen.events >= planning.FULL_SLICE
+    is_full = seen.events >= FULL_SLICE
     part.failing = seen.failing
     part.unreached = 0 if is_full else seen.unreached
     if not (is_full and _split(replay, part, now, refusals=0)):
         _settle(part, Slice.State.DONE, now)
         if is_full:
             _pause(replay, Pause.TOO_DENSE)
-    if part.failing + part.unreached > MOST_FAILING * (part.arrived + part.unreached):
+    if part.failing + part.unreached > MAX_FAILING_SHARE * (part.arrived + part.unreached):
         _pause(replay, Pause.FAILING)
 
 

@@ -9,9 +9,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from gateway.cutting import canonical
 from gateway.redaction import MASK, REDACTED, names, redact, redact_text, storable
 from gateway.redaction.marks import KEY_END, QUOTE
+from gateway.truncation import canonical
 
 MAX_TRIES = 100
 MAX_CONTEXT = 200

@@ -13,7 +13,7 @@ from sandbox.switches import Order, Switches
 Position: TypeAlias = tuple[int, int]
 
 # Beyond this many changed rows, sorting afresh is quicker than moving each one.
-MOST_MOVES = 500
+MAX_MOVES = 500
 
 
 class Row(Protocol):
@@ -59,7 +59,7 @@ class Listing:
     def refresh(self, rows: dict[int, Row], now: Instant) -> None:
         stale, self.stale = self.stale, set()
         moves = [self._place(serial, rows.get(serial), now) for serial in stale]
-        if len(moves) > MOST_MOVES:
+        if len(moves) > MAX_MOVES:
             self.positions = sorted(self.placed.values())
             return
         for old, new in moves:

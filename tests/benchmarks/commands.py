@@ -49,7 +49,7 @@ def commands():
                 call("tests.benchmarks.data.freshen")
             usual, tenfold = side_by_side(
                 *(
-                    partial(call, "deliveries.watch.watch_endpoint", "whep_E")
+                    partial(call, "deliveries.health.monitor.watch_endpoint", "whep_E")
                     for call in (one, other)
                 )
             )

@@ -10,9 +10,10 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from auditlog.models import Entry, Head, Request
-from deliveries import feeds, watch
+from deliveries import feeds
+from deliveries.health import monitor
+from deliveries.mirror.rollups import hour_of
 from deliveries.models import Delivery, Endpoint, FailedAttempt, Hour, Tally, WaitingEvent
-from deliveries.rollups import hour_of
 from gateway.models import Feed
 from tests.benchmarks import rows as made
 from tests.benchmarks.rows import SPAN
@@ -39,7 +40,7 @@ def freshen():
     for key in feeds.mirrors():
         Feed.objects.update_or_create(key=key, defaults=read)
     for endpoint_id in settings.GATEWAY_ENDPOINTS:
-        watch.watch_endpoint(endpoint_id)
+        monitor.watch_endpoint(endpoint_id)
 
 
 @contextmanager

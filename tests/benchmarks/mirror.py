@@ -14,9 +14,10 @@ from django.test import override_settings
 from django.utils import timezone
 
 from deliveries import feeds
+from deliveries.health.rules import assess
 from deliveries.models import Delivery, Endpoint
 from deliveries.tokens import shell_token
-from gateway.walker import Walk
+from gateway.feeds.walker import Walk
 from tests.benchmarks import processes
 from tests.benchmarks.timing import ratio
 from tests.support.sandbox import Sandbox
@@ -116,7 +117,7 @@ def busy_outage():
         with time_machine.travel(sandbox.advance(timedelta(hours=20))):
             sandbox.traffic(per_minute=0)
             backfill()
-            assert Endpoint.objects.get().health(timezone.now()).state == "down"
+            assert assess(Endpoint.objects.get().facts, timezone.now()).state == "down"
             sandbox.calls(clear=True)
             with override_settings(GATEWAY_READS_PER_SECOND=10):
                 noticed = _seconds_to_notice_a_mend(sandbox)
@@ -130,7 +131,7 @@ def busy_outage():
 
 def _seconds_to_notice_a_mend(sandbox):
     mend_at = timezone.now() + timedelta(seconds=30)
-    while Endpoint.objects.get().health(timezone.now()).state == "down":
+    while assess(Endpoint.objects.get().facts, timezone.now()).state == "down":
         assert timezone.now() < mend_at + timedelta(minutes=5)
         if sandbox.advance(timezone.now() - sandbox.now()) >= mend_at:
             sandbox.handler(mode="ok")

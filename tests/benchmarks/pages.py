@@ -11,7 +11,7 @@ from accounts import people
 from accounts.models import SYSTEM
 from auditlog.models import Entry, Request
 from dashboard.forms.audit import presets
-from dashboard.paging import cursor_of
+from dashboard.lists.paging import cursor_of
 from deliveries.models import Delivery
 from tests.benchmarks.timing import ratio, side_by_side
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.conf import settings
 
-from auditlog import chain
+from auditlog.trail import chain
 from deliveries import schedule
 from deliveries.causes import cause_of
 from gateway.schemas import canonical

@@ -34,8 +34,8 @@ REPLIES = {
     "gzip": (lambda: [packed_zeros()], "gzip", TOO_LARGE),
     "gzip twice": (lambda: [gzip.compress(packed_zeros())], "gzip, gzip", NO_PAGE),
     "tiny values": (lambda: [page(b"[]," * (MAX_REPLY_BYTES // 3 - 99) + b"0")], "", TOO_LARGE),
-    "many records": (lambda: [page(b"0," * parsing.MOST_RECORDS + b"0")], "", TOO_LARGE),
-    "deep": (lambda: [page(nested(parsing.MOST_LEVELS))], "", NO_PAGE),
+    "many records": (lambda: [page(b"0," * parsing.MAX_RECORDS + b"0")], "", TOO_LARGE),
+    "deep": (lambda: [page(nested(parsing.MAX_LEVELS))], "", NO_PAGE),
     "deeper than the parser goes": (lambda: [page(nested(200_000))], "", NO_PAGE),
 }
 
@@ -80,7 +80,7 @@ def test_a_reply_past_a_limit_is_refused(transactional_db, chunks, encoding, ref
 
 @pytest.mark.slow
 def test_a_packed_reply_just_within_the_limits_is_read(transactional_db):
-    filler = [{"a": {"b": "c" * 50}}] * (parsing.MOST_VALUES // 3 - 100)
+    filler = [{"a": {"b": "c" * 50}}] * (parsing.MAX_VALUES // 3 - 100)
     reply = {"has_more": False, "data": [], "filler": filler, "deep": json.loads(nested(190))}
     done = sync([gzip.compress(json.dumps(reply).encode())], "gzip")
     assert done.returncode == 0, done.stderr

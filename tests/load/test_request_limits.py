@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from deliveries.reconcile import limits
+from deliveries.receipts import limits
 from tests.faults.browser import Browser
 from tests.faults.installation import Installation
 from tests.faults.services import lasting_port
@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("request limits")]
 
 HEADER = b"event_id,sequence\n"
 INBOX = HEADER + b"evt_1,1\n"
-ROOM = limits.MOST_BYTES - MEGABYTE
+ROOM = limits.MAX_BYTES - MEGABYTE
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def form(browser, **files):
 
 
 def worst_within_the_limits():
-    return (b"[" + b"{}," * (limits.MOST_VALUES // 2 - 9) + b"0]").ljust(ROOM)
+    return (b"[" + b"{}," * (limits.MAX_VALUES // 2 - 9) + b"0]").ljust(ROOM)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import connection
 
 from accounts import credentials
-from auditlog import checkpoints
+from auditlog.trail import checkpoints
 from deliveries import events
 from tests.production import shell
 from tests.support import programs, records

@@ -3,7 +3,7 @@ from django.core.management import CommandError
 
 from accounts import credentials
 from accounts.models import Credential
-from auditlog import checkpoints
+from auditlog.trail import checkpoints
 from tests.production.shell import COMPLETE
 from tests.support.demo import clean_environment
 from tests.support.world import HOUR, waybill

@@ -7,9 +7,9 @@ from datetime import datetime
 from django.utils import timezone
 
 from auditlog.models import Entry, Request
-from deliveries.mirror import GATEWAY_FIELDS
+from deliveries.mirror.rollups import hour_of
+from deliveries.mirror.store import GATEWAY_FIELDS
 from deliveries.models import Delivery, FailedAttempt, Hour, Tally, WaitingEvent
-from deliveries.rollups import hour_of
 from gateway.redaction import redact_text
 from gateway.schemas import stamp
 from tests.support.world import ENDPOINT

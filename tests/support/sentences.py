@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 BANGKOK = ZoneInfo("Asia/Bangkok")
 NOW = datetime(2027, 1, 4, 15, 30, 20, tzinfo=BANGKOK)
-FOLDER = Path(__file__).parents[1] / "pages" / "sentences"
+FOLDER = Path(__file__).parents[1] / "dashboard" / "search" / "sentences"
 
 
 def corpus(name):

@@ -21,7 +21,9 @@ from accounts import credentials, people, provider, step_up
 from accounts.models import SYSTEM, Credential
 from config.celery import app
 from dashboard.tasks import send_alerts
-from deliveries import resends, tasks
+from deliveries import tasks
+from deliveries.commands import resends
+from deliveries.health.rules import assess
 from deliveries.models import Delivery, Endpoint
 from tests.support.forms import form_with
 from tests.support.programs import WAYBILL
@@ -43,7 +45,7 @@ class World:
 
     @property
     def health(self):
-        return self.endpoint.health(timezone.now())
+        return assess(self.endpoint.facts, timezone.now())
 
     def advance(self, delta):
         """Both clocks move. The gateway works; Waybill does not."""

@@ -3,7 +3,7 @@
 from auditlog.models import Entry
 from deliveries.models import Delivery, Note
 from deliveries.tasks import redact_stored_text
-from tests.mirror.test_secrets import stored_bytes
+from tests.gateway.redaction.test_secrets import stored_bytes
 from tests.support.world import MINUTE
 
 

@@ -4,8 +4,9 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core.management import BaseCommand, CommandParser, call_command
 
-from config import embedded, environment
-from config.ports import listen
+from config import environment
+from config.serve import embedded
+from config.serve.ports import listen
 from config.startup import require_settings
 
 

@@ -4,7 +4,7 @@ from django.conf import settings
 
 from accounts.models import SYSTEM
 from dashboard.management.base import GatewayCommand
-from deliveries import account
+from deliveries.mirror import account
 
 
 class Command(GatewayCommand):

@@ -7,9 +7,9 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from accounts.models import SYSTEM
 from dashboard.audit import checks
 from dashboard.audit.bundle import export_bundle
-from dashboard.exports import FORMATS, export
 from dashboard.forms.audit import AuditFilter
-from dashboard.listings import LISTINGS
+from dashboard.lists.exports import FORMATS, export
+from dashboard.lists.listings import LISTINGS
 from dashboard.sentences import proof
 from deliveries import feeds
 

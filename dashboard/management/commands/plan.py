@@ -4,9 +4,9 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError, CommandParser
 from django.utils import timezone
 
-from dashboard import times
 from dashboard.management.base import GatewayCommand
 from dashboard.sentences import plans as words
+from dashboard.ui import times
 from deliveries import feeds
 from deliveries.replays import plans
 from deliveries.replays.recovery import Recovery

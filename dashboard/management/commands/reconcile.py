@@ -12,17 +12,17 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError, CommandParser
 
 from accounts.models import SYSTEM
-from dashboard import times
 from dashboard.forms.reconcile import read_inbox
 from dashboard.management.base import GatewayCommand
 from dashboard.sentences import reconcile as words
 from dashboard.sentences import reconcile_scope as scope
+from dashboard.ui import times
+from db.batching import batched
 from deliveries.models import Reconciliation
-from deliveries.reconcile import fetched, limits
-from deliveries.reconcile.held import CHUNK, HeldFile
-from deliveries.reconcile.reconciling import reconcile
-from deliveries.reconcile.report import Gap, MissingEvent, Reason, Report, Row
-from gateway.batching import batched
+from deliveries.models.reconcile_report import Gap, MissingEvent, Reason, Report, Row
+from deliveries.receipts import fetched, limits
+from deliveries.receipts.held import CHUNK, HeldFile
+from deliveries.receipts.reconciling import reconcile
 
 LINES_AT_ONCE = 1000
 

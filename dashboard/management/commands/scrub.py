@@ -6,10 +6,10 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from accounts.models import SYSTEM
-from auditlog import scrubbing
+from auditlog.trail import scrubbing
 
-LONGEST_SECRET = 10_000
-MOST_NAMED = 50
+MAX_SECRET_LENGTH = 10_000
+MAX_NAMED = 50
 
 
 class Command(BaseCommand):
@@ -30,7 +30,7 @@ class Command(BaseCommand):
             raise CommandError(" ".join(error.messages)) from None
         self.stdout.write(f"Removed from the body of: {_listed(entries)}.")
         holding = scrubbing.holding(secret).order_by("number").values_list("number", flat=True)
-        if others := list(holding[:MOST_NAMED]):
+        if others := list(holding[:MAX_NAMED]):
             raise CommandError(
                 f"The text is still in: {_listed(others)}. Only an entry's body can be scrubbed."
             )
@@ -40,12 +40,12 @@ def _read_secret() -> str:
     try:
         if sys.stdin.isatty():
             return getpass.getpass("The text to remove: ")
-        secret = sys.stdin.read(LONGEST_SECRET + 1).strip("\r\n")
+        secret = sys.stdin.read(MAX_SECRET_LENGTH + 1).strip("\r\n")
         secret.encode()
     except (UnicodeError, EOFError):
         raise CommandError("Give the secret on standard input, as UTF-8 text.") from None
-    if len(secret) > LONGEST_SECRET or "\x00" in secret:
-        raise CommandError(f"The secret must be text of at most {LONGEST_SECRET:,} characters.")
+    if len(secret) > MAX_SECRET_LENGTH or "\x00" in secret:
+        raise CommandError(f"The secret must be text of at most {MAX_SECRET_LENGTH:,} characters.")
     return secret
 
 

@@ -3,10 +3,10 @@ from typing import Any
 from django.core.management import CommandParser
 from django.utils import timezone
 
-from dashboard import times
 from dashboard.management.base import GatewayCommand
-from dashboard.situation import situation_of
 from dashboard.status import status
+from dashboard.ui import times
+from dashboard.ui.situation import situation_of
 from deliveries import feeds
 from deliveries.models import Endpoint
 

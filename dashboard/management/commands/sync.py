@@ -8,11 +8,12 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from accounts import credentials
 from dashboard.management.base import GatewayCommand
-from deliveries import account, feeds
+from deliveries import feeds
+from deliveries.mirror import account
 from deliveries.tokens import shell_token
+from gateway.feeds.passes import Outcome
+from gateway.feeds.walker import Walk
 from gateway.models import Feed
-from gateway.passes import Outcome
-from gateway.walker import Walk
 
 
 class Command(GatewayCommand):

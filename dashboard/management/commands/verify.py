@@ -9,8 +9,8 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from auditlog.bundles import archive, checking
-from auditlog.faults import BrokenTrailError
-from auditlog.signing import PublicKeys
+from auditlog.trail.faults import BrokenTrailError
+from auditlog.trail.signing import PublicKeys
 from dashboard.sentences import proof
 
 
@@ -52,7 +52,7 @@ class Command(BaseCommand):
         keys = PublicKeys.ours()
         # A key from the data folder may be one that a stray command made, and that signs nothing.
         if settings.INSTALLED_APPS:
-            from auditlog import checkpoints
+            from auditlog.trail import checkpoints
 
             last = checkpoints.latest()
             if last and not keys.signer_of(last.message, last.signature):

@@ -1,0 +1,1 @@
+"""The mirrors of the gateway's action log and request log."""

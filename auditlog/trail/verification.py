@@ -1,0 +1,119 @@
+"""Checking the whole trail: its chain, its checkpoints and its triggers."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import msgspec
+from django.db import connection
+
+from auditlog.models import Entry, Head
+from auditlog.trail import chain, checkpoints, trail, triggers
+from auditlog.trail.faults import BrokenTrailError, Fault, Kind
+from auditlog.trail.signing import Checkpoint, PublicKeys
+from db.batching import batched
+
+BATCH = 500
+
+
+class Report(msgspec.Struct):
+    entries: int
+    signed_through: int
+    fault: Fault | None
+    missing_triggers: list[str]
+    is_folder_behind: bool
+
+    @property
+    def has_passed(self) -> bool:
+        return not (self.fault or self.missing_triggers)
+
+
+def verify() -> Report:
+    """Takes no lock: the trail may grow meanwhile."""
+    keys = PublicKeys.ours()
+    # A checkpoint reaches the folder first, so in this order a new one can't make it look behind.
+    inside = _compare(checkpoints.in_database(), keys)
+    outside = _compare(checkpoints.in_folder(), keys)
+    entries = trail.last_number()  # any that come later may not be reached
+    in_chain = _chain_fault(keys) or _end_fault()
+    mismatch = min(filter(None, [inside.mismatch, outside.mismatch]), default=None)
+    fault = in_chain or inside.forgery or outside.forgery
+    signed_through = max(inside.matched, outside.matched)
+    if mismatch:
+        signed_through = _last_match_before(mismatch, keys)
+        # A break in the chain names one entry, where a checkpoint can only name a stretch.
+        if in_chain is None or in_chain.entry > mismatch:
+            fault = _mismatch_fault(mismatch, signed_through)
+    return Report(
+        entries=entries,
+        signed_through=signed_through,
+        fault=fault,
+        missing_triggers=triggers.missing(connection),
+        is_folder_behind=not mismatch and outside.matched < inside.matched,
+    )
+
+
+def _chain_fault(keys: PublicKeys) -> Fault | None:
+    scrubbed = scrubbed_digests(keys)
+    try:
+        fault = chain.first_fault(trail.links(), scrubbed)
+    except BrokenTrailError as error:
+        return error.fault
+    # A body that was scrubbed during the check looks like one that was edited.
+    return _chain_fault(keys) if fault and scrubbed != scrubbed_digests(keys) else fault
+
+
+def scrubbed_digests(keys: PublicKeys) -> dict[int, str]:
+    scrubs = Entry.objects.ours().filter(action=chain.SCRUBBED).order_by("number")
+    return chain.scrubbed_digests(scrubs.values_list("body", flat=True), keys)
+
+
+def _end_fault() -> Fault | None:
+    """The head moves with each append, so reading it on both sides allows for one in between."""
+    before, last, after = _head(), trail.last_number(), _head()
+    if last < before:
+        return Fault(Kind.CUT_OFF, last + 1, before)
+    return Fault(Kind.INSERTED, after + 1) if last > after else None
+
+
+def _head() -> int:
+    return Head.objects.values_list("number", flat=True).first() or 0
+
+
+@dataclass
+class Comparison:
+    matched: int = 0
+    """The last entry that a checkpoint vouches for."""
+
+    mismatch: int | None = None
+    """The first that one contradicts."""
+
+    forgery: Fault | None = None
+
+
+def _compare(kept: Iterator[Checkpoint], keys: PublicKeys) -> Comparison:
+    found = Comparison()
+    for batch in batched(kept, BATCH):
+        entries = Entry.objects.filter(number__in={each.number for each in batch})
+        hashes = dict(entries.values_list("number", "hash"))
+        for each in batch:
+            if not keys.signer_of(each.message, each.signature):
+                found.forgery = found.forgery or Fault(Kind.FORGED, each.number)
+            elif hashes.get(each.number) == each.hash:
+                found.matched = max(found.matched, each.number)
+            else:
+                found.mismatch = min(found.mismatch or each.number, each.number)
+    return found
+
+
+def _last_match_before(mismatch: int, keys: PublicKeys) -> int:
+    places: Iterable[Iterator[Checkpoint]] = checkpoints.in_database(), checkpoints.in_folder()
+    return max(
+        _compare((each for each in kept if each.number < mismatch), keys).matched for kept in places
+    )
+
+
+def _mismatch_fault(mismatch: int, signed_through: int) -> Fault:
+    last = trail.last_number()
+    if last < mismatch:
+        return Fault(Kind.CUT_OFF, last + 1, mismatch)
+    return Fault(Kind.REWRITTEN, signed_through + 1, mismatch)

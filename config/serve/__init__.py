@@ -1,0 +1,1 @@
+"""The one-machine server and the demo."""

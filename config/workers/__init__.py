@@ -1,0 +1,1 @@
+"""What Celery's workers and beat need beyond their settings."""

@@ -1,0 +1,1 @@
+"""The four lists: their filters, paging, counts and exports."""

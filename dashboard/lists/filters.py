@@ -1,0 +1,290 @@
+"""The lists' filters. Pages and `waybill export` share them, and so select the same rows."""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import cached_property, lru_cache
+from http import HTTPStatus
+from typing import Any, ClassVar, TypeVar
+
+from django import forms
+from django.conf import settings
+from django.db.models import Model, Q, QuerySet
+from django.forms.utils import flatatt
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.safestring import SafeString
+from django.utils.translation import get_language
+from django.utils.translation import gettext_lazy as _
+
+from auditlog.models import Request, Source
+from dashboard.forms.base import PlainForm
+from dashboard.forms.dates import Period, PeriodField
+from dashboard.search import ids
+from deliveries.causes import Cause
+from deliveries.models import Delivery, Endpoint, Status, Tally
+from deliveries.receipts import references
+from gateway.redaction import MASK
+
+M = TypeVar("M", bound=Model)
+
+ANY = [("", _("Any"))]
+MAX_TEXT_LENGTH = 500
+MAX_SCANNED = 50_000
+
+_has_trigram = re.compile(r"(?:[^\W_]|[\u0e01-\u0e4e]){3}").search  # \w leaves out Thai vowel marks
+_TOO_SHORT = _(
+    "Type three letters or digits in a row, or choose a shorter period. Less text than that can "
+    "be looked for in up to %(rows)s rows."
+)
+
+
+class LenientChoiceField(forms.ChoiceField):
+    def to_python(self, value: Any) -> str:
+        """In any letter case, and with stray spaces."""
+        text = str(value or "").strip()
+        if not text or self.valid_value(text):
+            return text
+        return next(
+            (key for key, _label in self.widget.choices if key.lower() == text.lower()), text
+        )
+
+
+def endpoint_choices() -> list[tuple[str, str]]:
+    return [(pk, Endpoint.name_of(pk)) for pk in settings.GATEWAY_ENDPOINTS]
+
+
+def endpoints_with_no_default() -> list[tuple[str, Any]]:
+    """Every endpoint gets the same events, so a wrong default would look plausible."""
+    choices = endpoint_choices()
+    return [("", _("Choose one")), *choices] if len(choices) > 1 else [*choices]
+
+
+def choice(label: Any, choices: Any) -> forms.ChoiceField:
+    every = (lambda: [*ANY, *choices()]) if callable(choices) else [*ANY, *choices]
+    return LenientChoiceField(label=label, choices=every, required=False)
+
+
+def text(label: Any) -> forms.CharField:
+    return forms.CharField(label=label, required=False, max_length=MAX_TEXT_LENGTH)
+
+
+def http_status() -> forms.IntegerField:
+    return forms.IntegerField(label=_("HTTP status"), required=False, min_value=100, max_value=599)
+
+
+class PeriodForm(PlainForm):
+    since = PeriodField(label=_("From"), required=False)
+    until = PeriodField(label=_("To"), required=False)
+
+    def clean(self) -> dict[str, Any]:
+        since: Period | None = self.cleaned_data.get("since")
+        until: Period | None = self.cleaned_data.get("until")
+        if since and until and since.start >= until.end:
+            self.add_error("until", _("This is before the start."))
+        return self.cleaned_data
+
+
+class Filter(PeriodForm):
+    time_field = "created_at"
+    lookups: ClassVar[Mapping[str, str]] = {}
+    searched: ClassVar[list[str]] = []
+    tabs: ClassVar[set[str]] = set()
+    unoffered: ClassVar[set[str]] = set()  # the page carries them, but has no control for them
+    # The model, and those of the filters that look for their text anywhere in a column of it.
+    model: ClassVar[type[Model]]
+    free_text: ClassVar[set[str]] = set()
+
+    def clean(self) -> dict[str, Any]:
+        """No index can find under three characters, so that takes a look at every row."""
+        super().clean()
+        chosen = self.chosen
+        short = {name for name in self.free_text & chosen.keys() if not _has_trigram(chosen[name])}
+        if short and not self.errors:
+            rest = {name: chosen[name] for name in chosen.keys() - short - self.tabs}
+            if self._narrow(self.model._default_manager.all(), rest)[MAX_SCANNED:].exists():
+                self.add_error(min(short), _TOO_SHORT % {"rows": f"{MAX_SCANNED:,}"})
+        return self.cleaned_data
+
+    def select(self, rows: QuerySet[M], *, ignoring: Collection[str] = ()) -> QuerySet[M]:
+        """No rows at all while a filter is wrong: the page shows its error instead."""
+        if not self.is_valid():
+            return rows.none()
+        chosen = {name: value for name, value in self.chosen.items() if name not in ignoring}
+        return self._narrow(rows, chosen)
+
+    def _narrow(self, rows: QuerySet[M], chosen: dict[str, Any]) -> QuerySet[M]:
+        return rows.filter(*(self.condition(name, value) for name, value in chosen.items()))
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value}
+
+    @cached_property
+    def narrowed(self) -> int:
+        """How many filters are set, beyond those that the page shows as tabs."""
+        return len(self.chosen.keys() - self.tabs)
+
+    @property
+    def controls(self) -> list[SafeString]:
+        """Each field's label and widget. The blank ones, which most are, are drawn only once."""
+        varies_with = get_language(), *endpoint_choices()
+        return [
+            self._control(name)
+            if self.data.get(name) or name in self.errors
+            else _blank_control(type(self), name, *varies_with)
+            for name in self.fields
+        ]
+
+    def _control(self, name: str) -> SafeString:
+        field, errors = self.fields[name], self.errors.get(name)
+        choices = list(getattr(field, "choices", []))
+        attributes = {"id": f"id_{name}", "name": name, **field.widget.attrs}
+        if errors:
+            attributes |= {"aria-invalid": "true", "aria-describedby": f"id_{name}_error"}
+        context = {
+            "name": name,
+            "label": field.label,
+            "value": (self.cleaned_data if choices else self.data).get(name) or "",
+            "choices": choices,
+            "attributes": flatatt(attributes),
+            "errors": errors,
+            "is_hidden": name in self.tabs | self.unoffered and not errors,
+        }
+        return render_to_string("parts/control.html", context)
+
+    def condition(self, name: str, value: Any) -> Q:
+        match name:
+            case "since":
+                return Q((f"{self.time_field}__gte", value.start))
+            case "until":
+                return Q((f"{self.time_field}__lt", value.end))
+            case "q":
+                found = [(f"{field}__icontains", value) for field in self.searched]
+                return Q(*found, _connector=Q.OR)
+            case _:
+                return Q((self.lookups.get(name, name), value))
+
+
+@lru_cache(maxsize=256)
+def _blank_control(form: type[Filter], name: str, *varies_with: object) -> SafeString:
+    return form({})._control(name)
+
+
+def any_id_in(column: str, typed: str) -> Q:
+    """For an indexed column of ids: any id in the text, in any letter case."""
+    return Q((f"{column}__in", [typed, *ids.spellings(ids.candidates(typed))]))
+
+
+class EventFilter(Filter):
+    """For the lists whose rows are about an event."""
+
+    def condition(self, name: str, value: Any) -> Q:
+        if name == "event_type":
+            return Q(event_type__in=self.event_types)
+        return super().condition(name, value)
+
+    @cached_property
+    def event_types(self) -> list[str]:
+        """The type that was typed, or else its family: `deposit` is every `deposit.…`."""
+        typed = self.cleaned_data.get("event_type", "")
+        if not typed:
+            return []
+        same = [each for each in self._types if each.lower() == typed.lower()]
+        part = f".{typed.lower().strip('.*')}."
+        return sorted(same or [each for each in self._types if part in f".{each.lower()}."])
+
+    @property
+    def is_type_widened(self) -> bool:
+        typed = self.cleaned_data.get("event_type", "").lower()
+        return any(each.lower() != typed for each in self.event_types)
+
+    @cached_property
+    def _types(self) -> set[str]:
+        """There are few types, and the tallies list them, so no row's type is searched."""
+        return set(Tally.objects.values_list("event_type", flat=True))
+
+    @cached_property
+    def named_events(self) -> list[str]:
+        """The events that the text names, by their id, a delivery's or a reference."""
+        typed = self.cleaned_data.get("q", "")
+        if not ids.words_in(typed):
+            return []
+        rows = Delivery.objects.filter(any_id_in("event_id", typed) | any_id_in("pk", typed))
+        referred = references.matching(ids.candidates(typed)).exclude(text__contains=MASK)
+        return sorted(
+            {
+                *rows.values_list("event_id", flat=True),
+                *referred.values_list("event_id", flat=True),
+            }
+        )
+
+
+class DeliveryFilter(EventFilter):
+    status = choice(_("Status"), Status.choices)
+    endpoint = choice(_("Endpoint"), endpoint_choices)
+    event_type = text(_("Event type"))
+    cause = choice(_("Cause"), Cause.choices)
+    response_status = http_status()
+    q = text(_("Text"))
+
+    field_order = ["status", "endpoint", "event_type", "cause", "response_status", "q"]
+    searched = ["error", "response_body_excerpt"]
+    tabs = {"status"}
+    model = Delivery
+    free_text = {"q"}
+
+    def condition(self, name: str, value: Any) -> Q:
+        if name == "q" and self.named_events:
+            return Q(event_id__in=self.named_events)
+        condition = super().condition(name, value)
+        if name == "q":
+            types = [each for each in self._types if value.lower() in each.lower()]
+            return condition | Q(event_type__in=types)
+        # These two indexes leave out the usual, and SQLite uses them only if the query does too.
+        if name == "cause":
+            return condition & ~Q(cause="")
+        if name == "response_status" and value != HTTPStatus.OK:
+            return condition & ~Q(response_status=HTTPStatus.OK.value)
+        return condition
+
+
+class WaitingFilter(EventFilter):
+    endpoint = choice(_("Endpoint"), endpoint_choices)
+    event_type = text(_("Event type"))
+    q = text(_("Id"))
+
+    field_order = ["endpoint", "event_type", "q"]
+    time_field = "since"
+
+    def _narrow(self, rows: Any, chosen: dict[str, Any]) -> Any:
+        return super()._narrow(rows.unexpired(timezone.now()), chosen)
+
+    def condition(self, name: str, value: Any) -> Q:
+        if name == "q":
+            return Q(event_id__in=self.named_events) | any_id_in("event_id", value)
+        return super().condition(name, value)
+
+
+class RequestFilter(Filter):
+    request_id = text(_("Request id"))
+    source = choice(_("Source"), Source.choices)
+    path = text(_("Path"))
+    status = http_status()
+    error_code = text(_("Error code"))
+
+    field_order = ["request_id", "source", "path", "status", "error_code"]
+    lookups = {"path": "path__icontains"}
+    model = Request
+    free_text = {"path"}
+
+    def _narrow(self, rows: QuerySet[M], chosen: dict[str, Any]) -> QuerySet[M]:
+        """Our routine reads would drown the rest, so they are found only by their id."""
+        rows = super()._narrow(rows, chosen)
+        return rows if "request_id" in chosen else rows.filter(is_routine__in=[False])
+
+    def condition(self, name: str, value: Any) -> Q:
+        if name == "request_id":
+            return any_id_in(name, value)
+        if name == "error_code":
+            return Q(error_code__in={value, value.lower(), value.upper()})
+        return super().condition(name, value)

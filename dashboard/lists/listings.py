@@ -1,0 +1,78 @@
+"""The four lists."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+
+from accounts.roles import Ability
+from auditlog.models import Entry, Request
+from dashboard.forms.audit import AuditFilter
+from dashboard.lists import rows
+from dashboard.lists.filters import DeliveryFilter, Filter, RequestFilter, WaitingFilter
+from deliveries.models import Delivery, WaitingEvent
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One of the lists. Its page and its export both select rows through this."""
+
+    ability: Ability
+    form: type[Filter]
+    every: QuerySet[Any]
+    columns: Sequence[str]  # of its export
+    shown: Sequence[str]  # the columns that its page reads
+    cells: Callable[[Sequence[Any]], rows.Cells]
+    ascending: bool = False
+    is_trail: bool = False
+
+    @cached_property
+    def as_shown(self) -> QuerySet[Any, Any]:
+        return self.every.values_list(*self.shown, named=True)
+
+
+LISTINGS = {
+    "deliveries": Listing(
+        Ability.READ,
+        DeliveryFilter,
+        Delivery.objects.all(),
+        (
+            *("id", "endpoint_id", "event_id", "event_type", "status", "attempt", "resend"),
+            *("created_at", "last_attempt_at", "next_retry_at", "response_status"),
+            *("response_body_excerpt", "duration_ms", "error"),
+        ),
+        rows.DELIVERY,
+        rows.deliveries,
+    ),
+    "needs-action": Listing(
+        Ability.READ,
+        WaitingFilter,
+        WaitingEvent.objects.unhandled().stopped(),
+        ("event_id", "endpoint_id", "event_type", "since", "status", "delivery_id"),
+        rows.WAITING,
+        rows.waiting_events,
+        ascending=True,
+    ),
+    "actions": Listing(
+        Ability.READ_AUDIT,
+        AuditFilter,
+        Entry.objects.current(),
+        (
+            *("number", "source", "gateway_id", "occurred_at", "recorded_at", "actor_id"),
+            *("actor_name", "action", "target", "request_id", "revises", "hash", "body"),
+        ),
+        rows.ENTRY,
+        rows.entries,
+        is_trail=True,
+    ),
+    "requests": Listing(
+        Ability.READ,
+        RequestFilter,
+        Request.objects.all(),
+        ("request_id", "source", "created_at", "method", "path", "status", "error_code", "body"),
+        rows.REQUEST,
+        rows.requests,
+    ),
+}

@@ -1,0 +1,1 @@
+"""The search box: ids, order numbers and times in pasted text, and what they find."""

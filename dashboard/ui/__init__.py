@@ -1,0 +1,1 @@
+"""What pages share: their context, charts and the wording of times."""

@@ -1,0 +1,1 @@
+"""The pages of an outage: endpoints, incidents, recovery, replays and reconciling."""

@@ -1,0 +1,1 @@
+"""The pages where support finds an event and resends it."""

@@ -1,0 +1,1 @@
+"""Resends and replay slices on their way to the gateway, each sent exactly once."""

@@ -1,0 +1,153 @@
+"""What an endpoint's trouble amounts to: the events that wait, and why their attempts fail.
+
+In an outage this means counting thousands of rows, so it is done in the background and kept.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import msgspec
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q
+
+from deliveries import schedule
+from deliveries.causes import FIXES, Cause
+from deliveries.health import disabled_periods
+from deliveries.health.rules import assess
+from deliveries.models import Endpoint, Status
+from deliveries.models.mirror import attempts_made
+
+CAUSES_LOOKBACK = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class Backlog:
+    events: int = 0
+    retrying: int = 0
+    failed: int = 0
+    canceled: int = 0
+    reversals: int = 0
+    oldest: datetime | None = None
+
+    @property
+    def stopped(self) -> int:
+        return self.failed + self.canceled
+
+
+@dataclass(frozen=True)
+class CauseCount:
+    cause: Cause
+    deliveries: int
+    status: int | None  # if they all gave the same one
+
+    @property
+    def fix(self) -> str:
+        return str(FIXES[self.cause])
+
+
+@dataclass(frozen=True)
+class Retries:
+    waiting_for: list[int] = field(default_factory=list)  # each of the 11 attempts
+    next_at: datetime | None = None
+    all_by: datetime | None = None
+    first_runs_out_at: datetime | None = None
+    unscheduled: int = 0  # the gateway gives no time for their next attempt
+
+
+@dataclass(frozen=True)
+class Damage:
+    backlog: Backlog = Backlog()
+    causes: list[CauseCount] = field(default_factory=list)
+    retries: Retries = Retries()
+    # Of the times when it was disabled, and that no replay has yet been seen to cover:
+    blind_since: datetime | None = None
+    invisible: int = 0  # an estimate
+
+    @property
+    def needs_recovery(self) -> bool:
+        return bool(self.backlog.stopped or self.blind_since)
+
+
+def kept(endpoint: Endpoint) -> Damage:
+    return msgspec.convert(endpoint.damage, Damage)
+
+
+def take_stock(endpoint: Endpoint, now: datetime) -> Damage:
+    """Counts afresh, and keeps the result."""
+    since = (
+        assess(endpoint.facts, now).down_since or now + endpoint.facts.clock_lead - CAUSES_LOOKBACK
+    )
+    gaps = disabled_periods.Periods(endpoint, now).open
+    damage = Damage(
+        backlog=backlog(endpoint, now),
+        causes=_causes(endpoint, since),
+        retries=_retries(endpoint),
+        blind_since=gaps[0].start if gaps else None,
+        invisible=disabled_periods.estimate(endpoint, gaps, now),
+    )
+    endpoint.damage = msgspec.to_builtins(damage)
+    endpoint.save(update_fields=["damage"])
+    return damage
+
+
+def backlog(endpoint: Endpoint, now: datetime) -> Backlog:
+    return Backlog(
+        **endpoint.waiting.backlog(now).aggregate(
+            events=Count("pk"),
+            retrying=Count("pk", filter=Q(status=Status.PENDING)),
+            failed=Count("pk", filter=Q(status=Status.FAILED)),
+            canceled=Count("pk", filter=Q(status=Status.CANCELED)),
+            reversals=Count("pk", filter=Q(event_type__endswith=".reversed")),
+            oldest=Min("since", filter=Q(is_dated=True)),
+        )
+    )
+
+
+def _causes(endpoint: Endpoint, since: datetime) -> list[CauseCount]:
+    """The rows of events that have yet to arrive, by why they failed, the commonest first."""
+    groups = (
+        endpoint.deliveries.undelivered()
+        .filter(last_attempt_at__gte=since)
+        .filter(Exists(endpoint.waiting.filter(event_id=OuterRef("event_id"))))
+        .values_list("cause")
+        .annotate(
+            count=Count("pk"),
+            answered=Count("response_status"),
+            low=Min("response_status"),
+            high=Max("response_status"),
+        )
+        .order_by("-count", "cause")
+    )
+    return [
+        CauseCount(Cause(cause), count, low if low == high and answered == count else None)
+        for cause, count, answered, low, high in groups
+    ]
+
+
+def _retries(endpoint: Endpoint) -> Retries:
+    pending = endpoint.deliveries.filter(status=Status.PENDING, is_unlisted=False)
+    groups = pending.values_list("attempt").annotate(
+        Count("pk"),
+        Count("last_attempt_at"),
+        Count("next_retry_at"),
+        Min("last_attempt_at"),
+        Min("next_retry_at"),
+        Max("next_retry_at"),
+    )
+    counts: Counter[int] = Counter()
+    retries, ends, unscheduled = [], [], 0
+    for attempt, rows, tried, scheduled, last_at, soonest, latest in groups:
+        unscheduled += rows - scheduled
+        made = min(attempts_made(Status.PENDING, attempt, last_at), schedule.ATTEMPTS - 1)
+        counts[made] += tried
+        counts[0] += rows - tried
+        if soonest:
+            retries += [soonest, latest]
+            ends.append(soonest + schedule.wait_between(made + 1, schedule.ATTEMPTS))
+    return Retries(
+        waiting_for=[counts[made] for made in range(schedule.ATTEMPTS)],
+        next_at=min(retries, default=None),
+        all_by=max(retries, default=None),
+        first_runs_out_at=min(ends, default=None),
+        unscheduled=unscheduled,
+    )

@@ -1,0 +1,1 @@
+"""What the merchant's handler recorded, and reconciling that with the mirror."""

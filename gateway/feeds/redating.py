@@ -1,0 +1,64 @@
+"""Mending what a feed stored under a clock that has since been set back.
+
+A stored time in the future does not say which clock was wrong, the earlier one or the present. So
+before a pass only those are changed whose change is safe either way: more is read, and less is
+claimed. Records of the past are changed once the gateway's clock agrees that they lie ahead.
+"""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.db.models import Max
+
+from gateway.clock import MAX_DRIFT, is_ahead
+from gateway.feeds.mirror import Mirror
+from gateway.models import Feed
+
+EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def before_reading(feed: Feed, now: datetime) -> dict[str, Any]:
+    """The changes to the feed's row after which none of its marks is in the future."""
+    changes: dict[str, Any] = {}
+    for name in ("error_at", "failing_since", "walked_at"):
+        if is_ahead(getattr(feed, name), now):
+            changes[name] = now
+    if is_ahead(feed.watched_since, now) and not feed.stored_at:
+        changes["watched_since"] = now
+    if is_ahead(feed.walk_started_at, now):
+        changes["walk_started_at"] = None
+    if feed.round and is_ahead(feed.round.started_at, now):
+        changes["catch_up"] = None
+
+    head_read_at = feed.head_read_at
+    if is_ahead(feed.head_read_at, now) or is_ahead(feed.overlap_read_at, now):
+        head_read_at = _surely_read_up_to(feed, now)
+        changes["head_read_at"] = changes["overlap_read_at"] = head_read_at or EPOCH
+        changes["overlap_due_at"] = changes["catch_up"] = None
+    if is_ahead(feed.fresh_at, now):
+        stale_at = now - feed.stale_after - timedelta(seconds=1)
+        changes["overlap_due_at"] = None
+        changes["fresh_at"] = head_read_at and min(head_read_at, stale_at)
+    return changes
+
+
+def after_a_reply(feed: Feed, mirror: Mirror[Any], now: datetime) -> dict[str, Any]:
+    """Brings records of the past back to `now`, and gives the changes to the feed's row."""
+    if not is_ahead(feed.stored_at, now):
+        return {"stored_at": max(feed.stored_at or now, now)}
+    ahead = now + MAX_DRIFT
+    mirror.redate(now)
+    feed.bookmarks.filter(saved_at__gt=ahead).update(saved_at=now)
+    feed.set_aside.filter(first_seen_at__gt=ahead).update(first_seen_at=now)
+    feed.set_aside.filter(seen_at__gt=ahead).update(seen_at=now)
+    names = ("stored_at", "watched_since", "complete_since", "set_aside_at", "cursor_refused_at")
+    return {name: now for name in names if is_ahead(getattr(feed, name), now)}
+
+
+def _surely_read_up_to(feed: Feed, now: datetime) -> datetime | None:
+    """By the gateway's own dates. An unfinished catch-up may have left a hole anywhere."""
+    if feed.catch_up:
+        return None
+    passed = feed.bookmarks.filter(created_at__lte=now)
+    latest: datetime | None = passed.aggregate(at=Max("created_at"))["at"]
+    return latest

@@ -1,0 +1,111 @@
+"""Whatever really happened, a verdict is true of it."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deliveries.models.reconcile_report import Reason
+from deliveries.receipts.compact import Timeline
+from deliveries.receipts.fetched import Event, Fetched
+from deliveries.receipts.traces import Fate, Trace
+from deliveries.receipts.verdicts import Evidence, Strays, judge
+from tests.support.world import DAY, START
+
+FATES = {"retrying": Fate.RETRYING, "stopped": Fate.STOPPED}
+TRUTHS = ["received", "received", "retrying", "stopped", "undelivered", "lost"]
+
+# What became of each event, and the seconds since the one before. Many share an instant.
+histories = st.lists(
+    st.tuples(st.sampled_from(TRUTHS), st.sampled_from([0, 0, 1, 90])), max_size=14
+)
+ages = st.sampled_from([DAY, 10 * DAY, 40 * DAY])
+
+
+def stage(history, *, listed=range(0), is_fresh=True):
+    truth, at, named, strays = {}, START, [], []
+    received, dated, fetched = Timeline(), Timeline(), Fetched()
+    for sequence, (what, wait) in enumerate([("received", 0), *history, ("received", 1)], 1):
+        truth[sequence], event_id = what, f"evt_{sequence * 7919 % 101}"
+        at += timedelta(seconds=wait)
+        trace = Trace(event_id, FATES[what], at) if what in FATES else None
+        is_listed = what != "lost" and sequence in listed
+        if is_listed:
+            fetched.created.add(sequence, at)
+        if what == "received":
+            received.add(sequence, None)
+        elif is_listed:
+            named.append((Event(event_id, sequence, "", at), trace))
+        elif trace:
+            strays.append(trace)
+        if what == "received" or (trace and is_listed):
+            dated.add(sequence, at)
+    fetched.add_reply(fetched.created)
+    return truth, Evidence(
+        received=received,
+        fetched=fetched,
+        dated=dated,
+        named=named,
+        strays=Strays(strays),
+        fresh_at=at + DAY if is_fresh else None,
+    )
+
+
+def gaps_of(evidence, now):
+    return list(judge(evidence, now)[0])
+
+
+def verdicts(gaps):
+    return [(n, gap.reason.verdict) for gap in gaps for n in range(gap.first, gap.last + 1)]
+
+
+@settings(max_examples=500)
+@given(histories, ages, st.integers(0, 17), st.integers(0, 17))
+def test_each_missing_sequence_gets_one_verdict_and_none_is_false(history, age, start, stop):
+    truth, evidence = stage(history, listed=range(start, stop))
+    gaps = gaps_of(evidence, START + age)
+    assert [n for n, _ in verdicts(gaps)] == [n for n, what in truth.items() if what != "received"]
+    for gap in gaps:
+        facts = {truth[n] for n in range(gap.first, gap.last + 1)}
+        if gap.reason is Reason.PARTLY_STOPPED:
+            assert "stopped" in facts
+        elif gap.reason is Reason.EXPIRED:
+            assert age > 30 * DAY
+            assert "retrying" not in facts
+        elif gap.reason.verdict != "unknown":
+            assert facts == {gap.reason.verdict}
+        if gap.reason is Reason.LOST:
+            assert age > 4 * DAY
+            assert start < gap.first <= gap.last < stop - 1
+
+
+@given(histories, ages, st.integers(0, 17), st.integers(0, 17))
+def test_each_event_with_a_delivery_is_listed_once_and_counted_once(history, age, start, stop):
+    truth, evidence = stage(history, listed=range(start, stop))
+    gaps, events = judge(evidence, START + age)
+    listed = [pk for gap in gaps for pk in gap.event_ids] + [each.event_id for each in events]
+    assert len(set(listed)) == len(listed)
+    assert set(listed) >= {f"evt_{n * 7919 % 101}" for n, what in truth.items() if what in FATES}
+    assert all(each.may_be_in_gap for each in events)
+
+
+@given(histories)
+def test_with_all_the_events_nothing_is_left_unknown(history):
+    truth, evidence = stage(history, listed=range(99))
+    missing = [(n, what) for n, what in truth.items() if what != "received"]
+    assert verdicts(gaps_of(evidence, START + 10 * DAY)) == missing
+
+
+@given(histories, ages, st.integers(0, 17))
+def test_without_a_fresh_mirror_everything_is_unknown(history, age, stop):
+    _, evidence = stage(history, listed=range(stop), is_fresh=False)
+    assert {gap.reason for gap in gaps_of(evidence, START + age)} <= {Reason.STALE}
+
+
+def test_an_event_newer_than_all_that_is_mirrored_may_yet_get_its_delivery():
+    _, evidence = stage([("undelivered", 0)], listed=range(99))
+    dated = Timeline()
+    dated.add(1, START)
+    evidence = replace(evidence, dated=dated, fresh_at=START)
+    assert [gap.reason for gap in gaps_of(evidence, START)] == [Reason.NOT_YET_MIRRORED]
