@@ -7,10 +7,11 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 
-from accounts import credentials, people, provider
+from accounts import credentials, people
 from accounts.models import Credential, Person
-from accounts.provider import Claims, SignInError, Tokens
 from accounts.roles import roles_among
+from accounts.sign_in import provider
+from accounts.sign_in.provider import Claims, SignInError, Tokens
 from accounts.signals import acted
 
 _ONCE_FOR_EACH_ROLE = Person.objects.filter(is_active=True).annotate(group=F("groups__name"))

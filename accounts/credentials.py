@@ -13,9 +13,14 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts import provider, transport
 from accounts.models import Credential, Person
-from accounts.provider import GrantRefusedError, ProviderUnavailableError, SignInError, Tokens
+from accounts.sign_in import provider, transport
+from accounts.sign_in.provider import (
+    GrantRefusedError,
+    ProviderUnavailableError,
+    SignInError,
+    Tokens,
+)
 from accounts.signals import acted
 
 RENEW_EARLY = timedelta(seconds=30)

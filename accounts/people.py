@@ -13,16 +13,17 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts import credentials, provider
+from accounts import credentials
 from accounts.models import SYSTEM, Actor, Credential, Person
-from accounts.provider import (
+from accounts.roles import Ability, Role, roles_among
+from accounts.sign_in import provider
+from accounts.sign_in.provider import (
     Claims,
     GrantRefusedError,
     ProviderUnavailableError,
     SignInError,
     Tokens,
 )
-from accounts.roles import Ability, Role, roles_among
 from accounts.signals import acted
 
 ROLES_CLAIM_LIFE = timedelta(minutes=5)

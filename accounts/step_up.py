@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from accounts import credentials
 from accounts.models import Credential, Person
-from accounts.provider import CLOCK_SKEW, Claims, SignInError, Tokens
+from accounts.sign_in.provider import CLOCK_SKEW, Claims, SignInError, Tokens
 from accounts.signals import acted, stepped_up
 
 LIFE = timedelta(minutes=5)

@@ -1,10 +1,10 @@
 from celery import shared_task
 from django.core.management import call_command
 
-from accounts import oidc
+from accounts.sign_in import flows
 
 
 @shared_task
 def clear_sessions() -> None:
     call_command("clearsessions")
-    oidc.prune_flows()
+    flows.prune_flows()

@@ -19,10 +19,11 @@ from django.utils.translation import gettext_noop
 from django_htmx.http import HttpResponseClientRedirect, retarget
 from django_htmx.middleware import HtmxDetails
 
-from accounts import people, sign_outs
+from accounts import people
 from accounts.models import Person
-from accounts.provider import GrantRefusedError, SignInError
 from accounts.roles import Ability
+from accounts.sign_in import sign_outs
+from accounts.sign_in.provider import GrantRefusedError, SignInError
 from dashboard.forms import held_forms
 from dashboard.views.auth_flow import failure_page
 

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_noop
 
 from accounts import credentials
 from accounts.models import Credential, Person
-from accounts.provider import GrantRefusedError, SignInError
+from accounts.sign_in.provider import GrantRefusedError, SignInError
 from gateway.client import TokenSource
 from gateway.errors import Failure, NotSentError, describe
 

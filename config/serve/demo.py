@@ -106,8 +106,9 @@ def _settings(info: Any, folder: Path, base_url: str, sandbox_url: str) -> dict[
 
 def _admit_people(info: Any, sandbox_url: str) -> None:
     """Give the sandbox's people their roles on the first start, and connect the mirror."""
-    from accounts import credentials, people, provider
+    from accounts import credentials, people
     from accounts.models import SYSTEM, Person
+    from accounts.sign_in import provider
 
     # The sandbox takes a new port at each start, and its issuer moves with it.
     Person.objects.update(issuer=info["issuer"])

@@ -9,7 +9,8 @@ from django.core import checks
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from accounts import credentials, provider
+from accounts import credentials
+from accounts.sign_in import provider
 from dashboard.doctor.findings import Finding, failed, passed, unsure
 from dashboard.models import Heartbeat
 from dashboard.ui import times

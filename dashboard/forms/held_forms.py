@@ -16,8 +16,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
-from accounts import cookies
 from accounts.models import Person
+from accounts.sign_in import cookies
 from dashboard.forms.base import PlainForm
 from dashboard.models import HeldForm
 from dashboard.views.auth_flow import previous_page

@@ -11,9 +11,9 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views import View
 
-from accounts import oidc
-from accounts.provider import SignInError
 from accounts.roles import Ability
+from accounts.sign_in import flows
+from accounts.sign_in.provider import SignInError
 from accounts.step_up import StepUpRequiredError
 from dashboard.access import PersonRequest
 from dashboard.forms import held_forms
@@ -97,7 +97,7 @@ class ActionView(View):
         return render(self.request, self.template_name, context, status=status)
 
     def _step_up(self, form: PlainForm, data: QueryDict) -> HttpResponse:
-        to_provider = partial(oidc.begin, self.request, oidc.Purpose.STEP_UP)
+        to_provider = partial(flows.begin, self.request, flows.Purpose.STEP_UP)
         try:
             return held_forms.hold(self.request, self.form_class, data, to_provider)
         except SignInError as error:

@@ -8,11 +8,12 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from accounts import cookies, credentials, oidc, people, provider, sign_outs, step_up
+from accounts import credentials, people, step_up
 from accounts.models import Flow, Person
-from accounts.oidc import Purpose
-from accounts.provider import ProviderUnavailableError, SignInError
 from accounts.roles import Ability
+from accounts.sign_in import cookies, flows, provider, sign_outs
+from accounts.sign_in.flows import Purpose
+from accounts.sign_in.provider import ProviderUnavailableError, SignInError
 from dashboard.access import Anyone, PersonRequest, allow
 from dashboard.forms import held_forms
 from dashboard.forms.people import PasteForm
@@ -30,12 +31,12 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 
 @allow(Anyone.AT_ALL)
 def callback(request: HttpRequest) -> HttpResponse:
-    flow = oidc.take_flow(request)
+    flow = flows.take_flow(request)
     if flow is None:
         is_in = request.user.is_authenticated
         return redirect("overview") if is_in else render(request, "auth/failed.html", status=400)
     try:
-        oidc.finish(request, flow)
+        flows.finish(request, flow)
     except SignInError as error:
         response = _flow_failed(request, flow, error)
     except people.GrantNotRevokedError as error:

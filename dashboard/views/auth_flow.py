@@ -6,13 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from accounts import oidc
-from accounts.provider import SignInError
+from accounts.sign_in import flows
+from accounts.sign_in.provider import SignInError
 
 
-def begin(request: HttpRequest, purpose: oidc.Purpose, next_url: str) -> HttpResponse:
+def begin(request: HttpRequest, purpose: flows.Purpose, next_url: str) -> HttpResponse:
     try:
-        return oidc.begin(request, purpose, next_url)
+        return flows.begin(request, purpose, next_url)
     except SignInError as error:
         return failure_page(request, error, next_url, purpose=purpose, status=503)
 

@@ -17,8 +17,8 @@ from django.utils.translation import gettext_noop
 
 from accounts import people, step_up
 from accounts.models import Credential
-from accounts.provider import GrantRefusedError, SignInError
 from accounts.roles import Ability
+from accounts.sign_in.provider import GrantRefusedError, SignInError
 from deliveries.commands import lifecycle, quota, resends, restores
 from deliveries.models import Command, Slice
 from deliveries.models.commands import EXPIRED, EXPIRES_AFTER, KEY_LIFE, CommandQuerySet

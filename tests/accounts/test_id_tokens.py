@@ -8,8 +8,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from django.utils import timezone
 
-from accounts import people, provider
+from accounts import people
 from accounts.models import Flow, Person
+from accounts.sign_in import provider
 from tests.support.world import MINUTE, words
 
 KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))

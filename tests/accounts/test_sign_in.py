@@ -5,8 +5,9 @@ from django.core.management import CommandError
 from django.db import connection
 from django.utils import timezone
 
-from accounts import credentials, people, provider
+from accounts import credentials, people
 from accounts.models import SYSTEM, Credential, Person
+from accounts.sign_in import provider
 from auditlog.models import Entry
 from tests.support import programs
 from tests.support.world import HOUR, MINUTE, at_once, words

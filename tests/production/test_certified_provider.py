@@ -10,8 +10,9 @@ from django.conf import settings as django_settings
 from django.test import Client
 from django.utils import timezone
 
-from accounts import credentials, people, provider, step_up
+from accounts import credentials, people, step_up
 from accounts.models import SYSTEM, Credential, Person
+from accounts.sign_in import provider
 from auditlog.models import Entry
 from tests.production.shell import hidden_fields
 from tests.support import programs

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from accounts import provider, transport
+from accounts.sign_in import provider, transport
 
 
 def test_a_cookie_from_one_call_does_not_go_out_with_the_next(peer):

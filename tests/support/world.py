@@ -17,8 +17,9 @@ from django.test import Client
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from accounts import credentials, people, provider, step_up
+from accounts import credentials, people, step_up
 from accounts.models import SYSTEM, Credential
+from accounts.sign_in import provider
 from config.celery import app
 from dashboard.tasks import send_alerts
 from deliveries import tasks

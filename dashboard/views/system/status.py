@@ -7,8 +7,8 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from accounts import credentials, people
-from accounts.oidc import Purpose
 from accounts.roles import Ability
+from accounts.sign_in.flows import Purpose
 from dashboard.access import PersonRequest, allow
 from dashboard.alerts import channels, outbox, sending
 from dashboard.forms.actions import OnceForm

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 from django.core.management import call_command
 
-from accounts import provider
+from accounts.sign_in import provider
 
 LINE = re.compile(r"^(pass|fail|not enough data) +([^:\n]+): (.*(?:\n +.*)*)", re.MULTILINE)
 

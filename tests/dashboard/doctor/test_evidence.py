@@ -3,7 +3,8 @@
 import pytest
 from django.utils import timezone
 
-from accounts import provider, step_up
+from accounts import step_up
+from accounts.sign_in import provider
 from deliveries.models import Delivery
 from deliveries.periods import Window
 from deliveries.replays import plans

@@ -7,8 +7,9 @@ import pytest
 from django.core.management import CommandError
 from django.db import OperationalError, connection, transaction
 
-from accounts import credentials, people, provider
+from accounts import credentials, people
 from accounts.models import SYSTEM, Credential
+from accounts.sign_in import provider
 from deliveries.models import Command, Notice
 from tests.support.world import HOUR, MINUTE, at_once
 

@@ -13,7 +13,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts import transport
+from accounts.sign_in import transport
 
 CLOCK_SKEW = timedelta(seconds=60)
 DISCOVERY_SECONDS = 3600

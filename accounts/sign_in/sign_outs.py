@@ -9,7 +9,7 @@ from enum import StrEnum, auto
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from accounts import cookies
+from accounts.sign_in import cookies
 
 COOKIE = "signed_out"
 LIFE = timedelta(days=365)

@@ -11,10 +11,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from mozilla_django_oidc.utils import generate_code_challenge
 
-from accounts import cookies, people, provider, sign_outs, step_up
+from accounts import people, step_up
 from accounts.models import Flow, Person
-from accounts.provider import GrantRefusedError, ProviderUnavailableError, SignInError
 from accounts.roles import Ability
+from accounts.sign_in import cookies, provider, sign_outs
+from accounts.sign_in.provider import GrantRefusedError, ProviderUnavailableError, SignInError
 
 Purpose = Flow.Purpose
 
