@@ -6,11 +6,11 @@ from typing import Any
 from celery import Celery, signals
 
 from config.startup import load_settings, require_settings
-from config.workers import beat, celery_fixes
+from config.workers import beat, consumer, pool_patch
 
 settings = load_settings()
 
-celery_fixes.apply()
+pool_patch.apply()
 
 app = Celery("waybill")
 app.conf.update(
@@ -21,7 +21,7 @@ app.conf.update(
         if settings.REDIS_URL
         else {"polling_interval": 0.05}
     ),
-    # Left to itself, Celery accepts any certificate.
+    # By default, Celery accepts any certificate.
     broker_use_ssl=(
         settings.REDIS_URL.startswith("rediss://") and {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     ),
@@ -36,12 +36,13 @@ app.conf.update(
         "deliveries.tasks.send_command": {"queue": "commands"},
         "deliveries.tasks.sweep_commands": {"queue": "commands"},
     },
+    worker_consumer="config.workers.consumer:Consumer",
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=1,
     beat_scheduler="config.workers.beat:Scheduler",
     beat_schedule={
-        # A tick that waited longer than a few of its kind has been overtaken by them.
+        # A queued task expires after a few of its intervals, so an outage leaves no backlog.
         task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds + 30}}
         for task, seconds in {
             "deliveries.tasks.start_due_passes": 2,
@@ -62,6 +63,7 @@ app.conf.update(
 # Due at once, or a Waybill that has just started would report its own queues as silent.
 heartbeats = app.conf.beat_schedule["dashboard.tasks.start_heartbeats"]
 heartbeats["last_run_at"] = beat.NEVER
+app.steps["consumer"].add(consumer.DropUnstartedTasks)
 app.autodiscover_tasks()
 app.set_default()
 
@@ -74,4 +76,4 @@ def refuse_to_start_without_settings(**kwargs: Any) -> None:
 
 @signals.setup_logging.connect
 def leave_logging_to_django(**kwargs: Any) -> None:
-    """Celery sets up no logging of its own once this signal has a receiver."""
+    """Does nothing: Celery sets up no logging of its own once this signal has a receiver."""

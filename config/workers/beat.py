@@ -1,4 +1,4 @@
-"""Beat's scheduler, which goes on when the clock is put back."""
+"""Beat's scheduler, which keeps running when the clock is put back."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -9,13 +9,12 @@ NEVER = datetime.fromtimestamp(0, UTC)
 
 
 class Scheduler(beat.Scheduler):
-    """Celery's own would run nothing until the clock had caught up with each task's last run."""
+    """Makes a task due if its last run is in the future. Celery would wait for that time."""
 
     def tick(self, *args: Any, **kwargs: Any) -> float:
         now = datetime.now(UTC)
-        ahead = [entry for entry in self.schedule.values() if (entry.last_run_at or NEVER) > now]
-        for entry in ahead:
-            entry.last_run_at = NEVER
-        if ahead:
-            self.populate_heap()
+        for entry in self.schedule.values():
+            if entry.last_run_at and entry.last_run_at > now:
+                entry.last_run_at = NEVER
+                self.populate_heap()
         return super().tick(*args, **kwargs)

@@ -1,14 +1,11 @@
-import os
+import subprocess
+import sys
 import time
-from types import SimpleNamespace
 
 import pytest
 from celery import Celery
-from celery.concurrency.asynpool import AsynPool
-from kombu.asynchronous import Hub
 from redis import Redis
 
-import config.celery  # noqa: F401
 from tests.faults import services
 from tests.faults.installation import CELERY, Installation
 from tests.support.programs import wait_until
@@ -23,6 +20,22 @@ def errand(name):
     pathlib.Path(name).touch()
     while not pathlib.Path("go").exists():
         time.sleep(0.05)
+"""
+
+# What a pool does on reconnecting, when one of its two children has just died.
+RECONNECT = """
+import os
+from types import SimpleNamespace
+from celery.concurrency.asynpool import AsynPool
+from kombu.asynchronous import Hub
+
+pool, hub, (sentinel, other_end) = object.__new__(AsynPool), Hub(), os.pipe()
+live, dead = (SimpleNamespace(_popen=SimpleNamespace(sentinel=sentinel)) for _ in range(2))
+pool._track_child_process(dead, hub)
+pool._untrack_child_process(dead, hub)
+for child in (live, dead):
+    pool._track_child_process(child, hub)
+assert list(hub.readers) == [live._sentinel_poll]
 """
 
 
@@ -53,6 +66,7 @@ def test_a_worker_that_holds_an_unstarted_task_outlives_redis(tmp_path):
         send(url, "later")
         wait_until(lambda: (tmp_path / "later").exists() or worker.has_exited, 120)
         assert not worker.has_exited, worker.log.read_text()[-500:]
+        assert "UNABLE TO RESTORE" not in worker.log.read_text()
 
 
 @pytest.mark.slow
@@ -70,15 +84,17 @@ def test_a_worker_starts_without_the_greeting_during_which_losing_redis_would_ki
             assert broadcasts.get_message() is None
 
 
+def reconnect_pool(setup=""):
+    """In a process of its own, because this one's Celery may be patched already."""
+    command = [sys.executable, "-c", setup + RECONNECT]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
 def test_a_pool_that_reconnects_watches_its_live_children_and_not_one_that_just_died():
-    pool, hub, (sentinel, other_end) = object.__new__(AsynPool), Hub(), os.pipe()
-    live, dead = (SimpleNamespace(_popen=SimpleNamespace(sentinel=sentinel)) for _ in range(2))
-    pool._track_child_process(dead, hub)
-    pool._untrack_child_process(dead, hub)
-    for child in (live, dead):
-        pool._track_child_process(child, hub)
-    assert list(hub.readers) == [live._sentinel_poll]
-    pool._untrack_child_process(live, hub)
-    hub.close()
-    os.close(sentinel)
-    os.close(other_end)
+    result = reconnect_pool("import config.celery")
+    assert result.returncode == 0, result.stderr
+
+
+def test_celery_still_needs_the_pool_patch():
+    """When this fails, require the Celery that is installed and delete `pool_patch.py`."""
+    assert "ValueError: file descriptor is None" in reconnect_pool().stderr
