@@ -1,48 +1,61 @@
+from dataclasses import asdict
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import F
-from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 
-from accounts import credentials, people
-from accounts.models import Credential, Person
+from accounts import people, step_up
+from accounts.models import Flow, Person
 from accounts.roles import roles_among
 from accounts.sign_in import provider
-from accounts.sign_in.provider import Claims, SignInError, Tokens
-from accounts.signals import acted
-
-_ONCE_FOR_EACH_ROLE = Person.objects.filter(is_active=True).annotate(group=F("groups__name"))
+from accounts.sign_in.provider import Claims, SignInError
 
 
 class ProviderBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
-    """Knows people by subject rather than email, and keeps tokens only for those it accepts."""
+    """Adds what the library lacks: issuer and audience checks, refresh tokens and step-up.
 
-    def __init__(self) -> None:
-        """Django makes a backend for every request, so this must not wait for discovery."""
+    Sessions store this class's dotted path, so moving it would sign everyone out.
+    """
 
-    def authenticate(
-        self, request: HttpRequest | None, *, tokens: Tokens, claims: Claims, **kwargs: Any
-    ) -> Person:
-        claims = claims | provider.userinfo(tokens.access_token, claims["sub"])
-        with transaction.atomic():
-            person = people.recognise(claims)
-            if person.is_active:
-                if settings.OIDC_ROLES_CLAIM:
-                    people.take_roles_from(claims, person)
-                credentials.keep(person, Credential.Kind.SIGN_IN, tokens)
-            action = "person.signed_in" if person.is_active else "person.refused"
-            acted.send(Person, actor=person, action=action)
-        if not person.is_active:
-            raise SignInError(_("Your access has been switched off. Ask an admin."))
+    get_settings = staticmethod(provider.library_setting)
+
+    def get_token(self, payload: dict[str, str]) -> dict[str, Any]:
+        """Redeems the code as a refresh token is redeemed, with limits on time and size."""
+        provider.check_callback_issuer(self.request.GET.get("iss"))
+        grant = {name: payload[name] for name in ("grant_type", "code", "code_verifier")}
+        self.tokens = provider.exchange(grant | {"redirect_uri": provider.redirect_uri()})
+        return asdict(self.tokens)
+
+    def verify_token(self, token: str, **kwargs: Any) -> Claims:
+        """Replaces the library's check, which ignores the issuer, audience and clock skew."""
+        claims = provider.verify(token)
+        if claims.get("nonce") != kwargs["nonce"]:
+            raise SignInError(_("The provider's ID token belongs to another sign-in."))
+        return claims
+
+    def get_or_create_user(self, access_token: str, id_token: str, payload: Claims) -> Person:
+        """Stores the tokens for the flow's purpose. Only a sign-in can change who is signed in."""
+        flow = self.request.flow
+        if flow.purpose == Flow.Purpose.SIGN_IN:
+            claims = payload | provider.userinfo(access_token, payload["sub"])
+            return people.sign_in(claims, self.tokens)
+        person: Person = self.request.user
+        if flow.purpose == Flow.Purpose.STEP_UP:
+            step_up.accept(person, self.tokens, payload, asked_at=flow.asked_at)
+        elif payload["sub"] == person.subject:
+            people.connect_mirror(person, self.tokens)
+        else:
+            raise SignInError(_("Someone else signed in. Connect the mirror as yourself."))
         return person
 
     def get_user(self, user_id: int) -> Person | None:
-        """With their roles, which every request goes on to ask for."""
-        rows = list(_ONCE_FOR_EACH_ROLE.filter(pk=user_id, issuer=settings.OIDC_ISSUER))
+        """Loads the person and their roles in one query, which has a row for each role."""
+        active = Person.objects.filter(is_active=True, issuer=settings.OIDC_ISSUER)
+        rows = list(active.filter(pk=user_id).annotate(group=F("groups__name")))
         if not rows:
             return None
-        rows[0].roles = roles_among({row.group for row in rows})
-        return rows[0]
+        person = rows[0]
+        person.roles = roles_among({row.group for row in rows})
+        return person

@@ -115,8 +115,7 @@ class Credential(models.Model):
 class Flow(models.Model):
     """A browser's visit to the provider, from the redirect until the callback.
 
-    It is not kept in the session, because tabs that open together each start a session and only
-    the last survives. A cookie of its own ties each flow to its browser.
+    A cookie of its own ties each flow to the browser that began it.
     """
 
     class Purpose(models.TextChoices):
@@ -127,8 +126,7 @@ class Flow(models.Model):
     state = models.CharField(primary_key=True)
     purpose = models.CharField(choices=Purpose)
     next_url = models.TextField()
-    nonce = models.CharField()
-    code_verifier = models.CharField()
+    session = models.JSONField(default=dict)  # mozilla-django-oidc's nonce and PKCE verifier
     asked_at = models.DateTimeField()
 
     def __str__(self) -> str:

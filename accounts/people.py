@@ -46,6 +46,21 @@ def recognise(claims: Claims) -> Person:
     return person
 
 
+def sign_in(claims: Claims, tokens: Tokens) -> Person:
+    """Records a sign-in and stores its tokens. A deactivated person is recorded, and refused."""
+    with transaction.atomic():
+        person = recognise(claims)
+        if person.is_active:
+            if settings.OIDC_ROLES_CLAIM:
+                _take_roles_from(claims, person)
+            credentials.keep(person, Credential.Kind.SIGN_IN, tokens)
+        action = "person.signed_in" if person.is_active else "person.refused"
+        acted.send(Person, actor=person, action=action)
+    if not person.is_active:
+        raise SignInError(_("Your access has been switched off. Ask an admin."))
+    return person
+
+
 def with_role(role: Role) -> QuerySet[Person]:
     able = Person.objects.filter(issuer=settings.OIDC_ISSUER, is_active=True)
     return able.filter(groups__name=role).order_by("name")
@@ -132,7 +147,7 @@ def sign_out(person: Person) -> None:
     acted.send(Person, actor=person, action="person.signed_out")
 
 
-def take_roles_from(claims: Claims, person: Person) -> None:
+def _take_roles_from(claims: Claims, person: Person) -> None:
     name = settings.OIDC_ROLES_CLAIM
     # A claim's name may hold dots of its own, as a URL does; otherwise they lead into objects.
     value = claims.get(name)
@@ -158,7 +173,7 @@ def reread_roles(person: Person, *, max_age: timedelta = ROLES_CLAIM_LIFE) -> No
     if not {settings.OIDC_ROLES_CLAIM, settings.OIDC_ROLES_CLAIM.split(".")[0]} & claims.keys():
         # The claim travels in ID tokens alone, and only a new one is evidence.
         claims = _renewed_claims(person, before)
-    take_roles_from(claims, person)
+    _take_roles_from(claims, person)
 
 
 def _renewed_claims(person: Person, before: Credential) -> Claims:

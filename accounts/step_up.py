@@ -10,7 +10,13 @@ from django.utils.translation import gettext as _
 
 from accounts import credentials
 from accounts.models import Credential, Person
-from accounts.sign_in.provider import CLOCK_SKEW, Claims, SignInError, Tokens
+from accounts.sign_in.provider import (
+    CLOCK_SKEW,
+    Claims,
+    ProviderUnavailableError,
+    SignInError,
+    Tokens,
+)
 from accounts.signals import acted, stepped_up
 
 LIFE = timedelta(minutes=5)
@@ -44,10 +50,8 @@ def awaits_paste(person: Person) -> bool:
 
 
 def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime) -> None:
-    if refusal := _refusal(person, claims, asked_at):
-        code, message = refusal
-        note_refusal(person, code)
-        raise SignInError(message)
+    """Stores the token that commands will carry. Raises SignInError if the sign-in falls short."""
+    _check_claims(person, claims, asked_at)
     expires_at = timezone.now() + LIFE
     token = ""
     if settings.STEP_UP_TOKEN_SOURCE == "access_token":
@@ -73,27 +77,27 @@ def paste(person: Person, token: str) -> None:
     stepped_up.send(Person, person=person)
 
 
-def note_refusal(person: Person, reason: str) -> None:
-    acted.send(Person, actor=person, action="step_up.refused", data={"reason": reason})
+def record_failure(person: Person, error: SignInError) -> None:
+    if isinstance(error, ProviderUnavailableError):
+        acted.send(Person, actor=person, action="step_up.unavailable")
+    else:
+        acted.send(Person, actor=person, action="step_up.refused", data={"reason": error.reason})
 
 
-def note_provider_fault(person: Person) -> None:
-    acted.send(Person, actor=person, action="step_up.unavailable")
-
-
-def _refusal(person: Person, claims: Claims, asked_at: datetime) -> tuple[str, str] | None:
-    """A provider is free to ignore what was asked of it, so each part is checked."""
+def _check_claims(person: Person, claims: Claims, asked_at: datetime) -> None:
+    """Checks who signed in, when and how, because a provider may ignore what was asked of it."""
     if (claims["iss"], claims["sub"]) != (person.issuer, person.subject):
-        return "other_person", _("Someone else signed in. The step-up must be your own.")
+        message = _("Someone else signed in. The step-up must be your own.")
+        raise SignInError(message, reason="other_person")
     auth_time = claims.get("auth_time")
     now = timezone.now()
     earliest = max(asked_at - CLOCK_SKEW, now - LIFE).timestamp()
     latest = (now + CLOCK_SKEW).timestamp()
-    if not (isinstance(auth_time, int | float) and earliest <= auth_time <= latest):
-        return "stale", _("The provider did not ask you to sign in afresh.")
+    is_fresh = isinstance(auth_time, int | float) and earliest <= auth_time <= latest
+    if not is_fresh:
+        raise SignInError(_("The provider did not ask you to sign in afresh."), reason="stale")
     if settings.STEP_UP_ACR and claims.get("acr") not in settings.STEP_UP_ACR.split():
-        return "weak", _("That sign-in was weaker than a step-up must be.")
-    return None
+        raise SignInError(_("That sign-in was weaker than a step-up must be."), reason="weak")
 
 
 def _in_date() -> QuerySet[Credential]:

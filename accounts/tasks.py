@@ -7,4 +7,4 @@ from accounts.sign_in import flows
 @shared_task
 def clear_sessions() -> None:
     call_command("clearsessions")
-    flows.prune_flows()
+    flows.prune()

@@ -68,7 +68,7 @@ class AccessMiddleware:
         else:
             response = self.get_response(request)
         if was_signed_out and not request.user.is_authenticated:
-            sign_outs.remember(response, sign_outs.Reach.THIS_BROWSER)
+            sign_outs.remember(response, sign_outs.Extent.THIS_BROWSER)
         patch_cache_control(response, no_store=True)
         patch_vary_headers(response, ["HX-Request"])
         return response

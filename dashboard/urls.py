@@ -73,7 +73,7 @@ urlpatterns = [
     path("auth/callback/", auth.callback, name="callback"),
     path("auth/step-up/", auth.begin_step_up, name="step-up"),
     path("auth/paste/", auth.paste, name="paste"),
-    path("auth/sign-out/", auth.sign_out, name="sign-out"),
+    path("auth/sign-out/", auth.SignOut.as_view(), name="sign-out"),
     path("auth/signed-out/", auth.signed_out, name="signed-out"),
     path("language/", auth.set_language, name="language"),
     path("healthz", probes.healthz),

@@ -1,141 +1,128 @@
-"""The authorization code flow, with PKCE, for its three purposes."""
+"""Sign-in, step-up and connecting the mirror, through mozilla-django-oidc's views.
 
-import secrets
+The library keeps pending sign-ins in the session. Tabs that open together each start a session and
+only the last survives, so the library is given a separate session for each `Flow`.
+"""
+
+import copy
 from datetime import timedelta
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from django.conf import settings
 from django.contrib import auth
+from django.contrib.sessions.backends import signed_cookies
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from mozilla_django_oidc.utils import generate_code_challenge
+from mozilla_django_oidc.views import OIDCAuthenticationCallbackView, OIDCAuthenticationRequestView
 
-from accounts import people, step_up
-from accounts.models import Flow, Person
+from accounts import step_up
+from accounts.models import Flow
 from accounts.roles import Ability
 from accounts.sign_in import cookies, provider, sign_outs
 from accounts.sign_in.provider import GrantRefusedError, ProviderUnavailableError, SignInError
 
 Purpose = Flow.Purpose
 
-SCOPES = ["openid", "email", "profile"]
-# How a provider says that it can't give the `acr` that was asked for (RFC 9470, section 5).
-UNMET = "unmet_authentication_requirements"
-# How it says that the fault is its own (RFC 6749, section 4.1.2.1).
-PROVIDER_FAULTS = ("server_error", "temporarily_unavailable")
 FLOW_TIMEOUT = timedelta(hours=1)
-# A flow that has timed out still knows which page to go back to.
-FLOW_KEPT = timedelta(days=1)
+MAX_FLOW_AGE = timedelta(days=1)  # a flow that has timed out still knows which page to go back to
 
 
-def redirect_uri() -> str:
-    return settings.BASE_URL + reverse("callback")
+class AuthorizationView(OIDCAuthenticationRequestView):  # type: ignore[misc]
+    """Builds the authorization request, with the library's state, nonce and PKCE challenge."""
+
+    get_settings = staticmethod(provider.library_setting)
+
+    def get_extra_params(self, request: Any) -> dict[str, str]:
+        scope = " ".join(["openid", "email", "profile", *settings.OIDC_EXTRA_SCOPES])
+        params = {"scope": scope, "redirect_uri": provider.redirect_uri()}
+        if request.flow.purpose == Purpose.STEP_UP:
+            params |= {"prompt": "login", "max_age": "0"}
+            if settings.STEP_UP_ACR:
+                params["acr_values"] = settings.STEP_UP_ACR
+        elif request.flow.purpose == Purpose.MIRROR:
+            # OpenID Connect Core 11 grants offline access only with explicit consent.
+            params |= {"scope": f"{scope} offline_access", "prompt": "consent"}
+        elif sign_outs.extent(request):
+            params["prompt"] = "login"
+        return params
+
+
+class CallbackView(OIDCAuthenticationCallbackView):  # type: ignore[misc]
+    """Finishes a flow. A failure raises SignInError, and signs nobody out."""
+
+    def get(self, request: HttpRequest, flow: Flow) -> Any:
+        self.flow = flow
+        self.check_flow()
+        try:
+            if request.GET.get("error"):
+                return self.login_failure()  # the library would sign the person out first
+            return super().get(_request_for_library(request, flow))
+        except SignInError as error:
+            if flow.purpose == Purpose.STEP_UP:
+                step_up.record_failure(self.request.user, error)
+            raise
+
+    def check_flow(self) -> None:
+        began_in_this_browser = cookies.read(self.request, self.flow.cookie_name)
+        if not began_in_this_browser or timezone.now() - self.flow.asked_at > FLOW_TIMEOUT:
+            raise SignInError(_("This sign-in link has been used, or is too old."))
+        if self.flow.purpose != Purpose.SIGN_IN and not self.request.user.is_authenticated:
+            raise GrantRefusedError(_("Your session had ended."))
+        if self.flow.purpose == Purpose.MIRROR:
+            self.request.user.require(Ability.ADMINISTER)
+
+    def login_success(self) -> HttpResponse:
+        if self.flow.purpose == Purpose.STEP_UP and settings.STEP_UP_TOKEN_SOURCE == "paste":
+            return HttpResponseRedirect(reverse("paste", query={"next": self.flow.next_url}))
+        response = HttpResponseRedirect(self.flow.next_url)
+        if self.flow.purpose == Purpose.SIGN_IN:
+            auth.login(self.request, self.user)
+            sign_outs.forget(response)
+        return response
+
+    def login_failure(self) -> None:
+        code = self.request.GET.get("error", "")
+        if code == "unmet_authentication_requirements":  # RFC 9470, section 5
+            message = _("The provider can't give you as strong a sign-in as a step-up needs.")
+            raise SignInError(message, reason="weak")
+        if code in ("server_error", "temporarily_unavailable"):  # RFC 6749, section 4.1.2.1
+            raise ProviderUnavailableError(_("The sign-in provider has a fault (%s).") % code)
+        message = _("The sign-in was cancelled or refused (%s).") % code[:60]
+        raise SignInError(message, reason="cancelled" if code else "invalid")
 
 
 def begin(request: HttpRequest, purpose: Purpose, next_url: str) -> HttpResponse:
-    """Redirects to the provider. Raises SignInError if the browser would find it down."""
+    """Redirects to the provider. Raises SignInError if the provider is down."""
     endpoint = provider.fresh_configuration()["authorization_endpoint"]
-    flow = Flow.objects.create(
-        state=secrets.token_hex(16),
-        purpose=purpose,
-        next_url=next_url,
-        nonce=secrets.token_hex(16),
-        code_verifier=secrets.token_urlsafe(48),
-        asked_at=timezone.now(),
-    )
-    response = HttpResponseRedirect(provider.with_query(endpoint, _parameters(request, flow)))
+    flow = Flow(purpose=purpose, next_url=next_url, asked_at=timezone.now())
+    library_request = _request_for_library(request, flow)
+    params = dict(parse_qsl(urlsplit(AuthorizationView().get(library_request).url).query))
+    flow.state = params["state"]
+    flow.session = dict(library_request.session.items())
+    flow.save(force_insert=True)
+    response = HttpResponseRedirect(provider.with_query(endpoint, params))
     cookies.write(response, flow.cookie_name, "1", FLOW_TIMEOUT)
     return response
 
 
-def take_flow(request: HttpRequest) -> Flow | None:
-    """The flow that a callback belongs to. Each is given out once."""
-    flow = Flow.objects.filter(state=request.GET.get("state", "")).first()
-    if flow and Flow.objects.filter(pk=flow.pk).delete()[0]:
-        return flow
-    return None
+def take(state: str) -> Flow | None:
+    """Deletes and returns a flow. Of two callbacks that arrive together, only one gets the flow."""
+    flow = Flow.objects.filter(state=state).first()
+    deleted, _by_model = Flow.objects.filter(state=state).delete()
+    return flow if deleted else None
 
 
-def finish(request: HttpRequest, flow: Flow) -> None:
-    """Raises SignInError, and then leaves whoever was signed in as they were."""
-    is_this_browsers = bool(cookies.read(request, flow.cookie_name))
-    if not is_this_browsers or timezone.now() - flow.asked_at > FLOW_TIMEOUT:
-        raise SignInError(_("This sign-in link has been used, or is too old."))
-    person = request.user if isinstance(request.user, Person) else None
-    if flow.purpose == Purpose.SIGN_IN:
-        tokens, claims = _redeem(request, flow)
-        auth.login(request, auth.authenticate(request, tokens=tokens, claims=claims))
-    elif person is None:
-        raise GrantRefusedError(_("Your session had ended."))
-    elif flow.purpose == Purpose.STEP_UP:
-        _finish_step_up(request, flow, person)
-    else:
-        person.require(Ability.ADMINISTER)
-        tokens, claims = _redeem(request, flow)
-        if claims["sub"] != person.subject:
-            raise SignInError(_("Someone else signed in. Connect the mirror as yourself."))
-        people.connect_mirror(person, tokens)
+def prune() -> None:
+    Flow.objects.filter(asked_at__lt=timezone.now() - MAX_FLOW_AGE).delete()
 
 
-def prune_flows() -> None:
-    Flow.objects.filter(asked_at__lt=timezone.now() - FLOW_KEPT).delete()
-
-
-def _parameters(request: HttpRequest, flow: Flow) -> dict[str, str]:
-    parameters = {
-        "response_type": "code",
-        "client_id": settings.OIDC_CLIENT_ID,
-        "redirect_uri": redirect_uri(),
-        "scope": " ".join([*SCOPES, *settings.OIDC_EXTRA_SCOPES]),
-        "state": flow.state,
-        "nonce": flow.nonce,
-        "code_challenge": generate_code_challenge(flow.code_verifier, "S256"),
-        "code_challenge_method": "S256",
-    }
-    if flow.purpose == Purpose.STEP_UP:
-        parameters |= {"prompt": "login", "max_age": "0"}
-        if settings.STEP_UP_ACR:
-            parameters["acr_values"] = settings.STEP_UP_ACR
-    elif flow.purpose == Purpose.MIRROR:
-        # OpenID Connect Core 11 grants offline access only with explicit consent.
-        parameters |= {"scope": f"{parameters['scope']} offline_access", "prompt": "consent"}
-    elif sign_outs.reach(request):
-        parameters["prompt"] = "login"
-    return parameters
-
-
-def _finish_step_up(request: HttpRequest, flow: Flow, person: Person) -> None:
-    try:
-        tokens, claims = _redeem(request, flow)
-    except ProviderUnavailableError:
-        step_up.note_provider_fault(person)
-        raise
-    except SignInError:
-        reasons = {None: "invalid", UNMET: "weak"}
-        step_up.note_refusal(person, reasons.get(request.GET.get("error"), "cancelled"))
-        raise
-    step_up.accept(person, tokens, claims, asked_at=flow.asked_at)
-
-
-def _redeem(request: HttpRequest, flow: Flow) -> tuple[provider.Tokens, provider.Claims]:
-    error = request.GET.get("error", "")
-    if error == UNMET:
-        raise SignInError(_("The provider can't give you as strong a sign-in as a step-up needs."))
-    if error in PROVIDER_FAULTS:
-        raise ProviderUnavailableError(_("The sign-in provider has a fault (%s).") % error)
-    if error or "code" not in request.GET:
-        raise SignInError(_("The sign-in was cancelled or refused (%s).") % error[:60])
-    provider.check_answerer(request.GET.get("iss"))
-    tokens = provider.exchange(
-        {
-            "grant_type": "authorization_code",
-            "code": request.GET["code"],
-            "code_verifier": flow.code_verifier,
-            "redirect_uri": redirect_uri(),
-        }
-    )
-    claims = provider.verify(tokens.id_token)
-    if claims.get("nonce") != flow.nonce:
-        raise SignInError(_("The provider's ID token belongs to another sign-in."))
-    return tokens, claims
+def _request_for_library(request: HttpRequest, flow: Flow) -> HttpRequest:
+    """Returns a copy of the request that carries the flow, and the flow's session in memory."""
+    library_request = copy.copy(request)
+    library_request.flow = flow  # type: ignore[attr-defined]
+    library_request.session = signed_cookies.SessionStore()  # its cookie is never sent
+    library_request.session.update(flow.session)
+    return library_request

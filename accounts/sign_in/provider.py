@@ -10,6 +10,7 @@ from urllib.parse import quote_plus, urlencode
 
 import jwt
 from django.conf import settings
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -36,7 +37,11 @@ Claims = dict[str, Any]
 
 
 class SignInError(Exception):
-    """Its message is for the person, and holds no token."""
+    """The message is for the person, and holds no token. `reason` is for the audit trail."""
+
+    def __init__(self, message: str, *, reason: str = "invalid") -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class ProviderUnavailableError(SignInError):
@@ -58,6 +63,21 @@ class Tokens:
     id_token: str = field(repr=False)
     expires_at: datetime
     refresh_expires_at: datetime | None
+
+
+def library_setting(name: str, *default: Any) -> Any:
+    """Returns one of mozilla-django-oidc's settings. Its addresses come from discovery instead."""
+    values = {
+        "OIDC_RP_CLIENT_ID": settings.OIDC_CLIENT_ID,
+        "OIDC_RP_CLIENT_SECRET": settings.OIDC_CLIENT_SECRET,
+        "OIDC_AUTHENTICATION_CALLBACK_URL": "callback",
+        "OIDC_USE_PKCE": True,
+    }
+    return values.get(name, default[0] if default else "")
+
+
+def redirect_uri() -> str:
+    return settings.BASE_URL + reverse("callback")
 
 
 def configuration() -> dict[str, Any]:
@@ -143,7 +163,7 @@ def was_just_issued(id_token: str) -> bool:
     return bool(issued_at > (timezone.now() - CLOCK_SKEW).timestamp())
 
 
-def check_answerer(issuer: str | None) -> None:
+def check_callback_issuer(issuer: str | None) -> None:
     """RFC 9207: a callback may say which provider it is from, and must if ours promises to."""
     is_promised = configuration().get("authorization_response_iss_parameter_supported")
     if issuer != settings.OIDC_ISSUER and (issuer is not None or is_promised):

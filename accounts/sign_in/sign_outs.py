@@ -1,6 +1,6 @@
-"""What a browser remembers of a sign-out, until someone signs in on it again.
+"""A cookie that remembers a sign-out until the next sign-in in the same browser.
 
-The provider may still have a session in that browser, and would let anyone back in unasked.
+The provider may still have a session in that browser, so the next sign-in must ask it to prompt.
 """
 
 from datetime import timedelta
@@ -12,21 +12,21 @@ from django.http.response import HttpResponseBase
 from accounts.sign_in import cookies
 
 COOKIE = "signed_out"
-LIFE = timedelta(days=365)
+MAX_AGE = timedelta(days=365)
 
 
-class Reach(StrEnum):
+class Extent(StrEnum):
     EVERY_DEVICE = auto()
     THIS_BROWSER = auto()
 
 
-def reach(request: HttpRequest) -> str:
-    """Empty if there has been no sign-out since the last sign-in."""
+def extent(request: HttpRequest) -> str:
+    """Returns the sign-out's `Extent`, or "" if nobody has signed out since the last sign-in."""
     return cookies.read(request, COOKIE)
 
 
-def remember(response: HttpResponseBase, how_far: str) -> None:
-    cookies.write(response, COOKIE, how_far, LIFE)
+def remember(response: HttpResponseBase, extent: str) -> None:
+    cookies.write(response, COOKIE, extent, MAX_AGE)
 
 
 def forget(response: HttpResponseBase) -> None:

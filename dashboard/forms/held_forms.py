@@ -38,11 +38,12 @@ def detour(request: HttpRequest, interruption: str, leave: Leave) -> HttpRespons
     """For a request that could not reach its view."""
     if request.method != "POST":
         return leave(request.get_full_path())
-    view_class = getattr(request.resolver_match and request.resolver_match.func, "view_class", None)
-    if view_class is None or _size(request.POST) > MAX_CHARACTERS:
+    view = request.resolver_match.func if request.resolver_match else None
+    form_class = getattr(getattr(view, "view_class", None), "form_class", None)
+    if form_class is None or _size(request.POST) > MAX_CHARACTERS:
         messages.warning(request, _(interruption) + " " + _("Nothing was done."))
         return leave(previous_page(request))
-    return hold(request, view_class.form_class, request.POST, leave, interruption=interruption)
+    return hold(request, form_class, request.POST, leave, interruption=interruption)
 
 
 def hold(

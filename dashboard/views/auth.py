@@ -1,12 +1,13 @@
 from urllib.parse import urlencode, urlsplit
 
 from django.conf import settings
-from django.contrib import auth, messages
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_GET, require_POST
+from mozilla_django_oidc.views import OIDCLogoutView
 
 from accounts import credentials, people, step_up
 from accounts.models import Flow, Person
@@ -23,31 +24,27 @@ from dashboard.views.auth_flow import begin, failure_page, next_page
 @allow(Anyone.AT_ALL)
 def sign_in(request: HttpRequest) -> HttpResponse:
     if request.get_host() != urlsplit(settings.BASE_URL).netloc and "moved" not in request.GET:
-        # The provider sends people back to BASE_URL, and their cookie must be there to meet them.
+        # The provider sends people back to BASE_URL, so the flow's cookie must be set on that host.
         query = urlencode({"next": next_page(request), "moved": 1})
         return redirect(f"{settings.BASE_URL}{request.path}?{query}")
     return begin(request, Purpose.SIGN_IN, next_page(request))
 
 
 @allow(Anyone.AT_ALL)
+@require_GET
 def callback(request: HttpRequest) -> HttpResponse:
-    flow = flows.take_flow(request)
+    flow = flows.take(request.GET.get("state", ""))
     if flow is None:
-        is_in = request.user.is_authenticated
-        return redirect("overview") if is_in else render(request, "auth/failed.html", status=400)
+        if request.user.is_authenticated:
+            return redirect("overview")
+        return render(request, "auth/failed.html", status=400)
     try:
-        flows.finish(request, flow)
+        response: HttpResponse = flows.CallbackView.as_view()(request, flow)
     except SignInError as error:
         response = _flow_failed(request, flow, error)
     except people.GrantNotRevokedError as error:
         messages.warning(request, str(error))
         response = redirect(flow.next_url)
-    else:
-        must_paste = flow.purpose == Purpose.STEP_UP and settings.STEP_UP_TOKEN_SOURCE == "paste"
-        paste_url = reverse("paste", query={"next": flow.next_url})
-        response = redirect(paste_url if must_paste else flow.next_url)
-        if flow.purpose == Purpose.SIGN_IN:
-            sign_outs.forget(response)
     cookies.delete(response, flow.cookie_name)
     return response
 
@@ -76,32 +73,37 @@ def paste(request: PersonRequest) -> HttpResponse:
     return render(request, "auth/paste.html", {"form": form, "next": next_page(request)})
 
 
-@allow(Anyone.AT_ALL)
-@require_POST
-def sign_out(request: HttpRequest) -> HttpResponse:
-    """Open to anyone, so that it works even while roles can't be confirmed."""
-    # With no session we don't know who this is, and so can't reach their other devices.
-    id_token, reach = "", sign_outs.reach(request) or sign_outs.Reach.THIS_BROWSER
-    if isinstance(request.user, Person):
-        credential = credentials.of_person(request.user).first()
-        id_token, reach = credential.id_token if credential else "", sign_outs.Reach.EVERY_DEVICE
-        people.sign_out(request.user)
-    auth.logout(request)
-    here = settings.BASE_URL + reverse("signed-out")
-    try:
-        response = redirect(provider.sign_out_url(id_token, here))
-    except SignInError as error:
-        messages.warning(request, f"{error} " + _("You may still be signed in there."))
-        response = redirect(here)
-    sign_outs.remember(response, reach)
-    return response
+class SignOut(OIDCLogoutView):  # type: ignore[misc]
+    allowed = Anyone.AT_ALL  # so that it works even while roles can't be confirmed
+    id_token = ""
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        # With no session the person is unknown, so their other devices stay signed in.
+        extent = sign_outs.extent(request) or sign_outs.Extent.THIS_BROWSER
+        if isinstance(request.user, Person):
+            extent = sign_outs.Extent.EVERY_DEVICE
+            if credential := credentials.of_person(request.user).first():
+                self.id_token = credential.id_token
+            people.sign_out(request.user)
+        response: HttpResponse = super().post(request)
+        sign_outs.remember(response, extent)
+        return response
+
+    @property
+    def redirect_url(self) -> str:
+        signed_out_url = settings.BASE_URL + reverse("signed-out")
+        try:
+            return provider.sign_out_url(self.id_token, signed_out_url)
+        except SignInError as error:
+            messages.warning(self.request, f"{error} " + _("You may still be signed in there."))
+            return signed_out_url
 
 
 @allow(Anyone.AT_ALL)
 def signed_out(request: HttpRequest) -> HttpResponse:
     if request.user.is_authenticated:
         return redirect("overview")
-    is_everywhere = sign_outs.reach(request) == sign_outs.Reach.EVERY_DEVICE
+    is_everywhere = sign_outs.extent(request) == sign_outs.Extent.EVERY_DEVICE
     return render(request, "auth/signed_out.html", {"is_everywhere": is_everywhere})
 
 

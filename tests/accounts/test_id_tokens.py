@@ -3,13 +3,14 @@
 import json
 from datetime import timedelta
 
+import httpx
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from django.utils import timezone
 
 from accounts import people
-from accounts.models import Flow, Person
+from accounts.models import Person
 from accounts.sign_in import provider
 from tests.support.world import MINUTE, words
 
@@ -32,14 +33,14 @@ def sign_in_with(world):
     def sign_in(key=KEY, algorithm="RS256", issued=0, **changes):
         visitor = world.visitor()
         visitor.key = "support"
-        callback = visitor.through_provider(visitor.get("/"))
-        flow = Flow.objects.get()
+        to_provider = visitor.get("/auth/sign-in/")
+        callback = visitor.through_provider(to_provider)
         now = timezone.now().timestamp() + issued
         claims = {
             "iss": world.sandbox.issuer,
             "aud": "waybill",
             "sub": world.cast["support"]["subject"],
-            "nonce": flow.nonce,
+            "nonce": httpx.URL(to_provider["Location"]).params["nonce"],
             "iat": now,
             "exp": now + 300,
         } | changes

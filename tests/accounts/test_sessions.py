@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.world import HOUR, words
+from accounts.sign_in import provider
+from tests.support.world import HOUR, at_once, words
 
 POLL = {"HX-Request": "true", "HX-Current-URL": "http://127.0.0.1:8000/needs-action/?endpoint="}
 
@@ -41,6 +42,41 @@ def test_a_callback_works_only_in_the_browser_that_began_it(world):
     visitor.key = "support"
     assert other.get(visitor.through_provider(visitor.get("/"))).status_code == 403
     assert other.get("/").status_code == 302
+
+
+def test_two_copies_of_a_callback_redeem_its_code_once(world):
+    visitor, twin = world.visitor(), world.visitor()
+    visitor.key = "support"
+    callback = visitor.through_provider(visitor.get("/"))
+    twin.cookies.update(visitor.cookies)
+    responses = at_once(lambda: visitor.get(callback), lambda: twin.get(callback))
+    assert sorted(response.status_code for response in responses) == [302, 400]
+
+
+def test_an_authorization_address_keeps_its_own_query(world, monkeypatch):
+    offer = provider.configuration()
+    address = offer["authorization_endpoint"] + "?policy=staff"
+    offer = offer | {"authorization_endpoint": address}
+    monkeypatch.setattr(provider, "fresh_configuration", lambda: offer)
+    assert world.visitor().get("/auth/sign-in/")["Location"].startswith(f"{address}&")
+
+
+@pytest.mark.parametrize("button", [{}, {"cancel": "1"}], ids=["passed", "cancelled"])
+def test_a_step_up_does_not_lengthen_the_session(world, button):
+    visitor = signed_in(world)
+    world.advance(11 * HOUR)
+    visitor.submit("/auth/step-up/", **button)
+    assert visitor.get("/").status_code == 200
+    world.advance(2 * HOUR)
+    assert visitor.get("/").status_code == 302
+
+
+def test_a_sign_out_from_an_out_of_date_page_says_that_nothing_was_done(world):
+    visitor = signed_in(world)
+    visitor.handler.enforce_csrf_checks = True
+    page = visitor.submit("/auth/sign-out/", {"csrfmiddlewaretoken": "x" * 64})
+    assert "Nothing was done." in words(page)
+    assert page.wsgi_request.user.is_authenticated
 
 
 def test_a_sign_in_left_overnight_still_knows_its_page(world):
