@@ -56,19 +56,19 @@ FIXES = {
     Cause.UNKNOWN: _("The gateway gave no reason that we know. Quote a delivery id to it."),
 }
 
-# `error` is an open set, so it is read by the words in it, as `_words` spells them.
+# The gateway does not list its error codes, so a code is classified by the words in it.
 _TIMEOUT = r"time ?d? ?out"
 _CONNECTING = r"conn(ect(ion|ing)?)?"
-# The step that failed comes before any request is sent.
+# These steps come before any request is sent.
 _BEFORE_SENDING = re.compile(
     r"handshake|dns|resol|lookup|nxdomain|refused|unreach|no ?route|\bcert|\bdial"
 )
-# The step that failed comes after, so the request may have been received.
+# These steps come after the request is sent, so the handler may have received it.
 _AFTER_SENDING = re.compile(
     r"\b(read|write|writing|reading|recv|receive|send|response|reply|header|body|idle)"
     r"|first ?byte|reset|closed|abort|pipe|\beof\b|hang ?up"
 )
-# With neither, it is the connection itself that could not be made.
+# These mean that no connection was made.
 _NOT_CONNECTED = re.compile(
     rf"({_CONNECTING}|\bopen)( attempt| was| has)? ?{_TIMEOUT}"
     rf"|{_TIMEOUT} ?(on |while |during |trying to |waiting for )?{_CONNECTING}\b"
@@ -89,7 +89,7 @@ _BY_CLASS = {2: Cause.UNCOUNTED, 3: Cause.REDIRECT, 4: Cause.CLIENT_ERROR, 5: Ca
 
 
 def may_have_run(cause: str, error: str) -> bool:
-    """Whether the request may have reached the handler, whose answer was then lost."""
+    """Returns whether the request may have reached the handler, whose answer was then lost."""
     words = _words(error)
     if cause not in _ERROR_WORDS or _BEFORE_SENDING.search(words):
         return False
@@ -99,7 +99,7 @@ def may_have_run(cause: str, error: str) -> bool:
 
 
 def cause_of(*, error: str, status: int | None, excerpt: str) -> Cause:
-    """A row can carry both a 504 and `response_timeout`. Then `error` decides."""
+    """Classifies a failed attempt. If it has both a status and an error, the error decides."""
     words = _words(error)
     for cause, pattern in _ERROR_WORDS.items():
         if pattern.search(words):
@@ -111,5 +111,5 @@ def cause_of(*, error: str, status: int | None, excerpt: str) -> Cause:
 
 
 def _words(error: str) -> str:
-    """`ConnectTimeout`, `connect_timeout` and `connect-timeout` all give `connect timeout`."""
+    """Splits an error code into lower-case words: `ConnectTimeout` gives `connect timeout`."""
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", error).lower()

@@ -1,4 +1,4 @@
-"""Waking a worker early. Beat finds the work in any case, so a lost call loses nothing."""
+"""Asking for a task to run now. Beat finds the work anyway, so a lost message loses nothing."""
 
 from functools import partial
 

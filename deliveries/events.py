@@ -21,9 +21,10 @@ REPEAT_WINDOW = timedelta(hours=1)
 
 @transaction.atomic
 def mark_handled(person: Person, endpoint_id: str, event_id: str, reason: str = "") -> HandledMark:
-    """The event need not be mirrored: those of a disabled endpoint never had a delivery.
+    """Marks an event as credited by hand.
 
-    Each person has a mark of their own. If they mark it again, a new reason is kept as a note.
+    The event need not be mirrored, since those of a disabled period never had a delivery. Each
+    person gets their own mark. If they mark it again, a new reason is kept as a note.
     """
     person.require(Ability.SEND)
     endpoint, now, reason = Endpoint.objects.lock(endpoint_id), timezone.now(), redact_prose(reason)
@@ -50,6 +51,7 @@ def mark_handled(person: Person, endpoint_id: str, event_id: str, reason: str = 
 
 @transaction.atomic
 def attest_in_inbox(person: Person, mark: HandledMark) -> None:
+    """Records that the event's id is now in the handler's inbox, which makes a resend safe."""
     person.require(Ability.SEND)
     endpoint = Endpoint.objects.lock(mark.endpoint_id)
     unattested = endpoint.marks.filter(event_id=mark.event_id, in_inbox_at=None)
@@ -59,7 +61,7 @@ def attest_in_inbox(person: Person, mark: HandledMark) -> None:
 
 @transaction.atomic
 def unmark(person: Person, mark: HandledMark, reason: str) -> None:
-    """For a mark made by mistake. Anyone else's mark of the event stands."""
+    """Removes a mark that was made by mistake. Other people's marks of the event remain."""
     person.require(Ability.SEND)
     if not reason.strip():
         raise ValidationError(_("Give a reason."))
@@ -78,7 +80,7 @@ def unmark(person: Person, mark: HandledMark, reason: str) -> None:
 
 
 def removal_of(mark_id: int) -> Entry | None:
-    """The trail's entry for a mark that has been removed, which is all that is left of it."""
+    """Returns the audit entry of a mark's removal, which is all that remains of the mark."""
     removals = Entry.objects.ours().filter(action="event.unmarked")
     return removals.filter(body__contains=f'"mark":{mark_id},').first()
 
@@ -86,7 +88,7 @@ def removal_of(mark_id: int) -> Entry | None:
 @transaction.atomic
 def add_note(person: Person, event_id: str, text: str) -> None:
     person.require(Ability.SEND)
-    person.lock()  # puts the two halves of a double click in a line
+    person.lock()  # so that the two requests of a double click run one after the other
     text, now = redact_prose(text), timezone.now()
     last = Note.objects.filter(event_id=event_id, author=person).order_by("pk").last()
     if last and last.text == text and abs(now - last.created_at) < REPEAT_WINDOW:

@@ -31,17 +31,17 @@ def mirrors() -> dict[str, Mirror[Any]]:
 
 
 def states(saved: Iterable[Feed] | None = None) -> list[Feed]:
-    """One for each feed, whether or not it has been read yet."""
+    """Returns a Feed for each mirror. One that has never been read is unsaved."""
     by_key = {feed.key: feed for feed in (Feed.objects.all() if saved is None else saved)}
     return [by_key.get(key) or Feed(key=key) for key in mirrors()]
 
 
 def due(now: datetime) -> list[str]:
-    """The feed that has gone longest unread comes first, since all share the gateway's limit."""
+    """Returns the keys of the feeds to read now, starting with the one read longest ago."""
     if not credentials.of_mirror().exists():
         return []
-    waiting = [feed for feed in states(Feed.objects.defer("catch_up")) if feed.is_due(now)]
-    return [feed.key for feed in sorted(waiting, key=lambda feed: feed.stored_at or EPOCH)]
+    due_feeds = [feed for feed in states(Feed.objects.defer("catch_up")) if feed.is_due(now)]
+    return [feed.key for feed in sorted(due_feeds, key=lambda feed: feed.stored_at or EPOCH)]
 
 
 def read(
@@ -51,7 +51,7 @@ def read(
     walk: Walk,
     on_page: Callable[[Feed], None] = lambda feed: None,
 ) -> Outcome | None:
-    """None if another pass holds the feed."""
+    """Runs one pass over a feed. Returns None if another pass holds the feed's lease."""
     mirror = mirrors()[key]
 
     def watch_endpoint() -> None:

@@ -1,4 +1,4 @@
-"""Raising a notice, once. The alert outbox hears of it in the same transaction."""
+"""Creating each notice once. The alert outbox receives it in the same transaction."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def give(
     incident: Incident | None = None,
     **data: Any,
 ) -> Notice:
-    """Does nothing new if this kind of notice has been given on this occasion."""
+    """Creates a notice, or returns the one that this kind already has for this occasion."""
     notice, is_new = Notice.objects.get_or_create(
         key=f"{kind}:{occasion}",
         defaults={

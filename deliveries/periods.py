@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from deliveries.schedule import RESEND_WINDOW
 
-# Neither bound is inclusive. A duplicate is absorbed and a gap is not, so slices overlap.
+# The precision of the gateway's times.
 TICK = timedelta(milliseconds=1)
 # A window that starts at the 30-day edge would be past it by the time it is sent.
 EDGE_MARGIN = timedelta(minutes=1)
@@ -15,6 +15,11 @@ EDGE_MARGIN = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class Window:
+    """The events that a replay asks for: those between two times, neither included.
+
+    `is_blind` means that it overlaps a disabled period. The name is sealed into stored replays.
+    """
+
     after: datetime
     before: datetime
     only_failed: bool
@@ -22,11 +27,11 @@ class Window:
 
     @property
     def start(self) -> datetime:
-        """The first instant that is in the window."""
+        """The first instant inside the window."""
         return self.after + TICK
 
     def among(self, times: Sequence[datetime]) -> Sequence[datetime]:
-        """Those of the sorted times that are in the window."""
+        """Returns those of the sorted times that fall inside the window."""
         return times[bisect_right(times, self.after) : bisect_left(times, self.before)]
 
 
@@ -38,35 +43,40 @@ class DisabledPeriod:
     end: datetime | None  # None until an original delivery shows that it is over
 
     def within(self, after: datetime, before: datetime) -> timedelta:
+        """Returns how much of the period lies between the two times."""
         return max(timedelta(), min(self.end or before, before) - max(self.start, after))
 
 
 def edge(now: datetime) -> datetime:
-    """The earliest that a replay sent now may start."""
+    """Returns the earliest time from which a replay sent now may start."""
     return now - RESEND_WINDOW + EDGE_MARGIN
 
 
-def merge(gaps: Iterable[DisabledPeriod]) -> list[DisabledPeriod]:
-    """Oldest first, with those that overlap made one."""
+def merge(periods: Iterable[DisabledPeriod]) -> list[DisabledPeriod]:
+    """Joins the periods that overlap, and returns them oldest first."""
     merged: list[DisabledPeriod] = []
-    for gap in sorted(gaps, key=lambda gap: gap.start):
+    for period in sorted(periods, key=lambda period: period.start):
         last = merged[-1] if merged else None
-        if last and (last.end is None or gap.start < last.end):
-            merged[-1] = DisabledPeriod(last.start, last.end and gap.end and max(last.end, gap.end))
+        if last and (last.end is None or period.start < last.end):
+            merged[-1] = DisabledPeriod(
+                last.start, max(last.end, period.end) if last.end and period.end else None
+            )
         else:
-            merged.append(gap)
+            merged.append(period)
     return merged
 
 
-def subtract(gap: DisabledPeriod, covered: Iterable[Window], now: datetime) -> list[DisabledPeriod]:
-    """The parts of a gap that no window covers and that are not too old to replay."""
-    parts, start, end = [], max(gap.start, edge(now)), gap.end or now
+def subtract(
+    period: DisabledPeriod, covered: Iterable[Window], now: datetime
+) -> list[DisabledPeriod]:
+    """Returns the parts of a period that no window covers and that can still be replayed."""
+    parts, start, end = [], max(period.start, edge(now)), period.end or now
     for window in sorted(covered, key=lambda window: window.after):
         if window.after >= end:
             break
         if window.after > start:
             parts.append(DisabledPeriod(start, window.after))
         start = max(start, window.before)
-    if gap.end is None or start < end:
-        parts.append(DisabledPeriod(start, gap.end))
+    if period.end is None or start < end:
+        parts.append(DisabledPeriod(start, period.end))
     return parts

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
 
-# The wait before each attempt, from the one before.
+# The delay between each attempt and the previous one.
 DELAYS = {
     1: timedelta(),
     2: timedelta(seconds=10),
@@ -25,7 +25,7 @@ MAX_CYCLE = sum(DELAYS.values(), timedelta()) * (1 + JITTER)
 # A replay of 10,000 events is released over 200 seconds.
 MAX_QUEUE_TIME = timedelta(minutes=5)
 RESEND_WINDOW = timedelta(days=30)
-# An event's own time is up to this much before its first delivery's.
+# An event can happen up to this long before its first delivery is created.
 EVENT_LEAD = timedelta(minutes=1)
 # The gateway cuts a replay off at 10,000 events without saying so. This many may mean that it did.
 FULL_SLICE = 9000
@@ -38,6 +38,8 @@ DISABLE_FAILING = 50
 
 
 class Certainty(StrEnum):
+    """How much is known about an attempt and its time."""
+
     OBSERVED = auto()
     INFERRED = auto()  # it happened and failed, but we have neither its answer nor its exact time
     SCHEDULED = auto()
@@ -54,12 +56,15 @@ class Step:
 
 
 def wait_between(earlier: int, later: int) -> timedelta:
-    """From one attempt to a later one, without jitter."""
+    """Returns the time from one attempt to a later one, without jitter."""
     return sum((DELAYS[n] for n in range(earlier + 1, min(later, ATTEMPTS) + 1)), timedelta())
 
 
 def next_due_at_latest(made: int, last_at: datetime) -> datetime:
-    """`last_at` is the last attempt's time, or the delivery's own if none was made."""
+    """Returns the latest time for the next attempt, given the time of the last one.
+
+    If no attempt has been made, `last_at` is the delivery's creation time.
+    """
     if not made:
         return last_at + MAX_QUEUE_TIME
     return last_at + DELAYS[min(made + 1, ATTEMPTS)] * (1 + JITTER)
@@ -73,20 +78,22 @@ def steps(
     is_retrying: bool,
     next_retry_at: datetime | None,
 ) -> list[Step]:
-    """All 11 attempts of one delivery."""
+    """Returns all 11 attempts of a delivery: those made, and those still to come."""
     made = min(made, ATTEMPTS)
     anchors = {1: created_at, **observed}
     past = [
         Step(n, Certainty.OBSERVED, observed[n])
         if n in observed
-        else Step(n, Certainty.INFERRED, _between(anchors, n))
+        else Step(n, Certainty.INFERRED, _estimate_time(anchors, n))
         for n in range(1, made + 1)
     ]
     later = range(made + 1, ATTEMPTS + 1)
     if not is_retrying:
         return past + [Step(n, Certainty.NEVER) for n in later]
     known, known_at = (
-        (made + 1, next_retry_at) if next_retry_at else (made or 1, _between(anchors, made or 1))
+        (made + 1, next_retry_at)
+        if next_retry_at
+        else (made or 1, _estimate_time(anchors, made or 1))
     )
     return past + [
         Step(
@@ -99,8 +106,8 @@ def steps(
     ]
 
 
-def _between(anchors: Mapping[int, datetime], number: int) -> datetime:
-    """An attempt's likely time, with the schedule stretched to fit the known ones either side."""
+def _estimate_time(anchors: Mapping[int, datetime], number: int) -> datetime:
+    """Estimates an attempt's time by stretching the schedule between the known attempts."""
     before = max(n for n in anchors if n <= number)
     after = min((n for n in anchors if number < n <= ATTEMPTS), default=None)
     if after is None:

@@ -1,4 +1,4 @@
-"""Token sources for the gateway's client, which knows nothing of people."""
+"""Access tokens for the gateway's client: the mirror's, the shell's or a person's."""
 
 from functools import partial
 
@@ -19,6 +19,7 @@ NOT_CONNECTED = Failure(
 
 
 def mirror_token(refused: str | None) -> str:
+    """Returns the mirror's token. `refused` is one that the gateway has just rejected."""
     return _token(credentials.of_mirror(), NOT_CONNECTED, refused)
 
 

@@ -32,7 +32,7 @@ State = Command.State
 SliceCheck = Callable[[Slice, datetime], None]
 
 LEASE = timedelta(seconds=45)
-MAX_BACKOFF = 60
+MAX_BACKOFF_SECONDS = 60
 
 
 class LeaseLostError(Exception):
@@ -40,33 +40,33 @@ class LeaseLostError(Exception):
 
 
 def due(now: datetime) -> CommandQuerySet:
-    """Whatever is waiting to be sent, or was abandoned by its worker."""
+    """Returns the commands that are queued, or whose worker's lease has run out."""
     sendable = Command.objects.filter(state__in=[State.QUEUED, State.SENDING])
     return sendable.filter(next_try_at__lte=now).order_by("pk")
 
 
 def sweep() -> list[int]:
-    """Expire what has waited too long, and give the ids of all that could be sent now."""
+    """Expires overdue commands, and returns the ids of those that can be sent now."""
     now = timezone.now()
     restores.watch(now)
     for pk in restores.to_check().values_list("pk", flat=True):
         lifecycle.check_unwatched(pk)
-    waiting = Command.objects.filter(state__in=[State.QUEUED, State.PARKED])
-    for command in waiting.filter(created_at__lt=now - EXPIRES_AFTER):
+    unsent = Command.objects.filter(state__in=[State.QUEUED, State.PARKED])
+    for command in unsent.filter(created_at__lt=now - EXPIRES_AFTER):
         with transaction.atomic():
             command = lifecycle.lock(command.pk)
             if command.state in (State.QUEUED, State.PARKED):
                 _expire_if_overdue(command, now)
-    # One that was parked just as its sender stepped up has missed its release.
-    parked = waiting.resends().filter(state=State.PARKED)
+    # A resend that was parked just as its sender stepped up has missed its release.
+    parked = unsent.resends().filter(state=State.PARKED)
     for command in parked.filter(actor__in=step_up.holders().values("person")):
         if step_up.current(command.actor):
             lifecycle.release_parked(person=command.actor)
-    return _ready(timezone.now())
+    return _sendable_ids(timezone.now())
 
 
-def _ready(now: datetime) -> list[int]:
-    """Of an endpoint's resends only the first, or a long queue would keep every worker busy."""
+def _sendable_ids(now: datetime) -> list[int]:
+    """Picks only each endpoint's first resend, or a long queue would occupy every worker."""
     firsts = due(now).resends().order_by().values("endpoint").annotate(first=Min("pk"))
     heads = due(now).filter(Q(slice__isnull=False) | Q(pk__in=firsts.values("first")))
     return [each.pk for each in heads if each.slice_id or quota.is_its_turn(each, now)]
@@ -78,7 +78,7 @@ def send(pk: int, check_slice: SliceCheck) -> None:
     if command is None:
         return
     try:
-        if token := _check_once_more(command, check_slice):
+        if token := _check_again(command, check_slice):
             _attempt(command, token)
     except LeaseLostError:
         return
@@ -90,6 +90,7 @@ def send(pk: int, check_slice: SliceCheck) -> None:
 
 @transaction.atomic
 def _claim(pk: int) -> Command | None:
+    """Takes the command's lease. Returns None if it is not due, or not its turn."""
     if not Command.objects.filter(pk=pk).exists():
         return None
     command, now = lifecycle.lock(pk), timezone.now()
@@ -116,33 +117,32 @@ def _expire_if_overdue(command: Command, now: datetime) -> bool:
     return True
 
 
-def _check_once_more(command: Command, check_slice: SliceCheck) -> Credential | None:
-    """The step-up to send it with, if all that allowed it still holds."""
+def _check_again(command: Command, check_slice: SliceCheck) -> Credential | None:
+    """Repeats the checks that allowed the command. Returns the step-up to send it with, if any."""
     person = command.actor
     token = step_up.current(person)
-    try:
-        if token:
+    if token:
+        try:
             people.reread_roles(person, max_age=timedelta())
-    except GrantRefusedError:
-        if token:
+        except GrantRefusedError:
             step_up.discard(token)
-        token = None
-    except SignInError as error:
-        message = gettext_noop("The sender's roles could not be confirmed.")
-        _try_later(command, Failure(code="no_roles", message=message, detail=str(error)))
-        return None
+            token = None
+        except SignInError as error:
+            message = gettext_noop("The sender's roles could not be confirmed.")
+            _try_later(command, Failure(code="no_roles", message=message, detail=str(error)))
+            return None
 
-    if failure := _objection(command, check_slice):
-        with _holding(command):
+    if failure := _reason_not_to_send(command, check_slice):
+        with _under_lease(command):
             lifecycle.give_up(command, State.WITHDRAWN, failure)
         return None
     if token is None:
-        with _holding(command):
+        with _under_lease(command):
             command.state = State.PARKED
     return token
 
 
-def _objection(command: Command, check_slice: SliceCheck) -> Failure | None:
+def _reason_not_to_send(command: Command, check_slice: SliceCheck) -> Failure | None:
     if not command.actor.can(Ability.APPROVE if command.slice else Ability.SEND):
         return Failure(code="not_allowed", message=gettext_noop("Its sender may no longer send."))
     try:
@@ -157,8 +157,8 @@ def _objection(command: Command, check_slice: SliceCheck) -> Failure | None:
 
 
 def _attempt(command: Command, token: Credential) -> None:
-    was_in_doubt, left_at = command.in_doubt, command.first_sent_at
-    with _holding(command):
+    was_in_doubt, first_sent_at = command.in_doubt, command.first_sent_at
+    with _under_lease(command):
         now = timezone.now()
         command.in_doubt, command.next_try_at = True, now + LEASE
         command.tries, command.is_unchecked = command.tries + 1, False
@@ -174,19 +174,21 @@ def _attempt(command: Command, token: Credential) -> None:
     except GatewayError as error:
         if use:
             quota.end_use(use, timezone.now(), error)
-        command.in_doubt = was_in_doubt or error.may_have_acted
+        is_certainly_not_done = not was_in_doubt and not error.may_have_acted
+        if is_certainly_not_done:
+            command.in_doubt = False
         if isinstance(error, NotSentError):
-            command.first_sent_at = left_at
-        _take_error(command, error, token)
+            command.first_sent_at = first_sent_at
+        _record_error(command, error, token)
     else:
-        _take_acceptance(command, reply)
+        _record_acceptance(command, reply)
         if use:
             quota.end_use(use, timezone.now())
 
 
 @transaction.atomic
-def _take_acceptance(command: Command, reply: Reply) -> None:
-    """A 2xx is the truth, whoever holds the lease by now."""
+def _record_acceptance(command: Command, reply: Reply) -> None:
+    """Records a 2xx. It is the truth even if another worker holds the lease by now."""
     command = lifecycle.lock(command.pk)
     if command.state == State.ACCEPTED and not command.settled_by_id:
         return
@@ -200,17 +202,17 @@ def _take_acceptance(command: Command, reply: Reply) -> None:
     transaction.on_commit(lambda: feed.update(next_pass_at=None))
 
 
-def _take_error(command: Command, error: GatewayError, token: Credential) -> None:
+def _record_error(command: Command, error: GatewayError, token: Credential) -> None:
     failure = error.failure
     if failure.status in (401, 403) or failure.code == "signed_out":
         # A refused token says nothing about an earlier try, so any doubt stays.
         step_up.discard(token)
-        with _holding(command):
+        with _under_lease(command):
             command.state, command.error = State.PARKED, failure.as_json()
     elif error.retryable or error.may_have_acted:
         _try_later(command, failure, error.retry_after)
     else:
-        with _holding(command):
+        with _under_lease(command):
             command.request_id, command.answered_at = failure.request_id, timezone.now()
             # The gateway answers a known key with its first reply, so a refusal means that no
             # earlier try was carried out. A proxy's page, or a clash over the key, proves less.
@@ -222,15 +224,15 @@ def _take_error(command: Command, error: GatewayError, token: Credential) -> Non
 
 
 def _try_later(command: Command, failure: Failure, seconds: float | None = None) -> None:
-    with _holding(command):
-        wait = seconds or min(2 ** min(command.tries, 10), MAX_BACKOFF)
+    with _under_lease(command):
+        wait = seconds or min(2 ** min(command.tries, 10), MAX_BACKOFF_SECONDS)
         command.state, command.error = State.QUEUED, failure.as_json()
         command.next_try_at = timezone.now() + timedelta(seconds=wait)
 
 
 @contextmanager
-def _holding(command: Command) -> Iterator[None]:
-    """Change the command and save it, unless another worker or a lead has taken it meanwhile."""
+def _under_lease(command: Command) -> Iterator[None]:
+    """Saves the block's changes to the command, unless someone else has taken it meanwhile."""
     with transaction.atomic():
         if lifecycle.lock(command.pk).lease != command.lease:
             raise LeaseLostError

@@ -23,6 +23,7 @@ State = Command.State
 
 
 def issue(**fields: Any) -> Command:
+    """Creates a command, and wakes a worker once it is committed."""
     now = timezone.now()
     command = Command.objects.create(created_at=now, next_try_at=now, **fields)
     wake_worker(command.pk)
@@ -30,7 +31,7 @@ def issue(**fields: Any) -> Command:
 
 
 def ask_again(command: Command, person: Person) -> None:
-    """Queue a command that may have left under its own key, which the gateway acts on once."""
+    """Queues a command again under the same key, so that the gateway acts on it at most once."""
     if not command.in_doubt:
         command.in_doubt = command.is_unchecked = True
     command.state, command.actor, command.next_try_at = State.QUEUED, person, timezone.now()
@@ -43,13 +44,13 @@ def wake_worker(pk: int) -> None:
 
 
 def lock(pk: int) -> Command:
-    """A command changes only under its endpoint's lock."""
+    """Takes the endpoint's lock, under which all commands change, and rereads the command."""
     Endpoint.objects.lock(Command.objects.values_list("endpoint", flat=True).get(pk=pk))
     return Command.objects.get(pk=pk)
 
 
 def release_parked(*, person: Person, **kwargs: Any) -> None:
-    """After a step-up. A replay's slices wait to be resumed on purpose."""
+    """Queues a person's parked resends after a step-up. A paused replay needs a lead to resume."""
     parked = person.commands.resends().filter(state=State.PARKED)
     released = list(parked.values_list("pk", flat=True))
     parked.filter(pk__in=released).update(state=State.QUEUED, next_try_at=timezone.now())
@@ -60,12 +61,13 @@ def release_parked(*, person: Person, **kwargs: Any) -> None:
 def give_up(
     command: Command, state: State, failure: Failure, actor: Person | System = SYSTEM
 ) -> None:
-    """Try no more. One that may have been carried out stays unknown, for a lead to settle."""
+    """Stops trying. A command that may have been carried out becomes unknown, for a lead."""
     command.watch(timezone.now())
-    if not command.in_doubt and not restores.is_read_past(command):
-        command.in_doubt = command.is_unchecked = True
-    elif not command.in_doubt and restores.has_left_a_trace(command):
-        _take_as_sent(command)
+    if not command.in_doubt:
+        if not restores.is_read_past(command):
+            command.in_doubt = command.is_unchecked = True
+        elif restores.has_left_a_trace(command):
+            _assume_sent(command)
     command.state = State.UNKNOWN if command.in_doubt else state
     command.error = failure.as_json()
     command.lease = None
@@ -75,14 +77,14 @@ def give_up(
 
 @transaction.atomic
 def check_unwatched(pk: int) -> None:
-    """Judge by the mirror whether a command left while no worker of this database watched it."""
+    """Decides from the mirror whether a command was sent while no worker was watching it."""
     command = lock(pk)
     if not restores.to_check().filter(pk=pk).exists():
         return
-    # Asked first, so that no pass can end between finding no trace and trusting that.
+    # Read these first: a pass that ended after the search for a trace would not vouch for it.
     is_read, is_past_delay = restores.is_read_past(command), restores.is_read_past(command, OVERLAP)
     if restores.has_left_a_trace(command):
-        _take_as_sent(command)
+        _assume_sent(command)
         if not command.is_unanswered:
             command.state = State.UNKNOWN
         command.save()
@@ -98,19 +100,20 @@ def check_unwatched(pk: int) -> None:
         Command.objects.filter(pk=pk).update(unwatched_until=None)
 
 
-def _take_as_sent(command: Command) -> None:
+def _assume_sent(command: Command) -> None:
     command.in_doubt, command.is_unchecked = True, False
     command.first_sent_at = command.created_at
 
 
 @transaction.atomic
 def withdraw(person: Person, command: Command) -> None:
-    """Withdrawing it a second time does nothing."""
+    """Withdraws a resend that has not left. Doing so a second time changes nothing."""
     person.require(Ability.SEND)
     command = lock(command.pk)
     if command.slice_id or (person != command.actor and not person.can(Ability.APPROVE)):
         raise PermissionDenied(_("Only its sender or a lead can withdraw a resend."))
-    if command.error == WITHDRAWN.as_json() and (command.is_unchecked or not command.in_doubt):
+    is_repeat = command.error == WITHDRAWN.as_json()
+    if is_repeat and (command.is_unchecked or not command.in_doubt):
         return
     if command.may_have_acted or command.state == State.SENDING:
         raise ValidationError(_("It is too late: this may already have reached the gateway."))
@@ -121,9 +124,9 @@ def withdraw(person: Person, command: Command) -> None:
 
 @transaction.atomic
 def settle(person: Person, command: Command, *, was_carried_out: bool, evidence: str) -> None:
-    """A lead has found out from the gateway what became of a command with no reply.
+    """Records a lead's finding on whether the gateway carried out a command with no reply.
 
-    The same answer from the same lead again changes nothing, though new evidence is recorded.
+    The same finding from the same lead changes nothing, though new evidence is recorded.
     """
     person.require(Ability.APPROVE)
     command, now = lock(command.pk), timezone.now()
@@ -156,6 +159,7 @@ def _evidence_given(command: Command) -> list[str]:
 
 
 def record(actor: Person | System, action: str, command: Command, **data: Any) -> None:
+    """Adds an entry about the command to the audit trail."""
     about = {"event_id": command.event_id} if command.event_id else {"body": command.body}
     trail.record(
         actor,

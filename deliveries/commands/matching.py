@@ -19,14 +19,16 @@ SKEW = timedelta(minutes=2)
 
 @dataclass(frozen=True)
 class Match:
+    """The gateway's record of a command."""
+
     entry: Entry
     is_exact: bool
-    """They share an id that only this command had. Otherwise they agree on target and time."""
+    """The record has an id unique to the command, and not just the same target and time."""
 
 
 @dataclass(frozen=True)
 class Leftovers:
-    """What became of the commands and records that share no `request_id`."""
+    """The commands and records that share no `request_id`: those paired anyway, and the rest."""
 
     matches: dict[int, Match]
     commands: list[Command]
@@ -34,33 +36,38 @@ class Leftovers:
 
 
 def match(commands: Sequence[Command]) -> dict[int, Match]:
-    """By the commands' ids."""
+    """Returns the gateway's record of each command that has one, by the command's id."""
     by_request = {command.request_id: command.pk for command in commands if command.request_id}
     shared = _records().filter(request_id__in=by_request).order_by("number")
     matches = {by_request[entry.request_id]: Match(entry, is_exact=True) for entry in shared}
-    if times := [each.created_at for each in commands if each.pk not in matches and _span(each)]:
+    if times := [
+        each.created_at for each in commands if each.pk not in matches and _possible_span(each)
+    ]:
         return leftovers(min(times), max(times)).matches | matches
     return matches
 
 
 def leftovers(start: datetime | None, end: datetime | None) -> Leftovers:
-    """Takes in some time around the period, since a pair may lie across its edge."""
+    """Pairs up a period's commands and records, with a margin for pairs that cross its edge."""
     on_record = _records().exclude(request_id="").filter(request_id=OuterRef("request_id"))
-    commands = _sent().exclude(Exists(on_record)).select_related("actor", "slice__replay")
-    ours = _sent().exclude(request_id="").values("request_id")
+    commands = _possibly_sent().exclude(Exists(on_record)).select_related("actor", "slice__replay")
+    ours = _possibly_sent().exclude(request_id="").values("request_id")
     records = _records().filter(is_send=True).exclude(request_id__in=ours)
     commands = commands.filter(within("created_at", start, end, margin=KEY_LIFE))
     records = records.filter(within("occurred_at", start, end, margin=KEY_LIFE))
     in_order = sorted(records, key=lambda entry: entry.number)
     latest_versions = {entry.gateway_id: entry for entry in in_order}
     # Those known to have been sent choose first.
-    possible = sorted(filter(_span, commands), key=lambda each: (not each.may_have_acted, each.pk))
+    possible = sorted(
+        filter(_possible_span, commands), key=lambda each: (not each.may_have_acted, each.pk)
+    )
     return _infer(possible, latest_versions.values())
 
 
 def within(
     field: str, start: datetime | None, end: datetime | None, margin: timedelta = timedelta()
 ) -> Q:
+    """Returns a filter on a time field. Either end may be None."""
     since = Q((f"{field}__gte", start - margin)) if start else Q()
     return since & (Q((f"{field}__lt", end + margin)) if end else Q())
 
@@ -69,14 +76,14 @@ def _records() -> EntryQuerySet:
     return Entry.objects.current().theirs()
 
 
-def _sent() -> QuerySet[Command]:
-    """Those that the gateway did carry out, or may have."""
+def _possibly_sent() -> QuerySet[Command]:
+    """Returns the commands that the gateway carried out, or may have."""
     states = [Command.State.ACCEPTED, *Command.UNANSWERED]
     return Command.objects.filter(Q(state__in=states) | Q(unwatched_until__isnull=False))
 
 
-def _span(command: Command) -> tuple[datetime, datetime] | None:
-    """When the gateway could have carried the command out. None if it can't have."""
+def _possible_span(command: Command) -> tuple[datetime, datetime] | None:
+    """Returns when the gateway could have carried out the command, or None if it can't have."""
     # The time of its next try is never before its last one ended.
     if unwatched_until := command.unwatched_as_of(timezone.now()):
         end = min(unwatched_until, command.created_at + KEY_LIFE)
@@ -87,7 +94,7 @@ def _span(command: Command) -> tuple[datetime, datetime] | None:
 
 
 def _infer(commands: list[Command], records: Iterable[Entry]) -> Leftovers:
-    """One record at most for each command, so a second resend can't hide behind ours."""
+    """Pairs each command with one record at most, so that no second resend can hide."""
     by_target: dict[str, list[Entry]] = defaultdict(list)
     for entry in records:
         by_target[entry.target].append(entry)
@@ -99,7 +106,7 @@ def _infer(commands: list[Command], records: Iterable[Entry]) -> Leftovers:
                 entry
                 for target in command.subjects
                 for entry in by_target[target]
-                if (_names(entry, command) if is_exact else _fits(entry, command, subjects))
+                if (_mentions(entry, command) if is_exact else _fits(entry, command, subjects))
             ]
             if fitting:
                 entry = min(fitting, key=lambda entry: entry.occurred_at)
@@ -112,14 +119,16 @@ def _infer(commands: list[Command], records: Iterable[Entry]) -> Leftovers:
     )
 
 
-def _names(entry: Entry, command: Command) -> bool:
+def _mentions(entry: Entry, command: Command) -> bool:
+    """Returns whether the record quotes the command's key, or the delivery that it made."""
     is_of_original = entry.target != command.new_delivery_id
     ids = filter(None, [command.key, is_of_original and command.new_delivery_id])
     return any(f'"{each}"' in entry.body for each in ids)
 
 
 def _fits(entry: Entry, command: Command, subjects: set[str]) -> bool:
-    span = _span(command)
+    """Returns whether the record's time and actor agree with the command."""
+    span = _possible_span(command)
     if span is None or not span[0] - SKEW <= entry.occurred_at <= span[1] + SKEW:
         return False
     # A retry has a request id of its own, and a slice may have been handed to another lead.

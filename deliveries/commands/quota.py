@@ -15,7 +15,7 @@ MAX_USE = timedelta(minutes=3)
 
 
 def ahead_of(command: Command, now: datetime) -> QuerySet[Command]:
-    """One goes at a time, so that a single-use step-up is spent on one and not refused for ten."""
+    """Returns the resends that go first. One goes at a time, since a step-up may be single-use."""
     others = Command.objects.resends().filter(endpoint=command.endpoint_id).exclude(pk=command.pk)
     in_flight = Q(state=Command.State.SENDING, next_try_at__gt=now)
     earlier = Q(state=Command.State.QUEUED, next_try_at__lte=now, pk__lt=command.pk)
@@ -30,17 +30,18 @@ def is_its_turn(command: Command, now: datetime) -> bool:
 
 
 def place(command: Command, now: datetime) -> int:
+    """Returns the command's position in its endpoint's queue, from 1."""
     return ahead_of(command, now).count() + 1
 
 
 def begin_use(command: Command, now: datetime) -> QuotaUse:
-    """Counted from the end of the lease, in case the worker dies before it knows better."""
+    """Counts a try against the quota, from the end of its lease in case the worker dies."""
     command.endpoint.quota_uses.filter(until__lte=now).delete()
     return command.endpoint.quota_uses.create(until=command.next_try_at + WINDOW)
 
 
 def end_use(use: QuotaUse, now: datetime, error: GatewayError | None = None) -> None:
-    """A try that never left costs nothing. One that timed out may not have arrived yet."""
+    """Corrects a use after the try. One that never left is free, and a timeout may yet arrive."""
     row = QuotaUse.objects.filter(pk=use.pk)
     if isinstance(error, NotSentError):
         row.delete()

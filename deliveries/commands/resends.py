@@ -7,7 +7,6 @@ from uuid import UUID
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -23,7 +22,6 @@ from deliveries.models import (
     Endpoint,
     HandledMark,
     Status,
-    WaitingEvent,
 )
 from deliveries.schedule import RESEND_WINDOW
 from gateway.redaction.typed_text import redact_reference
@@ -35,7 +33,7 @@ MAX_AT_ONCE = 10
 def resend(
     person: Person, deliveries: Sequence[Delivery], *, submission: UUID, ticket: str = ""
 ) -> list[Command]:
-    """All or none. A form that is submitted again gives the commands that it made before."""
+    """Queues a resend of every delivery, or of none. A repeated form gets its earlier commands."""
     person.require(Ability.SEND)
     if not 0 < len(deliveries) <= MAX_AT_ONCE:
         raise ValidationError(_("Choose from 1 to %d deliveries.") % MAX_AT_ONCE)
@@ -69,17 +67,12 @@ def one_per_event(deliveries: Iterable[Delivery]) -> list[Delivery]:
 
 
 def probe_for(endpoint: Endpoint, now: datetime, types: Sequence[str] = ()) -> str | None:
-    """A waiting delivery to try an endpoint with. The newest is the least likely to be poison."""
-    return next(iter(_newest_waiting(endpoint.pk, now, *types)), None)
-
-
-def _newest_waiting(endpoint_id: str, now: datetime, *types: str) -> QuerySet[WaitingEvent, str]:
-    on_their_way = Command.objects.filter(endpoint=endpoint_id).unanswered().values("event_id")
-    waiting = WaitingEvent.objects.filter(endpoint=endpoint_id).backlog(now)
+    """Returns the id of a delivery to test an endpoint with. The newest is least likely poison."""
+    events = endpoint.waiting.backlog(now)
+    events = events.exclude(event_id__in=endpoint.commands.unanswered().values("event_id"))
     if types:
-        waiting = waiting.filter(event_type__in=types)
-    waiting = waiting.exclude(event_id__in=on_their_way).order_by("-since")
-    return waiting.values_list("delivery", flat=True)[:1]
+        events = events.filter(event_type__in=types)
+    return events.order_by("-since").values_list("delivery", flat=True).first()
 
 
 def deadline(event_id: str) -> datetime | None:
@@ -87,17 +80,21 @@ def deadline(event_id: str) -> datetime | None:
 
 
 def deliveries_of(event_id: str) -> list[Delivery]:
-    """To every endpoint, oldest first. Told which, SQLite would walk that one's index."""
+    """Returns an event's deliveries to every endpoint, oldest first.
+
+    Callers filter by endpoint in Python, because SQLite would choose the endpoint's index.
+    """
     return list(Delivery.objects.filter(event_id=event_id).order_by("created_at", "resend"))
 
 
 def deadline_by(rows: Iterable[Delivery]) -> datetime | None:
-    """The 30 days run from the event, which only an original delivery dates."""
+    """Returns the end of the event's 30 days. Only an original delivery can date that."""
     first = min((row.created_at for row in rows if not row.resend), default=None)
     return first + RESEND_WINDOW if first else None
 
 
 def check(delivery: Delivery, now: datetime) -> None:
+    """Raises ValidationError if the delivery must not be resent."""
     if delivery.endpoint_id not in settings.GATEWAY_ENDPOINTS:
         raise ValidationError(_("Its endpoint is no longer in GATEWAY_ENDPOINTS."))
     if now >= (deadline(delivery.event_id) or delivery.created_at + RESEND_WINDOW):
@@ -113,9 +110,10 @@ def check(delivery: Delivery, now: datetime) -> None:
 
 
 def check_not_handled(endpoint_id: str, event_id: str) -> None:
-    if HandledMark.objects.filter(
-        endpoint=endpoint_id, event_id=event_id, in_inbox_at=None
-    ).exists():
+    """Raises ValidationError if a resend would repeat a credit that was made by hand."""
+    marks = HandledMark.objects.filter(endpoint=endpoint_id, event_id=event_id)
+    would_credit_again = marks.filter(in_inbox_at=None).exists()
+    if would_credit_again:
         raise ValidationError(
             _(
                 "%s was credited by hand, so a resend would credit it again. Put its id in the "
@@ -126,7 +124,7 @@ def check_not_handled(endpoint_id: str, event_id: str) -> None:
 
 
 def mark_warning(mark: HandledMark, endpoint_id: str) -> str:
-    """For whoever is about to send a marked event to an endpoint."""
+    """Returns the warning for a person about to send a marked event to an endpoint."""
     if mark.endpoint_id != endpoint_id:
         return _(
             "This event was credited by hand, and marked so on %(marked)s. If %(other)s credits "
@@ -138,6 +136,7 @@ def mark_warning(mark: HandledMark, endpoint_id: str) -> str:
 
 
 def warnings(delivery: Delivery) -> list[str]:
+    """Returns what a person should know before resending: mostly, how it could credit twice."""
     rows = [r for r in deliveries_of(delivery.event_id) if r.endpoint_id == delivery.endpoint_id]
     statuses = {row.status for row in rows}
     just_sent = Command.objects.filter(

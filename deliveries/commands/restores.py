@@ -19,20 +19,20 @@ WATCH_INTERVAL = timedelta(seconds=10)
 
 
 def watch(now: datetime) -> None:
-    """Notes that this database was in use while its commands waited."""
+    """Stamps the unanswered commands, to show that this database was in use at this time."""
     recently = (now - WATCH_INTERVAL, now)
     for command in Command.objects.unanswered().exclude(watched_at__range=recently):
         command.watch(now)
 
 
 def to_check() -> CommandQuerySet:
-    """Those that waited unwatched, and that this database does not know to have been sent."""
+    """Returns the commands that went unwatched and are not known to have been sent."""
     idle = Command.objects.exclude(state__in=[Command.State.SENDING, Command.State.ACCEPTED])
     return idle.filter(Q(in_doubt=False) | Q(is_unchecked=True), unwatched_until__isnull=False)
 
 
 def is_read_past(command: Command, margin: timedelta = timedelta()) -> bool:
-    """Whether the mirror would by now show what the command did while it was unwatched."""
+    """Returns whether the mirror would by now show what the command did while unwatched."""
     if command.unwatched_until is None:
         return True
     deliveries = Q(pk=command.endpoint.feed_key)
@@ -42,7 +42,7 @@ def is_read_past(command: Command, margin: timedelta = timedelta()) -> bool:
 
 
 def has_left_a_trace(command: Command) -> bool:
-    """Whether the gateway's log, or its deliveries, show what the command would have done."""
+    """Returns whether the gateway's log or deliveries show that the command was sent."""
     if command.unwatched_until is None:
         return False
     if command.pk in matching.match([command]):

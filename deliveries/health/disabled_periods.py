@@ -1,4 +1,4 @@
-"""Blind periods: from a disable to the first original delivery after it, events get no delivery."""
+"""How far replays have recovered the events of an endpoint's disabled periods."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ MIN_PEAK_PER_HOUR = 60
 
 @dataclass
 class Periods:
-    """An endpoint's blind periods, and how far replays have dealt with them."""
+    """An endpoint's disabled periods of the last 30 days, by what replays have done for them."""
 
     endpoint: Endpoint
     now: datetime
@@ -40,6 +40,7 @@ class Periods:
 
     @cached_property
     def unreplayed(self) -> list[DisabledPeriod]:
+        """The parts that no complete and successful slice covers."""
         if not self.every:
             return []
         still_failing = ReplayEvent.objects.filter(
@@ -56,37 +57,42 @@ class Periods:
             arrived__lt=FULL_SLICE,
         ).exclude(pk__in=still_failing.values("found_by"))
         covered = [part.window for part in covering]
-        return [part for gap in self.every for part in periods.subtract(gap, covered, self.now)]
+        return [
+            part for period in self.every for part in periods.subtract(period, covered, self.now)
+        ]
 
     @cached_property
     def unconfirmed(self) -> list[DisabledPeriod]:
-        """Replayed, and nothing came of them: they were empty, or a replay can't reach them."""
-        replayed = list(_blind_slices(self.endpoint))
+        """The periods whose replay found no events: they were empty, or out of a replay's reach."""
+        replayed = list(_replayed_slices(self.endpoint))
         found = []
-        for gap in self.every if replayed else []:
-            inside = [part for part in replayed if gap.within(part.after, part.before)]
+        for period in self.every if replayed else []:
+            inside = [part for part in replayed if period.within(part.after, part.before)]
             if inside and not any(part.found or part.is_confirmed_empty for part in inside):
-                found.append(gap)
+                found.append(period)
         return found
 
     @property
     def open(self) -> list[DisabledPeriod]:
-        """All the time whose events may still be missing, oldest first."""
+        """The periods whose events may still be missing, oldest first."""
         rest = [
             part
             for part in self.unreplayed
-            if not any(gap.start <= part.start <= (gap.end or self.now) for gap in self.unconfirmed)
+            if not any(
+                period.start <= part.start <= (period.end or self.now)
+                for period in self.unconfirmed
+            )
         ]
-        return sorted(self.unconfirmed + rest, key=lambda gap: gap.start)
+        return sorted(self.unconfirmed + rest, key=lambda period: period.start)
 
 
 @transaction.atomic
 def confirm_empty(person: Person, endpoint: Endpoint, reason: str) -> None:
-    """The person has compared the inbox with the gateway's list of events."""
+    """Records that a person compared the inbox with the gateway's events, and missed none."""
     person.require(Ability.SEND)
     Endpoint.objects.lock(endpoint.pk)
     if Periods(endpoint, timezone.now()).unconfirmed:
-        _blind_slices(endpoint).filter(found=0).update(is_confirmed_empty=True)
+        _replayed_slices(endpoint).filter(found=0).update(is_confirmed_empty=True)
         trail.record(person, "gap.confirmed_empty", endpoint.pk, reason=reason)
         return
     confirmations = Entry.objects.ours().filter(action="gap.confirmed_empty", target=endpoint.pk)
@@ -96,7 +102,7 @@ def confirm_empty(person: Person, endpoint: Endpoint, reason: str) -> None:
         raise ValidationError(_("No disabled period is waiting for this any more."))
 
 
-def _blind_slices(endpoint: Endpoint) -> QuerySet[Slice]:
+def _replayed_slices(endpoint: Endpoint) -> QuerySet[Slice]:
     sent = Slice.objects.filter(state__in=[Slice.State.DONE, Slice.State.SPLIT], is_blind=True)
     return sent.filter(replay__endpoint=endpoint, replay__event_types=[]).exclude(
         state=Slice.State.SPLIT, arrived=0
@@ -104,23 +110,24 @@ def _blind_slices(endpoint: Endpoint) -> QuerySet[Slice]:
 
 
 def peak_per_hour(endpoint: Endpoint, now: datetime) -> int:
+    """Returns the endpoint's busiest recent hour, by which slices are sized."""
     recent = endpoint.hours.filter(start__gte=now - 2 * RESEND_WINDOW)
     return max(recent.aggregate(peak=Max("events"))["peak"] or 0, MIN_PEAK_PER_HOUR)
 
 
-def estimate(endpoint: Endpoint, blind: Sequence[DisabledPeriod], now: datetime) -> int:
-    """How many events of the gaps got no delivery, at the rate of the week before each."""
+def estimate(endpoint: Endpoint, periods: Sequence[DisabledPeriod], now: datetime) -> int:
+    """Estimates how many events got no delivery, at the rate of the week before each period."""
     total = 0.0
-    for gap in blind:
+    for period in periods:
         week = endpoint.hours.filter(
-            start__range=(hour_of(gap.start - USUAL_RATE_OVER), gap.start), events__gt=0
+            start__range=(hour_of(period.start - USUAL_RATE_OVER), period.start), events__gt=0
         )
         if first := week.order_by("start").first():
             events = week.aggregate(events=Sum("events"))["events"]
-            observed = max(gap.start - first.start, timedelta(hours=1))
-            end = gap.end or now
+            observed = max(period.start - first.start, timedelta(hours=1))
+            end = period.end or now
             known = endpoint.deliveries.originals().filter(
-                created_at__gt=gap.start, created_at__lt=end
+                created_at__gt=period.start, created_at__lt=end
             )
-            total += max(events * ((end - gap.start) / observed) - known.count(), 0)
+            total += max(events * ((end - period.start) / observed) - known.count(), 0)
     return round(total)

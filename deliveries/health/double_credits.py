@@ -32,7 +32,7 @@ Source = DoubleCredit.Source
 
 
 def check(endpoint: Endpoint, now: datetime) -> None:
-    """Records those that the mirror shows. Needs the endpoint's lock."""
+    """Records any double credits that the mirror shows. The caller holds the endpoint's lock."""
     since = now - RESEND_WINDOW - MAX_CYCLE
     _check_marks(endpoint, since)
     if DuplicateTest.objects.results_of(endpoint.pk).is_failing:
@@ -44,14 +44,14 @@ def record_second_mark(mark: HandledMark) -> None:
 
 
 def release_mark(person: Person, mark: HandledMark, reason: str) -> None:
-    """Before a mistaken mark is removed, settles the double credits that rested on it alone."""
-    heir = mark.others.first()
-    if heir is None:
+    """Settles the double credits that rest only on this mistaken mark, before it is removed."""
+    other_mark = mark.others.first()
+    if other_mark is None:
         mistaken = mark.double_credits.all()
     else:
-        # The oldest mark holds what the handler did, and each later one its own repetition.
-        mark.double_credits.exclude(source=Source.TWO_PEOPLE).update(mark=heir)
-        repetition = heir if mark.pk < heir.pk else mark
+        # The handler's double credits belong to the oldest mark. Each later mark has its own.
+        mark.double_credits.exclude(source=Source.TWO_PEOPLE).update(mark=other_mark)
+        repetition = other_mark if mark.pk < other_mark.pk else mark
         mistaken = repetition.double_credits.filter(source=Source.TWO_PEOPLE)
     for credit in mistaken.unsettled():
         settle(person, credit, reason)
@@ -64,7 +64,7 @@ def record_failed_test(test: DuplicateTest) -> None:
 
 @transaction.atomic
 def settle(person: Person, credit: DoubleCredit, reason: str) -> None:
-    """The person says what was done about it, or why nothing had to be."""
+    """Closes a double credit with what the person did about it, or why nothing was needed."""
     person.require(Ability.SEND)
     reason = redact_prose(reason.strip())
     if not reason:
@@ -86,18 +86,18 @@ def settle(person: Person, credit: DoubleCredit, reason: str) -> None:
 
 
 def _check_marks(endpoint: Endpoint, since: datetime) -> None:
-    """A mark stops Waybill sending an event, but not the gateway."""
+    """Finds marked events that the handler got too. A mark can't stop the gateway's retries."""
     earlier = endpoint.marks.filter(event_id=OuterRef("event_id"), pk__lt=OuterRef("pk"))
     oldest = endpoint.marks.filter(~Exists(earlier), marked_at__gte=since)
     marks = list(oldest.exclude(double_credits__source=Source.ACCEPTED))
     rows = _deliveries(endpoint, [mark.event_id for mark in marks])
     for mark in marks:
-        if source := _source(mark, rows[mark.event_id]):
+        if source := _evidence_against(mark, rows[mark.event_id]):
             _record_for_mark(mark, source)
 
 
 def _check_resends(endpoint: Endpoint, since: datetime) -> None:
-    """For a handler that does not skip duplicates, as far back as when it last was seen to."""
+    """Finds events accepted twice since the handler last passed a duplicate test."""
     passed = DuplicateTest.objects.of_endpoint(endpoint.pk).filter(balance_moved=False).first()
     recorded = endpoint.double_credits.filter(source__in=[Source.RESENT, Source.TEST])
     resent = endpoint.commands.resends().filter(
@@ -118,18 +118,20 @@ def _deliveries(endpoint: Endpoint, event_ids: list[str]) -> dict[str, list[Deli
     return by_event
 
 
-def _source(mark: HandledMark, rows: list[Delivery]) -> Source | None:
-    """The strongest sign that the handler took the event too, before or after the mark."""
+def _evidence_against(mark: HandledMark, rows: list[Delivery]) -> Source | None:
+    """Returns the strongest sign that the handler also processed the marked event."""
 
-    def was_unguarded(attempt_at: datetime) -> bool:
+    def was_before_inbox(attempt_at: datetime) -> bool:
         return mark.in_inbox_at is None or attempt_at < mark.in_inbox_at
 
     for row in rows:
-        if row.status == Status.DELIVERED and was_unguarded(row.last_attempt_at or row.created_at):
+        if row.status == Status.DELIVERED and was_before_inbox(
+            row.last_attempt_at or row.created_at
+        ):
             return Source.ACCEPTED
     failures: list[FailedAttempt] = [failure for row in rows for failure in row.failures.all()]
     for failure in failures:
-        if may_have_run(failure.cause, failure.error) and was_unguarded(failure.at):
+        if may_have_run(failure.cause, failure.error) and was_before_inbox(failure.at):
             return Source.UNANSWERED
     return None
 

@@ -1,6 +1,6 @@
-"""What an endpoint's trouble amounts to: the events that wait, and why their attempts fail.
+"""The impact of an endpoint's trouble: its undelivered events, and why their attempts fail.
 
-In an outage this means counting thousands of rows, so it is done in the background and kept.
+In an outage this counts thousands of rows, so the monitor does it and stores the result.
 """
 
 from collections import Counter
@@ -22,6 +22,8 @@ CAUSES_LOOKBACK = timedelta(hours=24)
 
 @dataclass(frozen=True)
 class Backlog:
+    """The undelivered events that can still be resent and were not credited by hand."""
+
     events: int = 0
     retrying: int = 0
     failed: int = 0
@@ -69,21 +71,21 @@ class Damage:
 
 
 def kept(endpoint: Endpoint) -> Damage:
+    """Returns the impact as it was last counted."""
     return msgspec.convert(endpoint.damage, Damage)
 
 
 def take_stock(endpoint: Endpoint, now: datetime) -> Damage:
-    """Counts afresh, and keeps the result."""
-    since = (
-        assess(endpoint.facts, now).down_since or now + endpoint.facts.clock_lead - CAUSES_LOOKBACK
-    )
-    gaps = disabled_periods.Periods(endpoint, now).open
+    """Counts the impact afresh, and stores it on the endpoint."""
+    present = now + endpoint.facts.clock_lead
+    since = assess(endpoint.facts, now).down_since or present - CAUSES_LOOKBACK
+    disabled = disabled_periods.Periods(endpoint, now).open
     damage = Damage(
         backlog=backlog(endpoint, now),
         causes=_causes(endpoint, since),
         retries=_retries(endpoint),
-        blind_since=gaps[0].start if gaps else None,
-        invisible=disabled_periods.estimate(endpoint, gaps, now),
+        blind_since=disabled[0].start if disabled else None,
+        invisible=disabled_periods.estimate(endpoint, disabled, now),
     )
     endpoint.damage = msgspec.to_builtins(damage)
     endpoint.save(update_fields=["damage"])
@@ -104,7 +106,7 @@ def backlog(endpoint: Endpoint, now: datetime) -> Backlog:
 
 
 def _causes(endpoint: Endpoint, since: datetime) -> list[CauseCount]:
-    """The rows of events that have yet to arrive, by why they failed, the commonest first."""
+    """Counts the deliveries of undelivered events by cause, the commonest first."""
     groups = (
         endpoint.deliveries.undelivered()
         .filter(last_attempt_at__gte=since)
@@ -125,6 +127,7 @@ def _causes(endpoint: Endpoint, since: datetime) -> list[CauseCount]:
 
 
 def _retries(endpoint: Endpoint) -> Retries:
+    """Summarises when the pending deliveries will next be tried."""
     pending = endpoint.deliveries.filter(status=Status.PENDING, is_unlisted=False)
     groups = pending.values_list("attempt").annotate(
         Count("pk"),

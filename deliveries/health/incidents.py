@@ -30,7 +30,7 @@ SEVERITY = [State.DEGRADED, State.DOWN, State.GONE, State.DISABLED]
 
 @dataclass(frozen=True)
 class Leftovers:
-    """What the endpoint never accepted, of the events of an incident."""
+    """The events of an incident that the endpoint has still not accepted."""
 
     undelivered: int
     credited_by_hand: int
@@ -43,14 +43,14 @@ class Leftovers:
 
 
 def track(endpoint: Endpoint, health: Health, now: datetime) -> Incident | None:
-    """Bring the latest incident up to date, and return it. Needs the endpoint's lock."""
+    """Updates and returns the latest incident. The caller holds the endpoint's lock."""
     incident = endpoint.incidents.first()
     if health.is_outage or rules.strained_at(endpoint.facts, now):
         if incident is None or is_over(incident, now):
             incident = Incident.objects.create(
                 endpoint=endpoint,
                 worst_state=health.state,
-                began_at=_beginning(endpoint, health, incident, now),
+                began_at=_began_at(endpoint, health, incident, now),
                 opened_at=now,
             )
         _track_outage(incident, health, now)
@@ -68,25 +68,28 @@ def track(endpoint: Endpoint, health: Health, now: datetime) -> Incident | None:
 
 
 def is_over(incident: Incident, now: datetime) -> bool:
+    """Returns whether a new failure would open a new incident."""
     if incident.removed_at:
         return True
     return incident.recovered_at is not None and now - incident.recovered_at > RELAPSE
 
 
 def has_backlog(incident: Incident, now: datetime) -> bool:
-    return _events(incident, now).backlog(now).exists() or _is_blind(incident, now)
+    return _undelivered_events(incident, now).backlog(now).exists() or _has_open_disabled_period(
+        incident, now
+    )
 
 
 def leftovers(incident: Incident, now: datetime) -> Leftovers:
-    """An incident closes when these expire too, so that it has closed does not show them gone."""
+    """Counts what is left of an incident. Even a closed one can have events that expired."""
     ended_at = incident.recovered_at or now
-    events = _events(incident, now)
+    events = _undelivered_events(incident, now)
     undelivered = events.unhandled().count()
     set_aside = SetAside.objects.filter(feed=incident.endpoint.feed_key)
     return Leftovers(
         undelivered=undelivered,
         credited_by_hand=events.count() - undelivered,
-        is_blind=_is_blind(incident, ended_at),
+        is_blind=_has_open_disabled_period(incident, ended_at),
         unreadable=set_aside.filter(first_seen_at__range=(incident.began_at, ended_at)).count(),
     )
 
@@ -101,7 +104,7 @@ def acknowledge(person: Person, incident: Incident) -> None:
 
 
 def end_those_of_removed_endpoints(now: datetime) -> None:
-    """An endpoint that has left GATEWAY_ENDPOINTS is not read, so it could never recover."""
+    """Closes the incidents of endpoints that left GATEWAY_ENDPOINTS, and so can't recover."""
     unended = Incident.objects.filter(removed_at=None).filter(
         Q(closed_at=None) | ~Q(notices__kind=Notice.Kind.ALL_CLEAR)
     )
@@ -116,7 +119,7 @@ def end_those_of_removed_endpoints(now: datetime) -> None:
 
 
 def redate(endpoint: Endpoint, now: datetime) -> None:
-    """Brings back to `now` whatever was stamped by a clock that has since been set back."""
+    """Sets to `now` any time that lies in the future because our clock was set back."""
     stamped = [
         (endpoint.incidents.all(), Incident.TIMES),
         (Relapse.objects.filter(incident__endpoint=endpoint), Relapse.TIMES),
@@ -130,7 +133,7 @@ def redate(endpoint: Endpoint, now: datetime) -> None:
 
 
 def _track_outage(incident: Incident, health: Health, now: datetime) -> None:
-    """Notes when the endpoint stops taking deliveries, and when it takes one again."""
+    """Records when the endpoint stops accepting deliveries, and when it accepts one again."""
     success_at = health.last_success_at
     if not health.is_outage:
         # A disable ends with any attempt, but only a success shows that the endpoint works.
@@ -147,7 +150,7 @@ def _track_outage(incident: Incident, health: Health, now: datetime) -> None:
 
 
 def _relapse(incident: Incident, recovered_at: datetime | None, now: datetime) -> None:
-    """Whoever acknowledged it earlier has not seen this, so their name moves to the record."""
+    """Records a relapse. The incident must be acknowledged again, so the old one moves here."""
     incident.relapses.create(
         at=now,
         recovered_at=recovered_at,
@@ -158,8 +161,8 @@ def _relapse(incident: Incident, recovered_at: datetime | None, now: datetime) -
     incident.mended_at = incident.acknowledged_by = incident.acknowledged_at = None
 
 
-def _events(incident: Incident, now: datetime) -> WaitingQuerySet:
-    """The events that were waiting at any time in it, and that have still not been accepted."""
+def _undelivered_events(incident: Incident, now: datetime) -> WaitingQuerySet:
+    """Returns the events that were failing during the incident and are still undelivered."""
     return incident.endpoint.waiting.filter(
         Q(delivery__last_attempt_at__gte=incident.began_at)
         | Q(delivery__canceled_before__gte=incident.began_at),
@@ -167,17 +170,18 @@ def _events(incident: Incident, now: datetime) -> WaitingQuerySet:
     )
 
 
-def _is_blind(incident: Incident, now: datetime) -> bool:
-    """Whether a disable in it kept events from being sent, and no replay has covered that."""
+def _has_open_disabled_period(incident: Incident, now: datetime) -> bool:
+    """Returns whether the incident has a disabled period that no replay has covered."""
     return any(
-        gap.start <= (incident.recovered_at or now) and (gap.end or now) >= incident.began_at
-        for gap in disabled_periods.Periods(incident.endpoint, now).open
+        period.start <= (incident.recovered_at or now) and (period.end or now) >= incident.began_at
+        for period in disabled_periods.Periods(incident.endpoint, now).open
     )
 
 
-def _beginning(
+def _began_at(
     endpoint: Endpoint, health: Health, previous: Incident | None, now: datetime
 ) -> datetime:
+    """Returns the time of the first failure that belongs to a new incident."""
     facts = endpoint.facts
     if health.is_outage:
         began_at = health.down_since or facts.disabled_at or now

@@ -1,4 +1,4 @@
-"""Gathering, from the mirror, the facts that an endpoint's health is assessed on."""
+"""Measuring, from the mirror, the facts on which an endpoint's health is assessed."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -19,14 +19,14 @@ from gateway.clock import MAX_DRIFT
 from gateway.models import Feed
 
 MAX_SAMPLE = 200
-# However long its passes take, a feed that fails vouches for no longer than this.
+# A failing feed's data counts as fresh for this long at most, however slow its passes are.
 FAILING_TIMEOUT = timedelta(minutes=4)
 
 HAS_FAILED = ~Q(status=Status.DELIVERED) | Q(attempt__gt=1)
 
 
 def gather(endpoint: Endpoint, feed: Feed, now: datetime) -> Facts:
-    """Sets `endpoint.facts`, without saving them."""
+    """Measures the endpoint and sets `endpoint.facts`, without saving."""
     kept = endpoint.facts
     lead = dating.clock_lead(endpoint, feed, now)
     present = now + lead
@@ -91,6 +91,7 @@ def gather(endpoint: Endpoint, feed: Feed, now: datetime) -> Facts:
 
 
 def _is_read_far_enough(feed: Feed, last_success_at: datetime | None) -> bool:
+    """Returns whether the backfill has passed every row that could hold a later success."""
     if feed.complete_since:
         return True
     if not (feed.order and feed.read_back_to and last_success_at):
@@ -99,7 +100,7 @@ def _is_read_far_enough(feed: Feed, last_success_at: datetime | None) -> bool:
 
 
 def _last_cancel(endpoint: Endpoint, latest: datetime) -> datetime | None:
-    """One disable cancels many rows at once, so the row with the tightest bound dates them all."""
+    """Dates the latest disable. It canceled many rows at once, so their tightest bound is used."""
     rows = endpoint.well_dated
     after = rows.filter(canceled_after__lte=latest).bound("canceled_after", latest=True)
     if after is None:
@@ -109,11 +110,11 @@ def _last_cancel(endpoint: Endpoint, latest: datetime) -> datetime | None:
 
 def _logged_disable(endpoint: Endpoint, latest: datetime) -> datetime | None:
     logged = disables.in_the_action_log(endpoint, until=latest)
-    return next((gap.start for gap in logged if not gap.end), None)
+    return next((period.start for period in logged if not period.end), None)
 
 
 def _last_successes(rows: DeliveryQuerySet) -> list[datetime]:
-    """The latest first, and as many as it takes to show that an endpoint works."""
+    """Returns the times of the last few successes, the latest first."""
     times = rows.filter(status=Status.DELIVERED).values_list("last_attempt_at", flat=True)
     return list(filter(None, times.order_by("-last_attempt_at")[:MIN_MENDING_RUN]))
 
@@ -121,7 +122,7 @@ def _last_successes(rows: DeliveryQuerySet) -> list[datetime]:
 def _since_success(
     endpoint: Endpoint, successes: list[datetime], known_at: datetime | None, latest: datetime
 ) -> dict[str, Any]:
-    """A failure with a wrong date still counts, from when we first saw it."""
+    """Counts the failures since the last success. A misdated one counts from when it was seen."""
     misdated = list(endpoint.facts.misdated)
     is_misdated = Q(pk__in=misdated) | Q(created_at__gt=latest)
     rows = endpoint.deliveries.undelivered().filter(last_attempt_at__isnull=False)
@@ -153,7 +154,7 @@ def _since_success(
 
 
 def _dated_behind(endpoint: Endpoint, last_success_at: datetime, known_at: datetime) -> list[str]:
-    """The pending rows that came after the last success, though they are dated before it."""
+    """Returns the pending rows that appeared after the last success but are dated before it."""
     rows = endpoint.deliveries.filter(
         Q(created_at__lt=F("first_seen_at") - schedule.MAX_QUEUE_TIME),
         status=Status.PENDING,
@@ -166,6 +167,7 @@ def _dated_behind(endpoint: Endpoint, last_success_at: datetime, known_at: datet
 def _unattempted(
     endpoint: Endpoint, last_success_at: datetime | None, now: datetime
 ) -> dict[str, Any]:
+    """Counts the deliveries that are overdue for their first attempt."""
     rows = endpoint.deliveries.filter(
         status=Status.PENDING,
         last_attempt_at=None,
@@ -178,7 +180,7 @@ def _unattempted(
 
 
 def _recent(rows: DeliveryQuerySet, unreadable: list[datetime], now: datetime) -> dict[str, Any]:
-    """Attempts between two passes go unseen, so those before each row's last are inferred."""
+    """Counts the last five minutes' attempts, inferring unseen ones from the schedule."""
     since = now - rules.RECENT
     rows = rows.filter(status__in=Status.values, last_attempt_at__gte=since)
     successes = rows.filter(status=Status.DELIVERED).count()
@@ -207,7 +209,7 @@ def _day(
     unreadable: list[datetime],
     now: datetime,
 ) -> Day:
-    """The hourly counts give the share that failed. Rows are read only if that is high."""
+    """Judges the last 24 hours. Rows are read only if the hourly counts show many failures."""
     since = now - rules.DAY
     unreadable = [at for at in unreadable if at >= since]
     hours = endpoint.hours.filter(start__range=(hour_of(since), now))

@@ -1,4 +1,4 @@
-"""Looking at each endpoint, and at the mirror, and giving notice of what people must know."""
+"""Checking each endpoint's health in the background, and giving the notices that become alerts."""
 
 import logging
 from collections.abc import Sequence
@@ -41,6 +41,7 @@ RELAPSE_REST = timedelta(minutes=30)
 
 @transaction.atomic
 def watch_endpoint(endpoint_id: str) -> None:
+    """Measures one endpoint, updates its incident and gives any notices that are due."""
     endpoint, now = Endpoint.objects.lock(endpoint_id), timezone.now()
     feed = Feed.objects.filter(pk=endpoint.feed_key).first() or Feed()
     # Incidents go by the clock that dates the rows, so that a jump of ours does not age them.
@@ -48,27 +49,27 @@ def watch_endpoint(endpoint_id: str) -> None:
     health = assess(endpoint.facts, now)
     impact.take_stock(endpoint, now)
     if health.state is State.UNKNOWN:
-        _keep(endpoint, unknown_since=trusted(endpoint.facts.unknown_since, now) or now)
+        _save_facts(endpoint, unknown_since=trusted(endpoint.facts.unknown_since, now) or now)
     else:
         incidents.redate(endpoint, max(now, present))
         strains = [endpoint.facts.strained_at, rules.strained_at(endpoint.facts, present)]
         strained_at = max(filter(None, strains), default=None)
-        _keep(endpoint, unknown_since=None, strained_at=strained_at)
+        _save_facts(endpoint, unknown_since=None, strained_at=strained_at)
         _report(endpoint, health, min(feed.watched_since or present, present), present)
     double_credits.check(endpoint, now)
 
 
 def watch_all(feeds: Sequence[Feed]) -> None:
-    """A pass ends with a look at its endpoint. This looks where none has, and at the mirror."""
+    """Checks the endpoints that no pass has just checked, and then the mirror itself."""
     by_key = {feed.key: feed for feed in feeds}
     try:
         for endpoint in Endpoint.objects.configured():
             try:
-                if _needs_a_look(endpoint, by_key[endpoint.feed_key]):
+                if _is_check_needed(endpoint, by_key[endpoint.feed_key]):
                     watch_endpoint(endpoint.pk)
             except Exception as error:
                 logger.exception("Watching %s failed.", endpoint.pk)
-                _note_crash(endpoint.pk, error)
+                _record_crash(endpoint.pk, error)
     finally:
         now = timezone.now()
         unread_periods.report_credential(now)
@@ -76,7 +77,7 @@ def watch_all(feeds: Sequence[Feed]) -> None:
     incidents.end_those_of_removed_endpoints(now)
 
 
-def _needs_a_look(endpoint: Endpoint, feed: Feed) -> bool:
+def _is_check_needed(endpoint: Endpoint, feed: Feed) -> bool:
     if feed.lease_until or feed.fresh_at != endpoint.facts.fresh_at:
         return True
     if endpoint.facts.failure or unread_periods.failure_of(feed):
@@ -85,10 +86,10 @@ def _needs_a_look(endpoint: Endpoint, feed: Feed) -> bool:
 
 
 @transaction.atomic
-def _note_crash(endpoint_id: str, error: Exception) -> None:
-    """The facts that are kept are from before it, so they vouch for nothing now."""
+def _record_crash(endpoint_id: str, error: Exception) -> None:
+    """Makes the endpoint's state unknown, since its stored facts date from before the crash."""
     endpoint, now = Endpoint.objects.lock(endpoint_id), timezone.now()
-    _keep(
+    _save_facts(
         endpoint,
         failure=Failure.of(error),
         is_failure_lasting=True,
@@ -96,7 +97,7 @@ def _note_crash(endpoint_id: str, error: Exception) -> None:
     )
 
 
-def _keep(endpoint: Endpoint, **changes: Any) -> None:
+def _save_facts(endpoint: Endpoint, **changes: Any) -> None:
     endpoint.keep(replace(endpoint.facts, **changes))
 
 
@@ -104,7 +105,7 @@ def _report(endpoint: Endpoint, health: Health, watched_since: datetime, now: da
     previous = endpoint.incidents.first()
     incident = incidents.track(endpoint, health, now)
     if previous and previous != incident and not previous.removed_at:
-        # Its all-clear fell due while nothing was looking, and a channel may still hold it open.
+        # The previous incident's all-clear may never have been given, so a channel still shows it.
         notices.give(
             Kind.ALL_CLEAR,
             previous.pk,
@@ -125,6 +126,7 @@ def _snapshot(endpoint: Endpoint, health: Health) -> dict[str, Any]:
 
 
 def _report_incident(incident: Incident, health: Health, now: datetime) -> None:
+    """Gives the notices that the incident's present stage calls for, each at most once."""
     endpoint = incident.endpoint
     given = {notice.key: notice for notice in incident.notices.all()}
 
@@ -139,7 +141,7 @@ def _report_incident(incident: Incident, health: Health, now: datetime) -> None:
         )
 
     if incident.recovered_at:
-        # Held back until a relapse would be a new incident, so no one is left believing it.
+        # The all-clear is delayed until a relapse would be a new incident, so it is never false.
         if incidents.is_over(incident, now) and not rules.is_recovery_in_doubt(endpoint.facts):
             give(Kind.ALL_CLEAR)
         return
@@ -170,8 +172,9 @@ def _report_incident(incident: Incident, health: Health, now: datetime) -> None:
             first = give(Kind.DOWN)
         else:
             # An earlier 410, which a success followed, did not tell of this outage.
-            told = [each for each in given.values() if each.kind == Kind.GONE]
-            first = next(filter(_tells_of_an_outage, told), None) or give(Kind.GONE)
+            gone = [each for each in given.values() if each.kind == Kind.GONE]
+            outages = [each for each in gone if each.data.get("is_outage", True)]
+            first = outages[0] if outages else give(Kind.GONE)
     if health.warning_hours > first.data.get("warning_hours", 0):
         give(Kind.RUNG, f"{outage}:{health.warning_hours}")
     if health.is_disable_near:
@@ -185,10 +188,6 @@ def _is_disable_before(notice: Notice, tried_at: datetime) -> bool:
     return (datetime.fromisoformat(then) if then else notice.at) < tried_at
 
 
-def _tells_of_an_outage(notice: Notice) -> bool:
-    return bool(notice.data.get("is_outage", True))
-
-
 def _report_rare_cause(
     cause: Cause,
     endpoint: Endpoint,
@@ -197,18 +196,18 @@ def _report_rare_cause(
     watched_since: datetime,
     now: datetime,
 ) -> None:
-    """One of these is worth an alert by itself, whatever the endpoint's state."""
+    """Gives notice of a 410 or a rejected signature, whatever the endpoint's state."""
     kind = Kind(cause.value)
     earlier = FailedAttempt.objects.filter(
         delivery=OuterRef("delivery"), cause=cause, at__lt=OuterRef("at")
     )
-    told = endpoint.notices.filter(kind=kind).order_by("-pk").first()
+    last = endpoint.notices.filter(kind=kind).order_by("-pk").first()
     since = watched_since
-    if told and incident and (told.incident_id == incident.pk or told.at >= incident.began_at):
-        Notice.objects.filter(pk=told.pk, incident=None).update(incident=incident)
+    if last and incident and (last.incident_id == incident.pk or last.at >= incident.began_at):
+        Notice.objects.filter(pk=last.pk, incident=None).update(incident=incident)
         return
-    if told:
-        rested_at = told.at + RARE_CAUSE_REST
+    if last:
+        rested_at = last.at + RARE_CAUSE_REST
         since = min(rested_at, incident.began_at) if incident else rested_at
     period = (max(since, watched_since), now + MAX_DRIFT)
     failures = endpoint.failures.filter(cause=cause, at__range=period)
@@ -225,14 +224,17 @@ def _report_rare_cause(
 
 
 def _report_expiring(endpoint: Endpoint, watched_since: datetime, now: datetime) -> None:
-    """Once for each incident's events, and once a day for the strays."""
+    """Warns of events near their 30 days: once for each incident, and daily for any others."""
     age = RESEND_WINDOW - EXPIRY_WARNING
     expiring = endpoint.waiting.backlog(now).filter(is_dated=True, since__lte=now - age)
     times = expiring.order_by("since").values_list("since", flat=True)
     starts = [time for time in (times.first(), times.last()) if time]
-    blind_since = impact.kept(endpoint).blind_since
-    if is_blind := blind_since is not None and blind_since <= now - age:
-        starts += [gap.start for gap in disables.periods(endpoint, now) if gap.start <= now - age]
+    disabled_since = impact.kept(endpoint).blind_since
+    has_disabled_period = disabled_since is not None and disabled_since <= now - age
+    if has_disabled_period:
+        starts += [
+            period.start for period in disables.periods(endpoint, now) if period.start <= now - age
+        ]
     if not starts or max(starts) < watched_since - age:
         return
     latest = max(starts)
@@ -245,6 +247,6 @@ def _report_expiring(endpoint: Endpoint, watched_since: datetime, now: datetime)
         endpoint=endpoint,
         incident=incident,
         events=expiring.count(),
-        is_blind=is_blind,
+        is_blind=has_disabled_period,
         expires_at=max(min(starts) + RESEND_WINDOW, now),
     )

@@ -1,4 +1,4 @@
-"""An endpoint's state, from facts about its deliveries. Pages, commands and alerts all ask here."""
+"""The pure rules that turn stored facts into an endpoint's health."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,9 +9,9 @@ from deliveries.schedule import DISABLE_AFTER, LADDER_HOURS
 from gateway.clock import is_ahead
 from gateway.errors import Failure
 
-# How long after the first of them this many failing events mean an outage.
+# An endpoint is down once this many events have been failing for this long.
 DOWN_AFTER = {3: timedelta(minutes=2), 2: timedelta(hours=1), 1: timedelta(hours=6)}
-# Retries alone mean one too, if they are of this many events that are not known to be poison.
+# Failing retries count too, if they are of this many events that are not known to be poison.
 DOWN_RETRIED_EVENTS = 5
 
 RECENT = timedelta(minutes=5)
@@ -26,7 +26,7 @@ QUIET_AFTER = timedelta(minutes=30)
 DAY = timedelta(hours=24)
 DAY_FAILED_SHARE = 0.05
 DAY_FAILED_EVENTS = 10
-# After that, it takes this many failing events to bring it back, so that one stray does not.
+# Once a bad day has mended, it takes this many failing events to call it bad again.
 RETURN_FAILED_EVENTS = 3
 
 # We warn this long before the gateway's auto-disable, if this many deliveries are failing.
@@ -46,11 +46,13 @@ class Doubt(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Health:
+    """An endpoint's state, with the figures that pages and alerts show beside it."""
+
     state: State
     last_success_at: datetime | None
     failing: int
     as_of: datetime | None = None
-    """The present, by the clock that the other times are on."""
+    """The present, by the clock that dates the deliveries."""
     down_since: datetime | None = None
     warning_hours: int = 0
     disable_at: datetime | None = None
@@ -109,7 +111,7 @@ def assess(facts: Facts, now: datetime) -> Health:
 
 
 def strained_at(facts: Facts, present: datetime) -> datetime | None:
-    """If there is cause to call it degraded now, the time from which the hold would run."""
+    """Returns when the endpoint last gave cause to be called degraded, if it does now."""
     if _is_failing_now(facts, present):
         return present
     if facts.day.is_bad:
@@ -118,12 +120,12 @@ def strained_at(facts: Facts, present: datetime) -> datetime | None:
 
 
 def is_turning_into_an_outage(facts: Facts, present: datetime) -> bool:
-    """Only its day makes it degraded, and with no success it will be down within two minutes."""
+    """Returns whether a degraded endpoint will be down within two minutes, barring a success."""
     return facts.new_failing_events >= max(DOWN_AFTER) and not _is_failing_now(facts, present)
 
 
 def is_recovery_in_doubt(facts: Facts) -> bool:
-    """Several deliveries have failed since the last success. Poison events would look the same."""
+    """Returns whether several deliveries have failed since the last success."""
     return facts.failing >= max(DOWN_AFTER)
 
 
@@ -137,7 +139,7 @@ def _is_failing_now(facts: Facts, present: datetime) -> bool:
 
 
 def _state(facts: Facts, present: datetime) -> State:
-    """What the rows that we have would show, if they were all there is."""
+    """Returns the state that the mirrored rows show, assuming that none is missing."""
     if facts.last_gone_at and not _is_after(facts.last_success_at, facts.last_gone_at):
         return State.GONE
     if facts.disabled_at and not _is_after(facts.last_attempt_at, facts.disabled_at):
@@ -155,6 +157,7 @@ def _state(facts: Facts, present: datetime) -> State:
 
 
 def _doubt(facts: Facts, state: State, now: datetime, present: datetime) -> Doubt | None:
+    """Returns the reason not to trust the state, if there is one."""
     if facts.fresh_until is None or now > facts.fresh_until or is_ahead(facts.fresh_at, now):
         return Doubt.STALE
     # An unread row could hold the success that disproves an outage, but can't undo one seen.
@@ -163,7 +166,7 @@ def _doubt(facts: Facts, state: State, now: datetime, present: datetime) -> Doub
     if state in OUTAGES:
         return None
     if facts.new_unreadable:
-        # Would it be down, if they were all failures?
+        # The endpoint might be down, if the unreadable records were all failures.
         events = facts.new_unreadable + facts.new_failing_events
         first_at = min(filter(None, [facts.first_unreadable_at, facts.first_new_failure_at]))
         if facts.new_unreadable >= max(DOWN_AFTER) or _is_overdue(events, first_at, present):

@@ -25,6 +25,8 @@ CREDENTIAL_WARNING = timedelta(days=3)
 
 @dataclass(frozen=True)
 class Trouble:
+    """Why one feed is unread, and since when."""
+
     feed: str
     since: datetime
     is_overdue: bool
@@ -33,13 +35,13 @@ class Trouble:
 
     @property
     def is_unreadable(self) -> bool:
-        """The feed is fresh, but its rows don't say how their deliveries went."""
+        """The feed is fresh, but its rows don't show how their deliveries went."""
         doubt = self.health and self.health.doubt
         return doubt in (Doubt.UNREADABLE, Doubt.UNATTEMPTED)
 
 
 def failure_of(feed: Feed) -> Failure | None:
-    """What keeps a feed from being read. With no grant, no pass is started that could fail."""
+    """Returns what keeps a feed from being read. With no grant, no pass even starts."""
     if feed.is_failing and feed.failure and is_lasting(feed.failure):
         return feed.failure
     if not (settings.BO_OIDC_ACCESS_TOKEN or credentials.is_mirror_connected()):
@@ -48,7 +50,7 @@ def failure_of(feed: Feed) -> Failure | None:
 
 
 def is_lasting(failure: Failure | None) -> bool:
-    """Whether someone must act before it ends, unlike a rate limit, a timeout or a 503."""
+    """Returns whether someone must act, unlike with a rate limit, a timeout or a 503."""
     if failure is None:
         return False
     is_refusal = failure.status in (401, 403, 404, 410)
@@ -61,17 +63,17 @@ def report(feeds: Sequence[Feed], now: datetime) -> None:
     troubles = [
         trouble
         for feed in feeds
-        if (trouble := _trouble_of(feed, endpoints.get(feed.key), now)) is not None
+        if (trouble := _trouble_with(feed, endpoints.get(feed.key), now)) is not None
     ]
     kinds = [Kind.MIRROR_STALE, Kind.MIRROR_FRESH]
     last = Notice.objects.filter(kind__in=kinds).order_by("-pk").first()
     is_open = last is not None and last.kind == Kind.MIRROR_STALE
     # A log that has long been unreadable must not hide it when the deliveries become so.
-    told = set(last.data["feeds"]) if last and is_open else set()
-    still = told & {trouble.feed for trouble in troubles}
-    if any(trouble.is_overdue and trouble.feed not in told for trouble in troubles):
+    reported = set(last.data["feeds"]) if last and is_open else set()
+    still_unread = reported & {trouble.feed for trouble in troubles}
+    if any(trouble.is_overdue and trouble.feed not in reported for trouble in troubles):
         # What stops one feed mostly stops the rest, a few seconds apart. One alert tells of all.
-        news = [trouble for trouble in troubles if trouble.feed not in told]
+        news = [trouble for trouble in troubles if trouble.feed not in reported]
         notices.give(
             Kind.MIRROR_STALE,
             last and last.pk,
@@ -81,11 +83,12 @@ def report(feeds: Sequence[Feed], now: datetime) -> None:
         )
     elif last and is_open and not troubles:
         notices.give(Kind.MIRROR_FRESH, last.pk)
-    elif last and still != told:
-        Notice.objects.filter(pk=last.pk).update(data=last.data | {"feeds": sorted(still)})
+    elif last and still_unread != reported:
+        Notice.objects.filter(pk=last.pk).update(data=last.data | {"feeds": sorted(still_unread)})
 
 
 def report_credential(now: datetime) -> None:
+    """Gives notice when the mirror's grant has ended, or soon will."""
     if credential := credentials.of_mirror().first():
         ends_at = credential.refresh_expires_at
         if credential.lapsed_at:
@@ -94,7 +97,7 @@ def report_credential(now: datetime) -> None:
             notices.give(Kind.CREDENTIAL_LAPSING, credential.pk, ends_at=ends_at)
 
 
-def _trouble_of(feed: Feed, endpoint: Endpoint | None, now: datetime) -> Trouble | None:
+def _trouble_with(feed: Feed, endpoint: Endpoint | None, now: datetime) -> Trouble | None:
     failure = failure_of(feed)
     health = assess(endpoint.facts, now) if endpoint else None
     fresh_at = trusted(feed.fresh_at, now)
@@ -103,7 +106,7 @@ def _trouble_of(feed: Feed, endpoint: Endpoint | None, now: datetime) -> Trouble
         is_first_read = feed.fresh_at is None or health.doubt is Doubt.BACKFILL
         failure = facts.failure
         if is_first_read and not failure and not _is_long_ago(feed.stored_at, now):
-            return None  # the backfill is getting on
+            return None  # the backfill is making progress
         since = trusted(facts.unknown_since, now)
         has_expired = facts.fresh_until is not None and now > facts.fresh_until
         if has_expired and facts.fresh_at:
@@ -120,6 +123,6 @@ def _trouble_of(feed: Feed, endpoint: Endpoint | None, now: datetime) -> Trouble
 
 
 def _is_long_ago(time: datetime | None, now: datetime) -> bool:
-    """A time that is missing, or in the future, is no reason to wait."""
+    """Returns whether it is time to alert. A missing or future time is no reason to delay."""
     time = trusted(time, now)
     return time is None or now - time > ALERT_AFTER

@@ -22,7 +22,7 @@ OTHER_ACCOUNT = "other_account"
 
 
 def other_endpoints() -> list[str]:
-    """The endpoints that this database has mirrored, if none of them is configured."""
+    """Returns the endpoints mirrored in this database, if none of them is configured now."""
     feeds = list(Feed.objects.only("revision", "complete_since", "confirmed_at"))
     if not any(feed.revision for feed in feeds):
         return []
@@ -38,6 +38,7 @@ def other_endpoints() -> list[str]:
 
 
 def require_same() -> None:
+    """Refuses to read the gateway if the database may belong to another account."""
     if others := other_endpoints():
         message = gettext_noop(
             "Waybill is not reading the gateway, because this database holds other endpoints and "

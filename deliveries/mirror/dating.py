@@ -1,4 +1,4 @@
-"""Which of the dates on an endpoint's rows health can go by, and on which clock they are."""
+"""Coping with wrong clocks: which of the dates on an endpoint's deliveries can be trusted."""
 
 import json
 from collections.abc import Mapping
@@ -23,9 +23,9 @@ ROWS_AGAINST_DATE = 3
 
 
 def clock_lead(endpoint: Endpoint, feed: Feed, now: datetime) -> timedelta:
-    """How far the clock that dates the rows is ahead of ours.
+    """Returns how far the clock that dates the deliveries is ahead of ours.
 
-    If ours and the Date of the gateway's replies differ, either may be wrong. The earlier is taken,
+    If our clock and the gateway's Date header differ, either may be wrong. The earlier is taken,
     unless there are rows that only the later could have dated.
     """
     if not feed.clock_skew:
@@ -39,9 +39,10 @@ def clock_lead(endpoint: Endpoint, feed: Feed, now: datetime) -> timedelta:
 
 
 def misdated(endpoint: Endpoint, present: datetime) -> dict[str, datetime]:
-    """The rows that are dated in the future, or were when first seen and have not been corrected.
+    """Returns the deliveries that were dated in the future when seen, with their dates.
 
-    A wrong date does not come right by passing, so these are remembered.
+    They are remembered until the gateway corrects them, since a wrong date stays wrong after it has
+    passed.
     """
     known, ahead = endpoint.facts.misdated, present + MAX_DRIFT
     rows = endpoint.deliveries.values_list("pk", "created_at", "last_attempt_at")
@@ -63,7 +64,7 @@ def misdated(endpoint: Endpoint, present: datetime) -> dict[str, datetime]:
 
 
 def flood(endpoint: Endpoint, present: datetime) -> Flood | None:
-    """Notes the successes that are dated in the future, and that `misdated` has no room for."""
+    """Returns the span of future-dated successes that are too many for `misdated` to list."""
     known = endpoint.facts.flood
     rest = endpoint.well_dated.filter(
         status=Status.DELIVERED, last_attempt_at__gt=present + MAX_DRIFT
@@ -79,7 +80,10 @@ def flood(endpoint: Endpoint, present: datetime) -> Flood | None:
 
 
 def believable(endpoint: Endpoint, lead: timedelta) -> DeliveryQuerySet:
-    """Of the rows seen up to a flood's end, a success counts only if it was seen after its date."""
+    """Returns the deliveries whose dates can be trusted.
+
+    Among rows seen during a flood, a success counts only if it was first seen after its own date.
+    """
     known = endpoint.facts.flood
     if known is None:
         return endpoint.well_dated
@@ -94,7 +98,10 @@ def believable(endpoint: Endpoint, lead: timedelta) -> DeliveryQuerySet:
 def success_known_at(
     endpoint: Endpoint, feed: Feed, last_success_at: datetime | None, now: datetime
 ) -> datetime | None:
-    """A row that turns up after this, and is dated before the last success, is dated wrongly."""
+    """Returns when the mirror had caught up to the last success.
+
+    A row that appears after this time but is dated before that success has a wrong date.
+    """
     kept = endpoint.facts
     if kept.success_known_at and kept.last_success_at == last_success_at:
         return min(kept.success_known_at, now)
@@ -103,7 +110,7 @@ def success_known_at(
 
 
 def unreadable(feed: Feed, since: datetime | None, lead: timedelta) -> list[datetime]:
-    """When each of the latest records that could not be read was made, as far as it shows."""
+    """Returns the likely creation times of the latest records that could not be parsed."""
     if feed.set_aside_at is None or (since and feed.set_aside_at + lead < since):
         return []
     latest = feed.set_aside.order_by("-pk")[:MAX_UNREADABLE]

@@ -1,4 +1,8 @@
-"""When an endpoint was disabled. No route says so, so it is told from three signs."""
+"""Inferring an endpoint's disabled periods, which no route of the gateway reports.
+
+There are three signs: canceled deliveries, the action log, and the gateway's auto-disable rule. A
+period lasts until the first original delivery after it.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,27 +26,28 @@ _SWITCH = re.compile(
 
 
 def periods(endpoint: Endpoint, now: datetime) -> list[DisabledPeriod]:
-    """Those that reach into the last 30 days, oldest first."""
-    found = _by_each_sign(endpoint, now)
-    return merge(gap for gap in found if (gap.end or now) >= now - RESEND_WINDOW)
+    """Returns the disabled periods that reach into the last 30 days, oldest first."""
+    found = _unmerged_periods(endpoint, now)
+    return merge(period for period in found if (period.end or now) >= now - RESEND_WINDOW)
 
 
 def last_disabled_at(endpoint: Endpoint, now: datetime) -> datetime | None:
-    """At the earliest. Two disables with no new event between them are one gap, and count here."""
-    return max((gap.start for gap in _by_each_sign(endpoint, now)), default=None)
+    """Returns the earliest possible time of the last disable, even if `periods` merges it."""
+    return max((period.start for period in _unmerged_periods(endpoint, now)), default=None)
 
 
-def _by_each_sign(endpoint: Endpoint, now: datetime) -> list[DisabledPeriod]:
-    return [gap for sign in SIGNS for gap in sign(endpoint, now)]
+def _unmerged_periods(endpoint: Endpoint, now: datetime) -> list[DisabledPeriod]:
+    return [period for sign in SIGNS for period in sign(endpoint, now)]
 
 
 def by_canceled_rows(endpoint: Endpoint, now: datetime) -> Iterator[DisabledPeriod]:
+    """Yields a period for each batch of canceled deliveries, the latest first."""
     rows = endpoint.well_dated
     latest = rows.bound("canceled_after", latest=True)
     while latest:
         # One disable could have canceled every row whose span takes in `latest`.
         canceled = rows.filter(canceled_before__gte=latest, canceled_after__lte=latest)
-        end = _next_original(endpoint, canceled.bound("canceled_before", latest=False) or latest)
+        end = _next_original_at(endpoint, canceled.bound("canceled_before", latest=False) or latest)
         if end and end < now - RESEND_WINDOW:
             return
         yield DisabledPeriod(_earliest_disable(canceled, latest), end)
@@ -50,8 +55,9 @@ def by_canceled_rows(endpoint: Endpoint, now: datetime) -> Iterator[DisabledPeri
 
 
 def by_the_action_log(endpoint: Endpoint, now: datetime) -> Iterator[DisabledPeriod]:
+    """Yields a period for each disable in the gateway's action log."""
     for logged in in_the_action_log(endpoint):
-        next_at = _next_original(endpoint, logged.start + EVENT_LEAD)
+        next_at = _next_original_at(endpoint, logged.start + EVENT_LEAD)
         if logged.end:
             yield DisabledPeriod(
                 logged.start, min(filter(None, [next_at, logged.end + EVENT_LEAD]))
@@ -62,7 +68,7 @@ def by_the_action_log(endpoint: Endpoint, now: datetime) -> Iterator[DisabledPer
 
 
 def in_the_action_log(endpoint: Endpoint, until: datetime | None = None) -> list[DisabledPeriod]:
-    """From each disable to the enable after it, if that is on record. The latest is first."""
+    """Returns each logged disable with the enable that follows it, the latest first."""
     about_it = Entry.objects.theirs().filter(target=endpoint.pk).order_by("-occurred_at", "-pk")
     if until:
         about_it = about_it.filter(occurred_at__lte=until)
@@ -76,7 +82,7 @@ def in_the_action_log(endpoint: Endpoint, until: datetime | None = None) -> list
 
 
 def by_the_gateways_rule(endpoint: Endpoint, now: datetime) -> Iterator[DisabledPeriod]:
-    """A handler that answers 410 has nothing pending, so its auto-disable cancels no row."""
+    """Yields the auto-disables of a handler that answers 410, which leaves nothing to cancel."""
     if not endpoint.failures.filter(cause=Cause.GONE).exists():
         return
     believable = dating.believable(endpoint, endpoint.facts.clock_lead)
@@ -95,19 +101,19 @@ def by_the_gateways_rule(endpoint: Endpoint, now: datetime) -> Iterator[Disabled
         if start < until:
             # It may have been re-enabled and disabled again, so only a success ends the doubt.
             back_at = max(mended.created_at - timedelta.resolution, start) if mended else None
-            yield DisabledPeriod(start, _next_original(endpoint, back_at) if back_at else None)
+            yield DisabledPeriod(start, _next_original_at(endpoint, back_at) if back_at else None)
 
 
 SIGNS = [by_canceled_rows, by_the_action_log, by_the_gateways_rule]
 
 
-def _next_original(endpoint: Endpoint, time: datetime) -> datetime | None:
+def _next_original_at(endpoint: Endpoint, time: datetime) -> datetime | None:
     later = endpoint.well_dated.originals().filter(created_at__gt=time)
     return later.bound("created_at", latest=False)
 
 
 def _moments_without_success(endpoint: Endpoint, now: datetime) -> list[datetime]:
-    """One in each stretch that could be a day long, of those that reach into the last 30 days."""
+    """Returns a time inside each stretch of the last 30 days that had no success for a day."""
     since = hour_of(now - RESEND_WINDOW)
     good = endpoint.hours.filter(start__gte=since, succeeded__gt=0).order_by("start")
     stretches = pairwise([*good.values_list("start", flat=True), now])
@@ -115,9 +121,10 @@ def _moments_without_success(endpoint: Endpoint, now: datetime) -> list[datetime
 
 
 def _earliest_disable(canceled: DeliveryQuerySet, latest: datetime) -> datetime:
-    """It could as well have been two disables, so the gap starts when the first could have been.
+    """Returns the earliest time at which any of the rows could have been canceled.
 
-    A disable leaves nothing pending, so none fell between a row's creation and a sign of its life.
+    They may come from two disables. A disable cancels everything pending, so none happened while
+    one of the rows was known to be alive.
     """
     time = canceled.bound("canceled_after", latest=False) or latest
     while True:

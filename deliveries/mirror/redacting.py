@@ -1,6 +1,6 @@
 """Redacting again the gateway's text that an earlier redaction let through.
 
-A run goes through each place in turn, a batch at a time. A batch is read and redacted with no lock
+A run goes through PLACES in turn, a batch at a time. A batch is read and redacted with no lock
 held, and is then written in one short transaction with the run's new position, so the work can stop
 at any moment. What people typed is never touched.
 """
@@ -34,6 +34,8 @@ FAILURE_TEXTS = ("code", "message", "message_th", "detail")
 
 @dataclass(frozen=True)
 class Batch:
+    """Redacted rows, and the function that writes them."""
+
     last: str
     """The key of the last row that was read."""
 
@@ -41,7 +43,7 @@ class Batch:
 
 
 def advance(seconds: float = MAX_SECONDS) -> None:
-    """Does at least one batch, and goes on for about so long."""
+    """Redacts at least one batch, and continues for about this many seconds."""
     run, _ = RedactionRun.objects.get_or_create(version=redaction.VERSION)
     if run.finished_at:
         return
@@ -73,7 +75,7 @@ def _do_a_batch(seen: RedactionRun) -> RedactionRun:
             run.place, run.after = places[places.index(place) + 1], ""
         run.save()
     if connection.vendor == "sqlite":
-        # Its writers poll for the lock and do not queue, so it must often be free.
+        # SQLite's other writers poll for the lock, so it must often be free.
         time.sleep(min(time.monotonic() - started, 1))
     return run
 
@@ -168,7 +170,7 @@ def _redact_call(body: str) -> str:
 
 @contextmanager
 def _erasing() -> Iterator[None]:
-    """Has SQLite overwrite the text that it replaces, which only some builds do by themselves."""
+    """Makes SQLite overwrite replaced text on disk, which only some builds do by default."""
     if connection.vendor != "sqlite":
         yield
         return
@@ -177,7 +179,7 @@ def _erasing() -> Iterator[None]:
 
 
 def _empty_the_write_ahead_log(run: RedactionRun) -> bool:
-    """SQLite's holds earlier copies of pages. False if a reader is in the way for now."""
+    """Truncates SQLite's log, which holds old copies of pages. False if a reader prevents it."""
     if connection.vendor != "sqlite" or not run.has_removed_any:
         return True
     # Writers wait for as long as this waits for readers.

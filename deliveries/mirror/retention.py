@@ -1,7 +1,7 @@
 """Pruning deliveries and request history after RETENTION_DAYS. The audit trail is never pruned.
 
 An event's deliveries go together or not at all. A failed original that outlived its successful
-resend would look like an event that still needs one.
+resend would look like an event that needs action.
 """
 
 from datetime import datetime, timedelta
@@ -22,13 +22,14 @@ from gateway.models import Feed
 from gateway.schemas import DeliveryRecord
 
 BATCH = 500
-# SQLite has one writer, and those who wait for it only look again now and then.
+# SQLite has one writer, and the others poll for its lock, so the lock must often be free.
 SECONDS_BETWEEN_BATCHES = 0.1
 
 R = TypeVar("R", bound=Row)
 
 
 def horizon(now: datetime) -> datetime | None:
+    """Returns the time before which history is pruned, or None if it is kept for ever."""
     return now - timedelta(days=settings.RETENTION_DAYS) if settings.RETENTION_DAYS else None
 
 
@@ -42,7 +43,7 @@ def prune(now: datetime) -> None:
 
 
 def sift(feed: Feed, rows: list[R]) -> list[R]:
-    """Those of a page's rows to store. The gateway still lists what we have pruned."""
+    """Filters a page's rows before they are stored, since the gateway still lists pruned ones."""
     before = horizon(feed.earliest(timezone.now()))
     # The first walk takes everything, since only a whole mirror shows what has to be kept.
     if not (before and feed.complete_since and feed.fresh_at):
@@ -68,7 +69,9 @@ def _prune_deliveries(endpoint: Endpoint, before: datetime, now: datetime) -> No
     if not (feed.exists() and last_success_at):
         return
     # Health is read from the last success on, and a recovery is planned from the disable on.
-    before = min(before, last_success_at, *(gap.start for gap in disables.periods(endpoint, now)))
+    before = min(
+        before, last_success_at, *(period.start for period in disables.periods(endpoint, now))
+    )
     every = rest = _prunable(endpoint, before).order_by("created_at")
     while not stopping.wait(SECONDS_BETWEEN_BATCHES):
         with transaction.atomic():
@@ -83,6 +86,7 @@ def _prune_deliveries(endpoint: Endpoint, before: datetime, now: datetime) -> No
 
 
 def _prunable(endpoint: Endpoint, before: datetime) -> QuerySet[Delivery]:
+    """Returns the old deliveries of the events that nothing else refers to."""
     same_event = Q(event_id=OuterRef("event_id"))
     still_matters = (
         Q(created_at__gte=before)
@@ -91,7 +95,7 @@ def _prunable(endpoint: Endpoint, before: datetime) -> QuerySet[Delivery]:
         | Q(status=Status.PENDING, is_unlisted=False)
     )
     old = endpoint.deliveries.filter(created_at__lt=before)
-    # It shows that any earlier disable had ended, and a replay's window may start from it.
+    # The last old original shows that any earlier disabled period had ended, so it is kept.
     last_original = old.originals().order_by("-created_at").values_list("event_id", flat=True)
     return old.exclude(event_id__in=list(last_original[:1])).filter(
         ~Exists(Delivery.objects.filter(same_event, still_matters, endpoint=OuterRef("endpoint"))),
@@ -112,7 +116,7 @@ def _delete_events(endpoint: Endpoint, event_ids: set[str]) -> None:
 
 
 def _prune_requests(before: datetime) -> None:
-    """Our own routine reads have a shorter life of their own, and our commands' calls stay."""
+    """Prunes request history. Routine reads are pruned elsewhere, and commands' calls are kept."""
     old = (
         Request.objects.filter(is_routine=False, created_at__lt=before)
         .exclude(source=Source.WAYBILL, method="POST")

@@ -1,4 +1,4 @@
-"""Counts that are kept in step with the mirror, in the transaction that changes it."""
+"""Tallies and hourly counts, updated in the same transaction as the deliveries they count."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ Changes = Sequence[tuple[Delivery | None, Delivery]]
 
 
 def apply(endpoint_id: str, changes: Changes) -> None:
-    """Each change is a row as it was, if it was, and as it is. An endpoint has one writer."""
+    """Counts changes, given as (old row or None, new row). An endpoint has only one writer."""
     _apply_to_tallies(endpoint_id, changes)
     _apply_to_hours(endpoint_id, changes)
 
 
 def remove(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
-    """Undoes all that `apply` added for the rows, so that they can be mirrored again."""
+    """Subtracts the rows from the counts, before they are pruned or corrected."""
     for (event_type, status), count in Counter((r.event_type, r.status) for r in rows).items():
         tally = endpoint.tallies.filter(event_type=event_type, status=status)
         tally.update(deliveries=F("deliveries") - count)
@@ -26,7 +26,7 @@ def remove(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
 
 
 def restore(endpoint: Endpoint, rows: Sequence[Delivery]) -> None:
-    """Undoes `remove`, for rows that have been corrected since."""
+    """Adds corrected rows back to the counts, after `remove`."""
     if rows:
         _apply_to_tallies(endpoint.pk, [(None, row) for row in rows])
         _shift_hours(endpoint, rows, +1)
@@ -56,15 +56,15 @@ def _apply_to_tallies(endpoint_id: str, changes: Changes) -> None:
 def _apply_to_hours(endpoint_id: str, changes: Changes) -> None:
     gains: dict[int, Hour] = defaultdict(Hour)
     for old, new in changes:
-        gains[_number(new.created_at)].events += not new.resend
+        gains[_hour_number(new.created_at)].events += not new.resend
         if old:
-            gains[_number(old.created_at)].events -= not old.resend
+            gains[_hour_number(old.created_at)].events -= not old.resend
             if old.last_attempt_at == new.last_attempt_at:
                 _count_attempt(gains, old, -1)
         _count_attempt(gains, new, +1)
         # A first attempt that we did not see still failed, and the delivery's own time dates it.
         if new.attempts_made > 1 and not (old and old.attempts_made):
-            gains[_number(new.created_at)].failed += 1
+            gains[_hour_number(new.created_at)].failed += 1
     hours = {datetime.fromtimestamp(number * 3600, UTC): hour for number, hour in gains.items()}
     for saved in Hour.objects.filter(endpoint=endpoint_id, start__in=hours):
         hour = hours[saved.start]
@@ -81,15 +81,15 @@ def _apply_to_hours(endpoint_id: str, changes: Changes) -> None:
     )
 
 
-def _number(time: datetime) -> int:
-    """Of its hour, which is quicker to work out and to hash than `hour_of`."""
+def _hour_number(time: datetime) -> int:
+    """Returns the hour as an integer, which is quicker to compute and hash than `hour_of`."""
     return int(time.timestamp()) // 3600
 
 
 def _count_attempt(gains: dict[int, Hour], row: Delivery, sign: int) -> None:
     if row.last_attempt_at is None:
         return
-    hour = gains[_number(row.last_attempt_at)]
+    hour = gains[_hour_number(row.last_attempt_at)]
     if row.status == Status.DELIVERED:
         hour.succeeded += sign
     else:
@@ -101,7 +101,7 @@ def _count_attempt(gains: dict[int, Hour], row: Delivery, sign: int) -> None:
 
 
 def _shift_hours(endpoint: Endpoint, rows: Sequence[Delivery], sign: int) -> None:
-    """Adds or takes away all that the rows, and the failures kept for them, count for."""
+    """Adds (+1) or subtracts (-1) the rows and their failed attempts in the hourly counts."""
     slowest: Counter[datetime] = Counter()
     counts: Counter[tuple[datetime, str]] = Counter()
     for row in rows:

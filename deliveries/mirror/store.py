@@ -1,4 +1,4 @@
-"""Keeping one endpoint's deliveries, and everything that is derived from them, page by page."""
+"""Storing pages of an endpoint's deliveries, and updating everything derived from them."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -27,7 +27,7 @@ GATEWAY_FIELDS = [field for field in DeliveryRecord.__struct_fields__ if field !
 OUR_FIELDS = ["cause", "canceled_after", "canceled_before", "is_unlisted"]
 ANSWER_FIELDS = ["cause", "response_status", "response_body_excerpt", "duration_ms", "error"]
 NEVER = datetime.min.replace(tzinfo=UTC)
-# Every pass looks for so many rows dated ahead, for so long. Full walks find other corrections.
+# Each pass rereads a few rows that are dated in the future, in case the gateway corrects them.
 MAX_MISDATED_ROWS = 5
 MISDATED_TIMEOUT = timedelta(days=1)
 
@@ -53,11 +53,11 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
         different = [each for each in records if values.get(each.id) != (*astuple(each), False)]
         known = Delivery.objects.in_bulk([each.id for each in different if each.id in values])
         now = timezone.now()
-        changes = [
-            (old, self._build(record, old, feed, now))
-            for record in different
-            if not (old := known.get(record.id)) or _replaces(record, old, feed.latest(now))
-        ]
+        changes = []
+        for record in different:
+            old = known.get(record.id)
+            if old is None or _replaces(record, old, feed.latest(now)):
+                changes.append((old, self._build(record, old, feed, now)))
         if not changes:
             return Stored(set())
         rows = [new for _, new in changes]
@@ -146,22 +146,23 @@ def _progress(row: DeliveryRecord | Delivery) -> tuple[datetime, bool]:
 
 
 def _replaces(record: DeliveryRecord, old: Delivery, now: datetime) -> bool:
-    """Whether a record is news or the gateway's correction of a time, and not an older read."""
+    """Returns whether the record should overwrite the stored row, or is from an older read."""
     if _progress(record) >= _progress(old) or clock.is_ahead(old.last_attempt_at, now):
         return True
-    # The wrong time has passed by now. An older read would be of an earlier state.
+    # The stored time may be wrong, so compare attempts instead: an older read has fewer.
     attempts = attempts_made(record.status, record.attempt, record.last_attempt_at)
-    if record.status == "pending":
+    if record.status == Status.PENDING.value:
         return old.status == Status.PENDING and attempts > old.attempts_made
     return old.status in (Status.PENDING, record.status) and attempts >= old.attempts_made
 
 
 def _is_redated(old: Delivery, new: Delivery) -> bool:
+    """Returns whether the gateway has corrected the row's times."""
     return old.created_at != new.created_at or _progress(new)[0] < _progress(old)[0]
 
 
 def _retract(endpoint: Endpoint, corrected: list[tuple[Delivery, Delivery]]) -> None:
-    """Takes back what was counted and kept under times that the gateway has corrected."""
+    """Removes the counts and failed attempts that were stored under the rows' wrong times."""
     rollups.remove(endpoint, [old for old, _ in corrected])
     for old, new in corrected:
         old.failures.filter(at__gt=new.last_attempt_at or new.created_at).delete()
@@ -170,20 +171,21 @@ def _retract(endpoint: Endpoint, corrected: list[tuple[Delivery, Delivery]]) -> 
 def _date_cancel(
     row: Delivery, old: Delivery | None, feed: Feed, now: datetime
 ) -> tuple[datetime, datetime]:
+    """Returns two times between which the row was canceled. The gateway gives neither."""
     if old and old.canceled_after and old.canceled_before and not _is_redated(old, row):
         return old.canceled_after, old.canceled_before
     last_at = row.last_attempt_at or row.created_at
     due_by = schedule.next_due_at_latest(row.attempts_made, last_at)
     by = max(last_at, min(now + feed.clock_skew, due_by))
     # Had it been canceled before the last finished pass began, that pass would have seen so.
-    was_watched = (
-        old and not old.is_unlisted and feed.fresh_at and old.first_seen_at < feed.fresh_at
-    )
-    after = max(last_at, feed.earliest(feed.fresh_at)) if was_watched and feed.fresh_at else last_at
+    after = last_at
+    if old and not old.is_unlisted and feed.fresh_at and old.first_seen_at < feed.fresh_at:
+        after = max(last_at, feed.earliest(feed.fresh_at))
     return min(after, by), by
 
 
 def _keep_failures(changes: list[tuple[Delivery | None, Delivery]]) -> None:
+    """Stores each row's last attempt as a FailedAttempt, if it failed."""
     FailedAttempt.objects.bulk_create(
         [
             FailedAttempt(

@@ -1,4 +1,7 @@
-"""Which events are still waiting. A resend is a new row, so all of an event's rows count."""
+"""Tracking the events that an endpoint has not accepted.
+
+A resend is a new delivery, so an event is undelivered only if all of its deliveries are.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +11,7 @@ from deliveries.models import Delivery, Status, WaitingEvent
 
 
 def apply(endpoint_id: str, changed: Sequence[Delivery]) -> None:
+    """Updates the endpoint's undelivered events for deliveries that have changed."""
     delivered = {row.event_id for row in changed if row.status == Status.DELIVERED}
     if delivered:
         WaitingEvent.objects.filter(Among("event_id", delivered), endpoint=endpoint_id).delete()
@@ -30,7 +34,7 @@ def apply(endpoint_id: str, changed: Sequence[Delivery]) -> None:
 
 
 def live_delivery(rows: Sequence[Delivery]) -> Delivery:
-    """Of an undelivered event's rows, one that is retrying, or else the latest."""
+    """Returns the event's delivery that is still retrying, or else its latest one."""
     return max(rows, key=lambda row: (row.status == Status.PENDING, row.created_at, row.resend))
 
 

@@ -103,7 +103,7 @@ class Command(models.Model):
         return reverse("command", args=[self.pk])
 
     def get_state_display(self) -> str:  # type: ignore[no-redef]
-        """The state in words that fit the whole history, and not only its last step."""
+        """Returns a label that is true of the command's whole history, not just its last step."""
         if self.in_doubt and self.state != self.State.SENDING:
             return str(self.State.UNKNOWN.label)
         if self.state == self.State.ACCEPTED and self.settled_by_id:
@@ -120,23 +120,24 @@ class Command(models.Model):
 
     @property
     def target(self) -> str:
-        """What its audit entries are filed under."""
+        """The target of the command's audit entries."""
         return self.delivery_id or str(self.slice and self.slice.replay)
 
     @property
     def subjects(self) -> list[str]:
-        """The ids that the gateway's record of it could have as its target."""
+        """The ids that the gateway's record of this command could have as its target."""
         if self.delivery_id is None:
             return [self.endpoint_id]
         return list(filter(None, [self.delivery_id, self.new_delivery_id, self.event_id]))
 
     @property
     def may_have_left(self) -> bool:
-        """Only a command of which this is false may be called unsent."""
+        """Whether a request may have been sent. Only if not may the command be called unsent."""
         return bool(self.in_doubt or self.first_sent_at or self.settled_by_id)
 
     @property
     def may_have_acted(self) -> bool:
+        """Whether the gateway carried out the command, or may have."""
         return self.in_doubt or self.state == self.State.ACCEPTED
 
     @property
@@ -154,11 +155,12 @@ class Command(models.Model):
         return self.state in self.UNANSWERED
 
     def unwatched_as_of(self, now: datetime) -> datetime | None:
-        """`unwatched_until`, counting a silence that no sweep has ended yet."""
+        """Returns `unwatched_until`, or `now` if the command is unwatched at this moment."""
         is_silent = abs(now - (self.watched_at or self.created_at)) > MAX_UNWATCHED
         return now if self.is_unanswered and is_silent else self.unwatched_until
 
     def watch(self, now: datetime) -> None:
+        """Records that this database still holds the command. See `commands.restores`."""
         changes = {"watched_at": now}
         if (until := self.unwatched_as_of(now)) and until != self.unwatched_until:
             self.unwatched_until = changes["unwatched_until"] = until
@@ -169,7 +171,7 @@ class Command(models.Model):
         Command.objects.filter(pk=self.pk).update(**changes)
 
     def new_delivery(self) -> Delivery | None:
-        """The row that an accepted resend made, once it is mirrored."""
+        """Returns the delivery that an accepted resend made, once it is mirrored."""
         if self.state != self.State.ACCEPTED or not self.first_sent_at or not self.delivery_id:
             return None
         resends = self.endpoint.deliveries.filter(event_id=self.event_id, resend=True)
@@ -179,7 +181,7 @@ class Command(models.Model):
 
 
 class QuotaUse(models.Model):
-    """One try at a resend, which counts against its endpoint's quota until this time."""
+    """One try at a resend, which counts against its endpoint's quota for a while."""
 
     endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="quota_uses")
     until = models.DateTimeField()

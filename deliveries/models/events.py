@@ -9,25 +9,29 @@ from deliveries.schedule import RESEND_WINDOW
 
 class WaitingQuerySet(models.QuerySet["WaitingEvent"]):
     def unhandled(self) -> "WaitingQuerySet":
+        """Leaves out the events that were credited by hand."""
         marks = HandledMark.objects.filter(
             endpoint=models.OuterRef("endpoint"), event_id=models.OuterRef("event_id")
         )
         return self.exclude(models.Exists(marks))
 
     def backlog(self, now: datetime) -> "WaitingQuerySet":
-        """Handled and expired events are not backlog."""
+        """Leaves out the events that were credited by hand or are too old to resend."""
         return self.unhandled().unexpired(now)
 
     def unexpired(self, now: datetime) -> "WaitingQuerySet":
         return self.filter(since__gt=now - RESEND_WINDOW)
 
     def stopped(self) -> "WaitingQuerySet":
-        """Those that nothing will retry."""
+        """Keeps the events that the gateway will not retry."""
         return self.filter(status__in=[Status.FAILED, Status.CANCELED])
 
 
 class WaitingEvent(models.Model):
-    """An event that an endpoint has not accepted. The row goes when it does."""
+    """An undelivered event: one that is retrying or needs action. Deleted once it is accepted.
+
+    The class keeps this name because `dumpdata` backups hold it.
+    """
 
     endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="waiting", db_index=False)
     event_id = models.CharField()
@@ -55,7 +59,7 @@ class WaitingEvent(models.Model):
 
 
 class HandledMark(models.Model):
-    """An event was credited outside the handler, whose inbox would therefore not know a resend."""
+    """A person's word that an event was credited by hand, so that the inbox lacks its id."""
 
     endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="marks")
     event_id = models.CharField()
@@ -84,7 +88,7 @@ class HandledMark(models.Model):
         return same.exclude(pk=self.pk).order_by("pk")
 
     def blocks(self, endpoint_id: str) -> bool:
-        """Whether sending the event to that endpoint is known to credit it again."""
+        """Returns whether sending the event to that endpoint is known to credit it again."""
         return self.endpoint_id == endpoint_id and self.in_inbox_at is None
 
 

@@ -27,12 +27,12 @@ OUTAGES = (State.GONE, State.DISABLED, State.DOWN)
 
 
 class Day(msgspec.Struct, frozen=True, kw_only=True):
-    """The last 24 hours' attempts. An unreadable record counts as a failed one."""
+    """The attempts of the last 24 hours. An unreadable record counts as a failed attempt."""
 
     attempts: int = 0
     failures: int = 0
     is_bad: bool = False
-    """Too many of them failed, and no run of successes has shown it mended since."""
+    """Too many attempts failed, and no run of successes has followed."""
     last_failure_at: datetime | None = None
     mended_at: datetime | None = None
 
@@ -41,21 +41,23 @@ class Day(msgspec.Struct, frozen=True, kw_only=True):
         return self.failures / (self.attempts or 1)
 
     def is_mended_by(self, run: int) -> bool:
-        """Whether this many successes in a row show that it no longer fails as it did before."""
+        """Returns whether this many successes in a row show that the failures have stopped."""
         share = self.failures / max(self.attempts - run, self.failures)
         is_unlikely = run >= MIN_MENDING_RUN and (1 - share) ** run <= MENDED_BY_CHANCE
         return is_unlikely or run >= MAX_MENDING_RUN
 
 
 class Flood(msgspec.Struct, frozen=True, kw_only=True):
-    """More rows came dated in the future than can be remembered one by one."""
+    """A stretch in which too many rows were dated in the future to remember one by one."""
 
     began_at: datetime
     last_seen_at: datetime
-    """When the latest of them was first seen, by our clock."""
+    """When the latest such row was first seen, by our clock."""
 
 
 class Facts(msgspec.Struct, frozen=True, kw_only=True):
+    """What the monitor last measured of an endpoint. Stored as JSON in `Endpoint.gathered`."""
+
     # By our clock:
     fresh_at: datetime | None = None
     fresh_until: datetime | None = None
@@ -68,9 +70,9 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     failure: Failure | None = None
     """What keeps the endpoint from being read or assessed, if anything does."""
     is_failure_lasting: bool = False
-    """It is not of a kind that passes by itself, as a rate limit or a 503 does."""
+    """Someone must act on `failure`: unlike a rate limit or a 503, it won't pass by itself."""
     clock_lead: timedelta = timedelta()
-    """How far the clock that dates the rows is ahead of ours. The times below are by that one."""
+    """How far the clock that dates the rows is ahead of ours. The times below use that clock."""
     misdated: dict[str, datetime] = {}
     """The deliveries that were dated in the future when seen, with those dates."""
     flood: Flood | None = None

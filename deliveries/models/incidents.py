@@ -10,6 +10,8 @@ from deliveries.models.mirror import Endpoint
 
 
 class Incident(models.Model):
+    """A stretch of trouble on one endpoint. It closes once its backlog is gone."""
+
     TIMES = [
         *("began_at", "opened_at", "acknowledged_at", "down_at"),
         *("mended_at", "recovered_at", "closed_at", "removed_at"),
@@ -51,12 +53,12 @@ class Incident(models.Model):
 
     @property
     def is_down(self) -> bool:
-        """Whether an outage in it has not been seen to end."""
+        """Whether the incident has an outage that has not been seen to end."""
         return self.worst_state in OUTAGES and not (self.mended_at or self.recovered_at)
 
     @property
     def last_began_at(self) -> datetime:
-        """When it began, or last turned into an outage."""
+        """When the incident began, or last turned into an outage."""
         relapse = self.relapses.last()
         return relapse.at if relapse else self.began_at
 
@@ -87,7 +89,7 @@ class Relapse(models.Model):
 
 
 class Notice(models.Model):
-    """Something that people should hear of. Its key makes it happen once."""
+    """Something that people should be alerted to. The unique key prevents repeats."""
 
     class Kind(models.TextChoices):
         DEGRADED = "degraded"

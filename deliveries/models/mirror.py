@@ -29,7 +29,7 @@ class EndpointQuerySet(models.QuerySet["Endpoint"]):
         return Endpoint.configured_among(self.all())
 
     def lock(self, pk: str) -> "Endpoint":
-        """Puts an endpoint's commands, replays and incidents in a line, until the commit."""
+        """Locks the endpoint, and so its commands, replays and incidents, until commit."""
         return self.select_for_update(no_key=True).get_or_create(pk=pk)[0]
 
 
@@ -50,7 +50,7 @@ class Endpoint(models.Model):
 
     @classmethod
     def configured_among(cls, saved: Iterable["Endpoint"]) -> list["Endpoint"]:
-        """Those in GATEWAY_ENDPOINTS, in its order, whether or not they have been read yet."""
+        """Returns an Endpoint for each of GATEWAY_ENDPOINTS. One not yet read is unsaved."""
         by_id = {endpoint.pk: endpoint for endpoint in saved}
         return [by_id.get(pk) or cls(pk=pk) for pk in settings.GATEWAY_ENDPOINTS]
 
@@ -72,7 +72,7 @@ class Endpoint(models.Model):
 
     @property
     def well_dated(self) -> "DeliveryQuerySet":
-        """Its deliveries, without those that are known to carry a wrong date."""
+        """The endpoint's deliveries, without those known to have a wrong date."""
         return self.deliveries.exclude(pk__in=list(self.facts.misdated))
 
     def keep(self, facts: Facts) -> None:
@@ -88,11 +88,11 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
         return self.filter(status__in=UNDELIVERED)
 
     def arrived_since(self, time: datetime) -> "DeliveryQuerySet":
-        """By our clock, which a command's times are on. The gateway's only rules out a backfill."""
+        """Filters by when the mirror first saw a row. `created_at` only rules out a backfill."""
         return self.filter(first_seen_at__gte=time, created_at__gte=time - OVERLAP)
 
     def bound(self, field: str, *, latest: bool) -> datetime | None:
-        """The earliest or latest value of a time, by one step into an index."""
+        """Returns the earliest or latest value of a time field, by one index lookup."""
         known = self.filter(**{f"{field}__isnull": False}).order_by(
             f"-{field}" if latest else field
         )
@@ -175,7 +175,7 @@ class Delivery(models.Model):
 
 
 def attempts_made(status: str, attempt: int | None, last_attempt_at: datetime | None) -> int:
-    """None is made until one has a time. Only a pending row has a next attempt to count."""
+    """Returns the number of attempts so far. A pending row's `attempt` may mean the next one."""
     if not last_attempt_at:
         return 0
     is_next = status == Status.PENDING and settings.GATEWAY_ATTEMPT_MEANS == "next"
@@ -183,7 +183,7 @@ def attempts_made(status: str, attempt: int | None, last_attempt_at: datetime | 
 
 
 class FailedAttempt(models.Model):
-    """The gateway shows only a delivery's last attempt, so each failure that we see is kept."""
+    """A failed attempt that the mirror saw. The gateway itself shows only the last attempt."""
 
     delivery = models.ForeignKey(Delivery, models.CASCADE, related_name="failures", db_index=False)
     endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="failures", db_index=False)

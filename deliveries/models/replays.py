@@ -25,11 +25,11 @@ class DuplicateTestResults(NamedTuple):
 
 class DuplicateTestQuerySet(models.QuerySet["DuplicateTest"]):
     def of_endpoint(self, endpoint_id: str) -> "DuplicateTestQuerySet":
-        """The latest first."""
+        """Returns an endpoint's tests, the latest first."""
         return self.filter(command__endpoint=endpoint_id).select_related("command").order_by("-pk")
 
     def results_of(self, endpoint_id: str) -> DuplicateTestResults:
-        """A failure stands until a test passes that was sent after the failure was reported."""
+        """Sums up the tests. A failure stands until a test sent after its report passes."""
         tests = list(self.of_endpoint(endpoint_id))
         failures = [test for test in tests if test.balance_moved]
         for test in tests:
@@ -59,6 +59,8 @@ class DuplicateTest(models.Model):
 
 
 class Replay(models.Model):
+    """A request to send again the events of some windows, and its approval and progress."""
+
     class State(models.TextChoices):
         REQUESTED = "requested", _("Waiting for a lead")
         RUNNING = "running", _("Running")
@@ -135,6 +137,7 @@ class Replay(models.Model):
 
     @property
     def fingerprint(self) -> str:
+        """A hash of what would be sent. It must still equal `seal` at every slice."""
         frozen = [self.endpoint_id, self.scope, self.event_types or settings.GATEWAY_EVENT_TYPES]
         return hashlib.sha256(canonical(frozen).encode()).hexdigest()
 
@@ -192,7 +195,7 @@ class Slice(models.Model):
 
     @property
     def command(self) -> Command | None:
-        """The latest. Any before it was certainly not carried out."""
+        """The slice's latest command. Any earlier one was certainly not carried out."""
         return max(self.commands.all(), key=lambda command: command.pk, default=None)
 
 

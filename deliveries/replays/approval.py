@@ -26,6 +26,7 @@ State = Replay.State
 def request(
     person: Person, plan: Plan, *, reason: str, submission: UUID, is_recovery: bool = False
 ) -> Replay:
+    """Stores a plan as a request for a lead. A repeated form gets its earlier request."""
     person.require(Ability.SEND)
     slices = plan.slices  # before the lock, since a large plan takes a while
     with transaction.atomic():
@@ -63,7 +64,7 @@ def request(
 
 @transaction.atomic
 def approve(person: Person, replay: Replay, *, fingerprint: str, handler_is_safe: bool) -> None:
-    """`fingerprint` is that of the plan which the person was shown."""
+    """Starts the replay. `fingerprint` is that of the plan which the lead was shown."""
     _require_second_person(person, replay)
     replay, now = running.lock(replay), timezone.now()
     if replay.approved_by == person:
@@ -82,7 +83,7 @@ def approve(person: Person, replay: Replay, *, fingerprint: str, handler_is_safe
     replay.state, replay.approved_at = State.RUNNING, now
     replay.approved_by = replay.sender = person
     replay.save()
-    _note_waiting_events(replay)
+    _record_undelivered_events(replay)
     running.record(person, "replay.approved", replay, test=replay.test_id, seal=replay.seal)
     running.wake_worker()
 
@@ -91,7 +92,7 @@ def approve(person: Person, replay: Replay, *, fingerprint: str, handler_is_safe
 def reject(person: Person, replay: Replay, *, reason: str) -> None:
     _require_second_person(person, replay)
     replay, reason = running.lock(replay), _reason(reason)
-    if not _has_ended_so(replay, State.REJECTED, person, reason):
+    if not _is_repeat(replay, State.REJECTED, person, reason):
         _require_state(replay, State.REQUESTED)
         running.end(replay, State.REJECTED, person, reason)
 
@@ -102,7 +103,7 @@ def withdraw(person: Person, replay: Replay) -> None:
     if person != replay.requested_by:
         raise PermissionDenied(_("Only the person who asked can withdraw a request."))
     replay = running.lock(replay)
-    if not _has_ended_so(replay, State.WITHDRAWN, person):
+    if not _is_repeat(replay, State.WITHDRAWN, person):
         _require_state(replay, State.REQUESTED)
         running.end(replay, State.WITHDRAWN, person)
 
@@ -127,17 +128,17 @@ def resume(person: Person, replay: Replay) -> None:
 
 @transaction.atomic
 def stop(person: Person, replay: Replay, *, reason: str = "") -> None:
-    """No further slice is sent. One that has been sent can't be recalled."""
+    """Sends no further slice. A slice that has been sent can't be recalled."""
     person.require(Ability.APPROVE)
     replay, reason = running.lock(replay), redact_prose(reason)
-    if not _has_ended_so(replay, State.STOPPED, person, reason):
+    if not _is_repeat(replay, State.STOPPED, person, reason):
         _require_state(replay, *Replay.UNDER_WAY)
         running.withdraw_commands(replay, person)
         running.end(replay, State.STOPPED, person, reason)
 
 
-def _has_ended_so(replay: Replay, state: State, person: Person, reason: str = "") -> bool:
-    """Whether this is the same form, submitted again."""
+def _is_repeat(replay: Replay, state: State, person: Person, reason: str = "") -> bool:
+    """Returns whether this same form has already ended the replay."""
     return (replay.state, replay.ended_by, replay.end_reason) == (state, person, reason)
 
 
@@ -160,8 +161,9 @@ def _reason(text: str) -> str:
     return redact_prose(text.strip())
 
 
-def _note_waiting_events(replay: Replay) -> None:
-    waiting = KnownEvents(replay.endpoint, replay.windows, replay.event_types).waiting_ids()
-    for ids in batched(waiting, BATCH):
+def _record_undelivered_events(replay: Replay) -> None:
+    """Stores the events that the closing report will have to account for."""
+    event_ids = KnownEvents(replay.endpoint, replay.windows, replay.event_types).undelivered_ids()
+    for ids in batched(event_ids, BATCH):
         events = [ReplayEvent(replay=replay, event_id=event_id) for event_id in ids]
         ReplayEvent.objects.bulk_create(events, ignore_conflicts=True)

@@ -14,7 +14,7 @@ QUIET = timedelta(seconds=30)
 QUIET_IF_EMPTY = timedelta(minutes=2)
 # A row with no attempt after this long is stuck, and counts as failing.
 STUCK_TIMEOUT = timedelta(minutes=10)
-# A slice this short can't hide a blind period, so it is over once its known events are in.
+# A slice this short can't hide a disabled period, so it is over once its known events are in.
 NARROW = timedelta(minutes=10)
 
 
@@ -32,17 +32,23 @@ class Arrivals:
 
 
 def rows(part: Slice, command: Command) -> DeliveryQuerySet:
-    """A resend row does not say what made it, so this leaves out what is known to be another's."""
+    """Returns the deliveries that the slice made.
+
+    The gateway does not say what caused a resend, so this takes every new one that is not known to
+    have another cause.
+    """
     endpoint = part.replay.endpoint
     by_hand = endpoint.commands.resends().exclude(new_delivery_id="").values("new_delivery_id")
-    elsewhen = _originals(part).exclude(created_at__range=(part.after, part.before + EVENT_LEAD))
+    outside_slice = _originals(part).exclude(
+        created_at__range=(part.after, part.before + EVENT_LEAD)
+    )
     since = command.first_sent_at or command.created_at
     resent = endpoint.deliveries.arrived_since(since).filter(resend=True)
-    return resent.exclude(pk__in=by_hand).exclude(Exists(elsewhen))
+    return resent.exclude(pk__in=by_hand).exclude(Exists(outside_slice))
 
 
 def newly_found(part: Slice, command: Command) -> set[str]:
-    """Events with no original delivery, unless an earlier replay has already brought them."""
+    """Returns the slice's events that had no original delivery, and no earlier replay brought."""
     earlier = part.replay.endpoint.deliveries.filter(
         event_id=OuterRef("event_id"),
         status=Status.DELIVERED,
@@ -53,6 +59,7 @@ def newly_found(part: Slice, command: Command) -> set[str]:
 
 
 def count(part: Slice, command: Command, *, fresh_at: datetime | None) -> Arrivals:
+    """Counts what has arrived of the slice, and decides whether more is still to come."""
     counts = rows(part, command).aggregate(
         events=Count("event_id", distinct=True),
         delivered=Count("event_id", distinct=True, filter=Q(status=Status.DELIVERED)),
@@ -74,17 +81,17 @@ def count(part: Slice, command: Command, *, fresh_at: datetime | None) -> Arriva
 
 
 def _unreached(part: Slice, command: Command) -> int:
-    """Waiting events that are certainly in the slice, and that it has not resent."""
+    """Counts the undelivered events that are certainly in the slice, but were not resent."""
     body = command.body or {}
     start = datetime.fromisoformat(body["created_after"]) + EVENT_LEAD
-    waiting = part.replay.endpoint.waiting.filter(
+    undelivered = part.replay.endpoint.waiting.filter(
         is_dated=True, since__gt=start, since__lt=part.before
     )
     if part.only_failed:
-        waiting = waiting.filter(status=Status.FAILED)
+        undelivered = undelivered.filter(status=Status.FAILED)
     if part.replay.event_types:
-        waiting = waiting.filter(event_type__in=part.replay.event_types)
-    return waiting.exclude(event_id__in=rows(part, command).values("event_id")).count()
+        undelivered = undelivered.filter(event_type__in=part.replay.event_types)
+    return undelivered.exclude(event_id__in=rows(part, command).values("event_id")).count()
 
 
 def _originals(part: Slice) -> DeliveryQuerySet:

@@ -22,19 +22,19 @@ from deliveries.models import Delivery, DoubleCredit, DuplicateTest, Endpoint, H
 from deliveries.schedule import RESEND_WINDOW
 
 HOLDS_FOR = timedelta(days=7)
-OFFERED = 5
-CONSIDERED = 100
+MAX_OFFERED = 5
+MAX_CONSIDERED = 100
 
 
 def candidates(endpoint: Endpoint, now: datetime) -> list[Delivery]:
-    """Only a money-moving event that was delivered, and credited once, can show a double credit."""
-    latest = _accepted(endpoint, now).order_by("-last_attempt_at").values("pk")[:CONSIDERED]
+    """Returns recent events to test with: they move money, and were credited exactly once."""
+    latest = _accepted(endpoint, now).order_by("-last_attempt_at").values("pk")[:MAX_CONSIDERED]
     rows = _usable(Delivery.objects.filter(pk__in=latest), now)
-    return resends.one_per_event(rows.order_by("-last_attempt_at")[: 2 * OFFERED])[:OFFERED]
+    return resends.one_per_event(rows.order_by("-last_attempt_at")[: 2 * MAX_OFFERED])[:MAX_OFFERED]
 
 
 def passed(endpoint: Endpoint, now: datetime) -> DuplicateTest:
-    """The test that lets a replay go. Raises ValidationError, with the reason, if there is none."""
+    """Returns the test that allows a replay, or raises ValidationError saying why none does."""
     results = DuplicateTest.objects.results_of(endpoint.pk)
     if results.is_failing:
         raise ValidationError(
@@ -56,7 +56,7 @@ def passed(endpoint: Endpoint, now: datetime) -> DuplicateTest:
 
 @transaction.atomic
 def start(person: Person, endpoint: Endpoint, event_id: str, *, submission: UUID) -> DuplicateTest:
-    """The person has confirmed that this event was credited."""
+    """Resends an event that the person has confirmed was credited."""
     person.require(Ability.SEND)
     now = timezone.now()
     rows = _usable(_accepted(endpoint, now), now)
@@ -84,7 +84,7 @@ def is_delivered(test: DuplicateTest) -> bool:
 
 @transaction.atomic
 def attest(person: Person, test: DuplicateTest, *, balance_moved: bool) -> None:
-    """`balance_moved` says that the resend credited its event again."""
+    """Records the test's result. `balance_moved` means that the event was credited again."""
     person.require(Ability.SEND)
     Endpoint.objects.lock(test.command.endpoint_id)
     test = DuplicateTest.objects.get(pk=test.pk)

@@ -1,4 +1,4 @@
-"""Events that earlier replays found. They have no original delivery here, so no row dates them."""
+"""Events that earlier replays found. They have no original delivery, so their times are unknown."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ class Find(NamedTuple):
     after: datetime  # the bounds of the slice that found it
     before: datetime
     at: datetime | None  # by another endpoint's delivery of it
-    is_waiting: bool
+    is_undelivered: bool
     has_failed: bool
 
 
@@ -29,13 +29,13 @@ class FoundEvent(NamedTuple):
     event_id: str
     at: datetime  # a guess, unless another endpoint had a delivery of it
     is_certain: bool  # that the windows hold it, whatever its true time
-    is_waiting: bool
+    is_undelivered: bool
 
 
 def within(
     endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]
 ) -> list[FoundEvent]:
-    """Those that the windows hold. Where a window takes in part of a disable, it gets its share."""
+    """Returns the found events inside the windows, spreading undated ones over their period."""
     if not windows:
         return []
     groups: list[tuple[list[Span], list[Find]]] = []
@@ -45,8 +45,8 @@ def within(
             groups.append(([(find.at, find.at)], [find]))
         else:
             by_slice[find.after, find.before].append(find)
-    gaps = disables.periods(endpoint, timezone.now()) if by_slice else []
-    groups += [(_disabled_parts(span, gaps), finds) for span, finds in by_slice.items()]
+    disabled = disables.periods(endpoint, timezone.now()) if by_slice else []
+    groups += [(_disabled_parts(span, disabled), finds) for span, finds in by_slice.items()]
 
     found = []
     for spans, finds in groups:
@@ -58,14 +58,14 @@ def within(
                     any(each.after <= start and end <= each.before for each in taking)
                     for start, end in spans
                 )
-                found.append(FoundEvent(find.event_id, at, is_certain, find.is_waiting))
+                found.append(FoundEvent(find.event_id, at, is_certain, find.is_undelivered))
     return found
 
 
 def _read(
     endpoint: Endpoint, windows: Sequence[Window], event_types: Sequence[str]
 ) -> Iterable[Find]:
-    """One for each event, however many replays found it."""
+    """Returns one row for each found event, however many replays found it."""
     same_event = Q(event_id=OuterRef("event_id"))
     originals = Delivery.objects.originals().filter(same_event)
     ours = endpoint.deliveries.filter(same_event)
@@ -88,15 +88,17 @@ def _read(
     return {row[0]: Find(*row) for row in rows.iterator(BATCH)}.values()
 
 
-def _disabled_parts(span: Span, gaps: Sequence[DisabledPeriod]) -> list[Span]:
-    """Where in a slice an event with no delivery can be. Anywhere, if no disable is known."""
+def _disabled_parts(span: Span, disabled: Sequence[DisabledPeriod]) -> list[Span]:
+    """Returns the disabled parts of a slice, or all of it if no disabled period is known."""
     after, before = span
-    inside = [gap for gap in gaps if gap.within(after, before)]
-    return [(max(gap.start, after), min(gap.end or before, before)) for gap in inside] or [span]
+    inside = [period for period in disabled if period.within(after, before)]
+    return [(max(period.start, after), min(period.end or before, before)) for period in inside] or [
+        span
+    ]
 
 
 def _spread(count: int, spans: Sequence[Span]) -> Iterator[datetime]:
-    """This many times, evenly over the spans."""
+    """Yields `count` times, evenly spaced over the spans."""
     total = sum((end - start for start, end in spans), timedelta())
     for place in range(count):
         offset = total * ((place + 0.5) / count)

@@ -13,11 +13,11 @@ from deliveries.periods import Window
 from deliveries.replays import duplicate_test
 from deliveries.replays.preview import marks_within
 
-EVENTS_NAMED = 5
+MAX_EVENTS_NAMED = 5
 
 
 def objections(replay: Replay, now: datetime, windows: Sequence[Window] | None = None) -> list[str]:
-    """Everything that stands in the way of the windows, or of the whole replay."""
+    """Returns every reason not to send these windows, or by default the whole replay."""
     endpoint, found = replay.endpoint, []
     if replay.fingerprint != replay.seal:
         found.append(_changed())
@@ -29,7 +29,7 @@ def objections(replay: Replay, now: datetime, windows: Sequence[Window] | None =
     if marks := [mark for mark in covered if mark.blocks(endpoint.pk)]:
         found.append(
             _("It may cover events that were credited by hand and are not yet in the inbox: %s.")
-            % ", ".join(mark.event_id for mark in marks[:EVENTS_NAMED])
+            % ", ".join(mark.event_id for mark in marks[:MAX_EVENTS_NAMED])
         )
     health = assess(endpoint.facts, now)
     if health.is_outage:
@@ -54,6 +54,7 @@ def check_approval(replay: Replay, now: datetime) -> None:
 
 
 def check_slice(part: Slice, now: datetime) -> None:
+    """Raises ValidationError unless the slice may be sent now."""
     replay = part.replay
     found = objections(replay, now, [part.window])
     if replay.state != Replay.State.RUNNING:

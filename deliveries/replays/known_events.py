@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Sum
@@ -20,16 +21,16 @@ HOUR = timedelta(hours=1)
 WINDOWS_PER_QUERY = 200
 
 
-class Census(NamedTuple):
+class EventCounts(NamedTuple):
     events: int
-    waiting: int
-    old: int  # those of the waiting that date from a given time or before
-    oldest: datetime | None  # of the waiting
-    likely: int = 0  # more, from a disable that earlier replays filled and a window cuts through
+    undelivered: int
+    old: int  # undelivered, and from a given time or before
+    oldest: datetime | None  # of the undelivered
+    likely: int = 0  # found by earlier replays, and probably but not certainly in the windows
 
 
 class KnownEvents:
-    """Those with an original delivery, and those that earlier replays found.
+    """The events with an original delivery, and those that earlier replays found.
 
     The windows must not overlap.
     """
@@ -45,33 +46,37 @@ class KnownEvents:
         self._short = [window for window in windows if not _is_long(window)]
 
     def times(self) -> list[datetime]:
-        """Oldest first."""
-        short, _waiting = self._short_times
+        """Returns the times of all the events, oldest first."""
+        short, _undelivered = self._short_times
         long = (at for (at,) in self._read(self._long))
         return sorted([*short, *long, *(event.at for event in self._found)])
 
-    def waiting_ids(self) -> Iterator[str]:
-        events = self._read(self._long + self._short, self._is_waiting(), "event_id")
-        yield from (event_id for _at, is_waiting, event_id in events if is_waiting)
-        yield from (each.event_id for each in self._found if each.is_certain and each.is_waiting)
+    def undelivered_ids(self) -> Iterator[str]:
+        events = self._read(self._long + self._short, self._is_undelivered(), "event_id")
+        yield from (event_id for _at, is_undelivered, event_id in events if is_undelivered)
+        yield from (
+            each.event_id for each in self._found if each.is_certain and each.is_undelivered
+        )
 
-    def census(self, old_by: datetime) -> Census:
-        every, waiting = self._short_times
+    def counts(self, old_by: datetime) -> EventCounts:
+        every, undelivered = self._short_times
         certain = [event for event in self._found if event.is_certain]
-        waiting = sorted([*waiting, *(event.at for event in certain if event.is_waiting)])
+        undelivered = sorted(
+            [*undelivered, *(event.at for event in certain if event.is_undelivered)]
+        )
         parts = [
-            Census(
+            EventCounts(
                 events=len(every) + len(certain),
-                waiting=len(waiting),
-                old=bisect_right(waiting, old_by),
-                oldest=min(waiting, default=None),
+                undelivered=len(undelivered),
+                old=bisect_right(undelivered, old_by),
+                oldest=min(undelivered, default=None),
                 likely=len(self._found) - len(certain),
             ),
             *(self._count(window, old_by) for window in self._long),
         ]
-        events, undelivered, old, oldest, likely = zip(*parts, strict=True)
+        events, missing, old, oldest, likely = zip(*parts, strict=True)
         first = min(filter(None, oldest), default=None)
-        return Census(sum(events), sum(undelivered), sum(old), first, sum(likely))
+        return EventCounts(sum(events), sum(missing), sum(old), first, sum(likely))
 
     @cached_property
     def _found(self) -> list[found_events.FoundEvent]:
@@ -79,15 +84,16 @@ class KnownEvents:
 
     @cached_property
     def _short_times(self) -> tuple[list[datetime], list[datetime]]:
-        """Of all their events, and in order, of those that are waiting."""
-        every, waiting = [], []
-        for at, is_waiting in self._read(self._short, self._is_waiting()):
+        """The times of the short windows' events, and the sorted times of the undelivered ones."""
+        every, undelivered = [], []
+        for at, is_undelivered in self._read(self._short, self._is_undelivered()):
             every.append(at)
-            if is_waiting:
-                waiting.append(at)
-        return every, sorted(waiting)
+            if is_undelivered:
+                undelivered.append(at)
+        return every, sorted(undelivered)
 
-    def _count(self, window: Window, old_by: datetime) -> Census:
+    def _count(self, window: Window, old_by: datetime) -> EventCounts:
+        """Counts a long window from the hourly rollups, without reading its events."""
         after, before = window.after, window.before
         if self._of_type:
             events = self._originals.filter(self._within([(after, before)])).count()
@@ -97,16 +103,16 @@ class KnownEvents:
             ends = self._within([(after, first), (last - timedelta.resolution, before)])
             events = hours.aggregate(sum=Sum("events", default=0))["sum"]
             events += self._originals.filter(ends).count()
-        waiting = self._originals.undelivered().filter(self._is_waiting())
-        counts = waiting.filter(self._within([(after, before)])).aggregate(
-            waiting=Count("*"),
+        undelivered = self._originals.undelivered().filter(self._is_undelivered())
+        counts = undelivered.filter(self._within([(after, before)])).aggregate(
+            undelivered=Count("*"),
             old=Count("created_at", filter=Q(created_at__lte=old_by)),
             oldest=Min("created_at"),
         )
-        return Census(events, **counts)
+        return EventCounts(events, **counts)
 
     def _read(self, windows: Sequence[Window], *columns: Any) -> Iterator[tuple[Any, ...]]:
-        """Each event's time, and then the columns."""
+        """Yields each event's time, followed by the given columns."""
 
         def read(rows: QuerySet[Delivery]) -> Iterator[tuple[Any, ...]]:
             return rows.values_list("created_at", *columns).iterator(BATCH)
@@ -131,9 +137,9 @@ class KnownEvents:
             Q(endpoint=self._endpoint.pk, created_at__gt=after, created_at__lt=before)
             for after, before in spans
         )
-        return Q(*inside, _connector=Q.OR)
+        return reduce(or_, inside)
 
-    def _is_waiting(self) -> Exists:
+    def _is_undelivered(self) -> Exists:
         return Exists(self._endpoint.waiting.filter(event_id=OuterRef("event_id")))
 
 

@@ -1,4 +1,4 @@
-"""Turning lost events and blind periods into replay commands. Nothing here reads the database."""
+"""Turning lost events and disabled periods into windows and slices, as pure functions."""
 
 import heapq
 from collections.abc import Iterable, Sequence
@@ -11,6 +11,7 @@ from deliveries.periods import TICK, DisabledPeriod, Window, edge
 from deliveries.schedule import EVENT_LEAD
 from gateway.schemas import stamp
 
+# A duplicate is skipped by the handler, but a missed event is lost, so slices overlap.
 SLICE_OVERLAP = timedelta(seconds=1)
 # The gateway cuts a replay off at 10,000 events, and does not say so.
 SLICE_EVENTS = 2500
@@ -18,13 +19,13 @@ SLICE_EVENTS = 2500
 
 @dataclass(frozen=True, slots=True)
 class Loss:
-    """An undelivered event, or a gap."""
+    """An undelivered event, or a disabled period."""
 
     start: datetime
     end: datetime
     previous_at: datetime | None  # when the original delivery before it was made
     is_failed: bool = False
-    is_blind: bool = False
+    is_disabled_period: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,18 +35,20 @@ class PlannedSlice:
 
 
 def windows(losses: Iterable[Loss], now: datetime) -> list[Window]:
-    """One for each run of losses with nothing delivered in between, or too close to tell apart.
+    """Returns a window for each run of losses. The losses must come oldest first.
 
-    The losses come oldest first.
+    Losses share a window if nothing was delivered between them, or if their windows would overlap.
     """
     found: list[Window] = []
     run_end: datetime | None = None
     for loss in losses:
+        # `before` is not inclusive, so it must lie past an event's own time.
+        must_reach = loss.end if loss.is_disabled_period else loss.end + TICK
         window = Window(
             after=max(loss.start - EVENT_LEAD - TICK, edge(now)),
-            before=max(min(loss.end + EVENT_LEAD, now), loss.end + (TICK * (not loss.is_blind))),
+            before=max(min(loss.end + EVENT_LEAD, now), must_reach),
             only_failed=loss.is_failed,
-            is_blind=loss.is_blind,
+            is_blind=loss.is_disabled_period,
         )
         if window.after >= window.before:
             continue
@@ -59,20 +62,27 @@ def windows(losses: Iterable[Loss], now: datetime) -> list[Window]:
 
 
 def slices(
-    window: Window, known: Sequence[datetime], gaps: Sequence[DisabledPeriod], peak_per_hour: float
+    window: Window,
+    known: Sequence[datetime],
+    disabled: Sequence[DisabledPeriod],
+    peak_per_hour: float,
 ) -> list[PlannedSlice]:
-    """`known` has the sorted times of the window's events. A gap is taken to run at the peak."""
-    cuts = sorted({window.after, *_cuts(window, known, gaps, peak_per_hour), window.before})
+    """Cuts a window into slices, given the sorted times of its known events.
+
+    A disabled period is assumed to have had events at the peak rate.
+    """
+    cuts = sorted({window.after, *_cuts(window, known, disabled, peak_per_hour), window.before})
     planned = []
     for start, end in pairwise(cuts):
         after = max(start - SLICE_OVERLAP, window.after)
-        is_blind = not window.only_failed and any(gap.within(after, end) for gap in gaps)
+        is_blind = not window.only_failed and any(period.within(after, end) for period in disabled)
         part = Window(after, end, window.only_failed, is_blind)
         planned.append(PlannedSlice(part, len(part.among(known))))
     return planned
 
 
 def halves(window: Window) -> tuple[Window, Window] | None:
+    """Splits a window in two, or returns None if it is too short."""
     span = window.before - window.after
     if span <= 4 * SLICE_OVERLAP:
         return None
@@ -81,7 +91,7 @@ def halves(window: Window) -> tuple[Window, Window] | None:
 
 
 def body(window: Window, event_types: Sequence[str]) -> dict[str, Any]:
-    """The flag is always sent, and an empty list of types never is."""
+    """Returns a replay request's body. It always has `only_failed`, and never an empty list."""
     types = {"event_types": list(event_types)} if event_types else {}
     return types | {
         "created_after": stamp(window.after),
@@ -100,15 +110,18 @@ def _join(one: Window, other: Window) -> Window:
 
 
 def _cuts(
-    window: Window, known: Sequence[datetime], gaps: Sequence[DisabledPeriod], peak_per_hour: float
+    window: Window,
+    known: Sequence[datetime],
+    disabled: Sequence[DisabledPeriod],
+    peak_per_hour: float,
 ) -> list[datetime]:
-    """The times by which each further SLICE_EVENTS events are expected."""
+    """Returns the times at which each further SLICE_EVENTS events are expected to be reached."""
     unseen = []
-    # A gap is spread over points of a hundredth of a slice each, however long or busy it is.
+    # A disabled period stands as points that each weigh a hundredth of a slice.
     step = timedelta(hours=SLICE_EVENTS / 100 / peak_per_hour)
-    for gap in [] if window.only_failed else gaps:
-        start = max(gap.start, window.after)
-        points = int(gap.within(window.after, window.before) / step)
+    for period in [] if window.only_failed else disabled:
+        start = max(period.start, window.after)
+        points = int(period.within(window.after, window.before) / step)
         unseen += [(start + step * n, SLICE_EVENTS / 100) for n in range(points)]
     cuts, load = [], 0.0
     for time, events in heapq.merge(zip(known, repeat(1.0)), sorted(unseen)):

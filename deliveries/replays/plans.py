@@ -1,4 +1,4 @@
-"""What a replay would send, worked out from the mirror: for a recovery, or for a window by hand."""
+"""What a replay would send, worked out from the mirror: for a recovery, or for a chosen window."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,10 +14,9 @@ from django.db.models import OuterRef, Subquery
 from django.utils.translation import gettext as _
 
 from db.bulk import BATCH
-from deliveries import periods
 from deliveries.health import disabled_periods
 from deliveries.models import Endpoint, Status
-from deliveries.periods import Window
+from deliveries.periods import Window, edge
 from deliveries.replays import planning
 from deliveries.replays.known_events import KnownEvents
 from deliveries.replays.planning import Loss, PlannedSlice
@@ -40,15 +39,12 @@ class Plan:
 
     @cached_property
     def slices(self) -> list[PlannedSlice]:
-        gaps, peak = (
-            self.periods.every,
-            disabled_periods.peak_per_hour(self.endpoint, self.periods.now),
-        )
+        peak = disabled_periods.peak_per_hour(self.endpoint, self.periods.now)
         times = self.known.times()
         return [
             part
             for window in self.windows
-            for part in planning.slices(window, window.among(times), gaps, peak)
+            for part in planning.slices(window, window.among(times), self.periods.every, peak)
         ]
 
     def as_json(self) -> dict[str, Any]:
@@ -74,7 +70,7 @@ def body(window: Window, event_types: Sequence[str]) -> dict[str, Any]:
 
 
 def require_whole_mirror(endpoint: Endpoint) -> None:
-    """A recovery that was planned on part of the history would leave the older losses out."""
+    """Refuses a recovery during the backfill, since its plan would miss the older losses."""
     if not Feed.objects.filter(pk=endpoint.feed_key).exclude(complete_since=None).exists():
         raise ValidationError(
             _("The mirror of this endpoint is incomplete, so a plan would be too.")
@@ -82,8 +78,9 @@ def require_whole_mirror(endpoint: Endpoint) -> None:
 
 
 def for_recovery(endpoint: Endpoint, now: datetime) -> Plan:
+    """Plans the replay of every undelivered event and disabled period of the last 30 days."""
     periods = disabled_periods.Periods(endpoint, now)
-    losses = merge(_lost_events(endpoint, now), _blind_periods(periods), key=attrgetter("start"))
+    losses = merge(_lost_events(endpoint, now), _lost_periods(periods), key=attrgetter("start"))
     return Plan(periods, planning.windows(losses, now), [])
 
 
@@ -94,22 +91,21 @@ def for_windows(
 
 
 def unseen_types(plan: Plan) -> list[str]:
-    """Most likely misspelt, since the endpoint has never had an event of them."""
+    """Returns the plan's types that the endpoint has never had, which are likely misspelt."""
     seen = set(plan.endpoint.tallies.values_list("event_type", flat=True))
     return [name for name in plan.event_types if name not in seen]
 
 
 def uncovered(plan: Plan) -> Uncovered:
     endpoint = plan.endpoint
-    edge, waiting = periods.edge(plan.periods.now), endpoint.waiting.unhandled()
-    old_gaps = [gap for gap in plan.periods.every if gap.start < edge]
+    earliest, undelivered = edge(plan.periods.now), endpoint.waiting.unhandled()
+    has_old_period = any(period.start < earliest for period in plan.periods.every)
+    undated = undelivered.filter(since__gt=earliest, is_dated=False)
     found_by_us = endpoint.replays.filter(events__found_by__isnull=False).values("events__event_id")
     return Uncovered(
-        too_old=waiting.filter(since__lte=edge).count(),
-        blind_too_old_until=edge if old_gaps else None,
-        undated=waiting.filter(since__gt=edge, is_dated=False)
-        .exclude(event_id__in=found_by_us)
-        .count(),
+        too_old=undelivered.filter(since__lte=earliest).count(),
+        blind_too_old_until=earliest if has_old_period else None,
+        undated=undated.exclude(event_id__in=found_by_us).count(),
     )
 
 
@@ -117,7 +113,7 @@ def _lost_events(endpoint: Endpoint, now: datetime) -> Iterator[Loss]:
     before_it = endpoint.deliveries.originals().filter(created_at__lt=OuterRef("since"))
     lost = (
         endpoint.waiting.unhandled()
-        .filter(is_dated=True, since__gt=periods.edge(now))
+        .filter(is_dated=True, since__gt=edge(now))
         # Its first attempt is about to be made, so nothing is lost yet.
         .exclude(status=Status.PENDING, delivery__last_attempt_at=None)
         .annotate(previous_at=Subquery(before_it.order_by("-created_at").values("created_at")[:1]))
@@ -127,14 +123,14 @@ def _lost_events(endpoint: Endpoint, now: datetime) -> Iterator[Loss]:
         yield Loss(since, since, previous_at, is_failed=status == Status.FAILED)
 
 
-def _blind_periods(periods: disabled_periods.Periods) -> list[Loss]:
+def _lost_periods(periods: disabled_periods.Periods) -> list[Loss]:
     originals = periods.endpoint.deliveries.originals()
     return [
         Loss(
-            gap.start,
-            gap.end or periods.now,
-            originals.filter(created_at__lte=gap.start).bound("created_at", latest=True),
-            is_blind=True,
+            period.start,
+            period.end or periods.now,
+            originals.filter(created_at__lte=period.start).bound("created_at", latest=True),
+            is_disabled_period=True,
         )
-        for gap in periods.unreplayed
+        for period in periods.unreplayed
     ]

@@ -36,13 +36,14 @@ def preview_of_replay(replay: Replay, now: datetime) -> Preview:
 
 def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None = None) -> Preview:
     endpoint, windows = plan.endpoint, plan.windows
-    known = plan.known.census(old_by=(waits_until or now + REQUEST_LIFE) - RESEND_WINDOW)
+    known = plan.known.counts(old_by=(waits_until or now + REQUEST_LIFE) - RESEND_WINDOW)
     marks = marks_within(windows, plan.event_types)
     return Preview(
         endpoint_id=endpoint.pk,
         events=known.events,
-        already_delivered=known.events - known.waiting,
-        invisible=disabled_periods.estimate(endpoint, _blind_parts(plan, now), now) + known.likely,
+        already_delivered=known.events - known.undelivered,
+        invisible=disabled_periods.estimate(endpoint, _disabled_parts(plan, now), now)
+        + known.likely,
         expiring=known.old,
         first_expiry=known.oldest + RESEND_WINDOW if known.old and known.oldest else None,
         lacks_reversals=lacks_reversals(plan.event_types),
@@ -53,12 +54,12 @@ def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None =
 
 
 def lacks_reversals(event_types: Sequence[str]) -> bool:
-    """Replaying settlements alone credits money that was later taken back."""
+    """Returns whether the types would replay settlements without their later reversals."""
     return "deposit.settled" in event_types and "deposit.reversed" not in event_types
 
 
 def marks_within(windows: Sequence[Window], event_types: Sequence[str]) -> list[HandledMark]:
-    """The marks, on any endpoint, whose events the windows might hold."""
+    """Returns the marks, on any endpoint, whose events the windows might hold."""
     if not windows:
         return []
     # No event is marked before it happens, but the gateway's clock may be ahead of ours.
@@ -74,24 +75,23 @@ def marks_within(windows: Sequence[Window], event_types: Sequence[str]) -> list[
         # Nothing dates it. All we know is that it came before the mark.
         return window.after < mark.marked_at and (mark.event_id in types or not window.only_failed)
 
-    return [
-        mark
-        for mark in marks
-        if not (event_types and types.get(mark.event_id, event_types[0]) not in event_types)
-        and any(might_hold(window, mark) for window in windows)
-    ]
+    if event_types:
+        of_other_types = {event_id for event_id in types if types[event_id] not in event_types}
+        marks = [mark for mark in marks if mark.event_id not in of_other_types]
+    return [mark for mark in marks if any(might_hold(window, mark) for window in windows)]
 
 
-def _blind_parts(plan: Plan, now: datetime) -> list[DisabledPeriod]:
+def _disabled_parts(plan: Plan, now: datetime) -> list[DisabledPeriod]:
     return [
-        DisabledPeriod(max(gap.start, window.after), min(gap.end or now, window.before))
-        for gap in plan.periods.unreplayed
+        DisabledPeriod(max(period.start, window.after), min(period.end or now, window.before))
+        for period in plan.periods.unreplayed
         for window in plan.windows
-        if not window.only_failed and gap.within(window.after, window.before)
+        if not window.only_failed and period.within(window.after, window.before)
     ]
 
 
 def _canceled_left_out(endpoint: Endpoint, windows: Sequence[Window]) -> int:
+    """Counts the canceled events that `only_failed` would leave out."""
     strict = [window for window in windows if window.only_failed]
     canceled = endpoint.waiting.filter(status=Status.CANCELED).order_by("since")
     times = list(canceled.values_list("since", flat=True)) if strict else []

@@ -1,6 +1,7 @@
-"""Where an endpoint's recovery stands. It is all worked out afresh, so anyone can resume it."""
+"""The steps of an endpoint's recovery. Nothing is stored, so anyone can pick it up."""
 
 from datetime import datetime
+from enum import IntEnum
 from functools import cached_property
 
 from django.conf import settings
@@ -23,6 +24,17 @@ from deliveries.replays import duplicate_test, plans
 from deliveries.replays.preview import Preview, marks_within, preview_of_plan
 from deliveries.replays.report import Report, report
 from deliveries.schedule import RESEND_WINDOW
+
+
+class Step(IntEnum):
+    """The checklist's numbers. Its first step only shows what was lost."""
+
+    DONE = 0
+    MEND = 2
+    TEST = 3
+    REQUEST = 4
+    APPROVE = 5
+    FOLLOW = 6
 
 
 class Recovery:
@@ -49,26 +61,23 @@ class Recovery:
 
     @property
     def is_open_ended(self) -> bool:
-        return any(gap.end is None for gap in self.gaps)
+        return any(period.end is None for period in self.gaps)
 
     @property
     def expires_at(self) -> datetime | None:
-        starts = [self.backlog.oldest, *(gap.start for gap in self.gaps)]
+        starts = [self.backlog.oldest, *(period.start for period in self.gaps)]
         oldest = min(filter(None, starts), default=None)
         return oldest + RESEND_WINDOW if oldest else None
 
     @cached_property
     def open_test(self) -> DuplicateTest | None:
-        """The latest test, while it waits for its resend or for someone's word."""
+        """The latest test, if it still needs its resend to arrive or a person's answer."""
         test = self.last_test
         if test is None or test.attested_at:
             return None
         is_alive = test.command.is_unanswered or test.command.state == Command.State.ACCEPTED
-        return (
-            test
-            if is_alive and self.now - test.command.created_at < duplicate_test.HOLDS_FOR
-            else None
-        )
+        is_recent = self.now - test.command.created_at < duplicate_test.HOLDS_FOR
+        return test if is_alive and is_recent else None
 
     @cached_property
     def last_test(self) -> DuplicateTest | None:
@@ -92,7 +101,7 @@ class Recovery:
 
     @cached_property
     def replay(self) -> Replay | None:
-        """The one that is waiting or under way, or else the last that ran for this incident."""
+        """The replay that is requested or under way, or else this incident's last one."""
         replays = self.endpoint.replays.order_by("-pk")
         live = replays.filter(state__in=Replay.UNDER_WAY).first()
         live = live or replays.filter(state=Replay.State.REQUESTED, is_recovery=True).first()
@@ -115,13 +124,15 @@ class Recovery:
         return report(self.replay, self.now) if self.replay and self.replay.approved_at else None
 
     @property
-    def step(self) -> int:
-        """The step to work on, or 0 when there is nothing left to recover."""
+    def step(self) -> Step:
+        """The step of the checklist to work on now."""
         if self.replay and self.is_replay_live:
-            return 6 if self.replay.is_under_way else 5 if self.passed_test else 3
+            if self.replay.is_under_way:
+                return Step.FOLLOW
+            return Step.APPROVE if self.passed_test else Step.TEST
         if not self.plan.slices:
-            return 0
+            return Step.DONE
         if self.passed_test is None:
             # The test's own resend is what shows that a disabled endpoint is back.
-            return 3 if self.is_mended or self.open_test else 2
-        return 4 if self.is_mended else 2
+            return Step.TEST if self.is_mended or self.open_test else Step.MEND
+        return Step.REQUEST if self.is_mended else Step.MEND

@@ -9,18 +9,17 @@ from django.db.models import Count, Exists, OuterRef, Q
 
 from auditlog.gateway_log import coverage
 from db.bulk import BATCH
-from deliveries import periods
 from deliveries.commands import matching
 from deliveries.health import disabled_periods
 from deliveries.models import Command, Replay, Slice
-from deliveries.periods import DisabledPeriod, Window
+from deliveries.periods import DisabledPeriod, Window, merge
 from deliveries.schedule import EVENT_LEAD, FULL_SLICE, RESEND_WINDOW
 from gateway.models import Feed
 
 
 @dataclass(frozen=True)
 class Report:
-    """The first five counts add up to `events`."""
+    """A replay's outcome. The five counts after `events` add up to it."""
 
     events: int
     recovered: int
@@ -49,7 +48,7 @@ class Report:
 
     @property
     def is_whole(self) -> bool:
-        """Every event of its windows and types has been accepted, and that was checked."""
+        """Whether every event of the replay's windows and types was checked, and is delivered."""
         missing = self.arrived < self.events or self.left_out
         disables = self.unconfirmed or self.uncovered
         slices = self.unsent + self.turned_down + self.unanswered + self.unaccounted + self.overfull
@@ -58,17 +57,17 @@ class Report:
 
 def report(replay: Replay, now: datetime) -> Report:
     endpoint, same_event = replay.endpoint, Q(event_id=OuterRef("event_id"))
-    waiting = endpoint.waiting.filter(same_event)
-    is_waiting = Q(Exists(waiting))
+    undelivered = endpoint.waiting.filter(same_event)
+    is_undelivered = Q(Exists(undelivered))
     is_handled = Q(Exists(endpoint.marks.filter(same_event)))
-    is_expired = Q(Exists(waiting.filter(since__lte=now - RESEND_WINDOW)))
+    is_expired = Q(Exists(undelivered.filter(since__lte=now - RESEND_WINDOW)))
     counts = replay.events.aggregate(
         events=Count("pk"),
-        recovered=Count("pk", filter=~is_waiting & Q(found_by=None)),
-        newly_found=Count("pk", filter=~is_waiting & Q(found_by__isnull=False)),
-        still_failing=Count("pk", filter=is_waiting & ~is_handled & ~is_expired),
+        recovered=Count("pk", filter=~is_undelivered & Q(found_by=None)),
+        newly_found=Count("pk", filter=~is_undelivered & Q(found_by__isnull=False)),
+        still_failing=Count("pk", filter=is_undelivered & ~is_handled & ~is_expired),
         expired=Count("pk", filter=is_expired & ~is_handled),
-        handled=Count("pk", filter=is_waiting & is_handled),
+        handled=Count("pk", filter=is_undelivered & is_handled),
     )
     slices = list(replay.slices.prefetch_related("commands"))
     done = [part for part in slices if part.state == Slice.State.DONE]
@@ -78,11 +77,11 @@ def report(replay: Replay, now: datetime) -> Report:
     return Report(
         **counts,
         unconfirmed=[
-            gap
-            for gap in periods.unconfirmed
-            if any(gap.within(part.after, part.before) for part in done)
+            period
+            for period in periods.unconfirmed
+            if any(period.within(part.after, part.before) for part in done)
         ],
-        **_loose_ends(replay, slices, now),
+        **_unfinished_slices(replay, slices, now),
         overfull=[part for part in done if part.arrived >= FULL_SLICE],
         is_finished=is_finished,
         left_out=_left_out(replay, periods.every) if is_finished else 0,
@@ -91,7 +90,8 @@ def report(replay: Replay, now: datetime) -> Report:
     )
 
 
-def _loose_ends(replay: Replay, slices: Sequence[Slice], now: datetime) -> dict[str, Any]:
+def _unfinished_slices(replay: Replay, slices: Sequence[Slice], now: datetime) -> dict[str, Any]:
+    """Sorts the slices that did not finish by what is known of their commands."""
     unsent, turned_down, unanswered = [], [], []
     for part in slices:
         if part.state in (Slice.State.DONE, Slice.State.SPLIT):
@@ -123,28 +123,31 @@ def _has_unexplained_replay(replay: Replay, now: datetime) -> bool:
     )
 
 
-def _left_out(replay: Replay, gaps: Sequence[DisabledPeriod]) -> int:
-    """Such as a canceled event under `only_failed`, or one that was mirrored after the approval."""
+def _left_out(replay: Replay, disabled: Sequence[DisabledPeriod]) -> int:
+    """Counts the windows' undelivered events that the replay did not list when approved.
+
+    They may be canceled events under `only_failed`, or have been mirrored after the approval.
+    """
     windows = replay.windows
-    waiting = replay.endpoint.waiting.filter(since__gt=min(window.after for window in windows))
-    waiting = waiting.exclude(Exists(replay.events.filter(event_id=OuterRef("event_id"))))
+    undelivered = replay.endpoint.waiting.filter(since__gt=min(window.after for window in windows))
+    undelivered = undelivered.exclude(Exists(replay.events.filter(event_id=OuterRef("event_id"))))
     if replay.event_types:
-        waiting = waiting.filter(event_type__in=replay.event_types)
+        undelivered = undelivered.filter(event_type__in=replay.event_types)
     last = max(window.before for window in windows) + EVENT_LEAD
-    dated = waiting.filter(is_dated=True, since__lte=last).order_by("since")
+    dated = undelivered.filter(is_dated=True, since__lte=last).order_by("since")
     times = list(dated.values_list("since", flat=True).iterator(BATCH))
     # An event can be a minute older than its first delivery.
-    padded = periods.merge(DisabledPeriod(each.after, each.before + EVENT_LEAD) for each in windows)
+    padded = merge(DisabledPeriod(each.after, each.before + EVENT_LEAD) for each in windows)
     count = sum(len(Window(each.start, each.end or last, False).among(times)) for each in padded)
-    if any(gap.within(window.after, window.before) for gap in gaps for window in windows):
-        count += waiting.filter(is_dated=False).count()
+    if any(period.within(window.after, window.before) for period in disabled for window in windows):
+        count += undelivered.filter(is_dated=False).count()
     return count
 
 
 def _uncovered(
     replay: Replay, done: Sequence[Slice], periods: disabled_periods.Periods
 ) -> list[DisabledPeriod]:
-    """A disable's events are in no list, so only what came of replaying it speaks for them."""
+    """Returns the disabled periods in the windows that the replay is not known to have reached."""
     if not periods.every:
         return []
     strict = [window for window in replay.windows if window.only_failed]
@@ -152,34 +155,36 @@ def _uncovered(
     proofs = Slice.objects.filter(replay__endpoint=replay.endpoint)
     proofs = proofs.filter(Q(found__gt=0) | Q(is_confirmed_empty=True))
     uncovered = []
-    for gap in periods.every:
-        parts = [part for part in done if gap.within(part.after, part.before)]
+    for period in periods.every:
+        parts = [part for part in done if period.within(part.after, part.before)]
         parts = [part for part in parts if not part.only_failed]
-        is_proven = any(gap.within(part.after, part.before) for part in proofs)
+        is_proven = any(period.within(part.after, part.before) for part in proofs)
         if parts and not (is_proven and all(_is_sound(part, periods.every) for part in parts)):
-            uncovered.append(gap)
+            uncovered.append(period)
     if strict:
         uncovered += [
-            gap
-            for gap in periods.open
-            if any(gap.within(window.after, window.before) for window in strict)
+            period
+            for period in periods.open
+            if any(period.within(window.after, window.before) for window in strict)
         ]
     return uncovered
 
 
-def _is_sound(part: Slice, gaps: Sequence[DisabledPeriod]) -> bool:
-    """It was sent whole, something came of it, and no disable cut its deliveries short."""
+def _is_sound(part: Slice, disabled: Sequence[DisabledPeriod]) -> bool:
+    """Returns whether the slice was sent whole, brought events, and met no new disable."""
     command = part.command
     if command is None or command.first_sent_at is None or part.settled_at is None:
         return False
     start = datetime.fromisoformat((command.body or {})["created_after"])
-    is_clipped = start > part.after and any(gap.within(part.after, start) for gap in gaps)
-    is_cut_short = any(command.first_sent_at <= gap.start <= part.settled_at for gap in gaps)
+    is_clipped = start > part.after and any(period.within(part.after, start) for period in disabled)
+    is_cut_short = any(
+        command.first_sent_at <= period.start <= part.settled_at for period in disabled
+    )
     return bool(part.arrived or part.is_confirmed_empty) and not (is_clipped or is_cut_short)
 
 
 def _is_read(replay: Replay) -> bool:
-    """The action log counts too, since it is the only sign of some disables."""
+    """Returns whether the mirror covers the windows. Some disables show only in the action log."""
     end = max(window.before for window in replay.windows)
     keys = [replay.endpoint.feed_key, coverage.FEED]
     feeds = Feed.objects.filter(pk__in=keys, complete_since__isnull=False, fresh_at__gte=end)

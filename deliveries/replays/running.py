@@ -41,6 +41,7 @@ def advance_all() -> None:
 
 @transaction.atomic
 def advance(replay: Replay) -> None:
+    """Follows the slice that is out, and sends the next one when it has arrived."""
     replay, now = lock(replay), timezone.now()
     if replay.state == State.REQUESTED and now >= replay.expires_at:
         end(replay, State.EXPIRED, SYSTEM)
@@ -86,7 +87,7 @@ def withdraw_commands(replay: Replay, actor: Person | System) -> None:
 
 
 def hand_over_commands(replay: Replay, person: Person) -> None:
-    """A slice whose outcome is unknown is asked about again, under the same key."""
+    """Queues again, under the same key, each slice whose outcome is unknown."""
     for command in Command.objects.filter(slice__replay=replay, state=Command.State.UNKNOWN):
         lifecycle.ask_again(command, person)
 
@@ -98,7 +99,7 @@ def record(actor: Person | System, action: str, replay: Replay, **data: Any) -> 
 def _send(replay: Replay, part: Slice, now: datetime) -> None:
     window = replace(part.window, after=max(part.after, periods.edge(now)))
     if window.after >= window.before:
-        return _settle(part, Slice.State.EXPIRED, now)
+        return _finish_slice(part, Slice.State.EXPIRED, now)
     try:
         gates.check_slice(part, now)
     except ValidationError:
@@ -109,6 +110,7 @@ def _send(replay: Replay, part: Slice, now: datetime) -> None:
     part.save()
     earlier = part.command
     if earlier and (earlier.in_doubt or earlier.unwatched_until):
+        # The earlier command may have been carried out, so its key must be used again.
         return lifecycle.ask_again(earlier, replay.sender)
     body = plans.body(window, replay.event_types)
     command = lifecycle.issue(endpoint=replay.endpoint, actor=replay.sender, slice=part, body=body)
@@ -116,11 +118,12 @@ def _send(replay: Replay, part: Slice, now: datetime) -> None:
 
 
 def _follow(replay: Replay, part: Slice, now: datetime) -> None:
+    """Acts on the state of a sent slice's command."""
     command = part.command
     if command is None or command.state in (Command.State.QUEUED, Command.State.SENDING):
         return
     if command.state == Command.State.ACCEPTED:
-        _take_stock(replay, part, command, now)
+        _count_arrivals(replay, part, command, now)
     elif command.state == Command.State.PARKED:
         withdraw_commands(replay, SYSTEM)
         _pause(replay, Pause.STEP_UP)
@@ -142,7 +145,7 @@ def _split_if_refused(replay: Replay, part: Slice, command: Command, now: dateti
     return might_help and _split(replay, part, now, refusals=part.refusals + 1)
 
 
-def _take_stock(replay: Replay, part: Slice, command: Command, now: datetime) -> None:
+def _count_arrivals(replay: Replay, part: Slice, command: Command, now: datetime) -> None:
     seen = arrivals.count(part, command, fresh_at=replay.endpoint.facts.fresh_at)
     if seen.events != part.arrived or seen.is_complete:
         found = arrivals.newly_found(part, command)
@@ -162,25 +165,28 @@ def _take_stock(replay: Replay, part: Slice, command: Command, now: datetime) ->
     part.failing = seen.failing
     part.unreached = 0 if is_full else seen.unreached
     if not (is_full and _split(replay, part, now, refusals=0)):
-        _settle(part, Slice.State.DONE, now)
+        _finish_slice(part, Slice.State.DONE, now)
         if is_full:
             _pause(replay, Pause.TOO_DENSE)
-    if part.failing + part.unreached > MAX_FAILING_SHARE * (part.arrived + part.unreached):
+    undelivered, expected = part.failing + part.unreached, part.arrived + part.unreached
+    is_handler_failing = undelivered > MAX_FAILING_SHARE * expected
+    if is_handler_failing:
         _pause(replay, Pause.FAILING)
 
 
 def _split(replay: Replay, part: Slice, now: datetime, *, refusals: int) -> bool:
+    """Replaces a slice with its two halves. Returns False if it is too short."""
     halves = planning.halves(part.window)
     if halves is None:
         return False
     for half in halves:
-        known = KnownEvents(replay.endpoint, [half], replay.event_types).census(now)
+        known = KnownEvents(replay.endpoint, [half], replay.event_types).counts(now)
         new_slice(replay, PlannedSlice(half, known.events + known.likely), refusals).save()
-    _settle(part, Slice.State.SPLIT, now)
+    _finish_slice(part, Slice.State.SPLIT, now)
     return True
 
 
-def _settle(part: Slice, state: Slice.State, now: datetime) -> None:
+def _finish_slice(part: Slice, state: Slice.State, now: datetime) -> None:
     part.state, part.settled_at = state, now
     part.save()
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 from deliveries.mirror.rollups import hour_of
 from deliveries.models import Delivery
 from deliveries.periods import Window
-from deliveries.replays.known_events import Census, KnownEvents
+from deliveries.replays.known_events import EventCounts, KnownEvents
 from gateway.schemas import stamp
 from tests.support import records
 from tests.support.world import ENDPOINT, HOUR, START
@@ -43,22 +43,22 @@ def test_counts_from_the_rollups_and_lists_agree_with_a_look_at_every_row(world)
             and (row.status == "failed" or not window.only_failed)
             and (row.event_type in types or not types)
         ]
-        waiting = [row for row in held if row.status != "delivered"]
+        undelivered = [row for row in held if row.status != "delivered"]
 
         known = KnownEvents(world.endpoint, windows, types)
         assert known.times() == [row.created_at for row in held]
-        assert sorted(known.waiting_ids()) == sorted(row.event_id for row in waiting)
-        assert known.census(old_by) == Census(
+        assert sorted(known.undelivered_ids()) == sorted(row.event_id for row in undelivered)
+        assert known.counts(old_by) == EventCounts(
             events=len(held),
-            waiting=len(waiting),
-            old=sum(row.created_at <= old_by for row in waiting),
-            oldest=waiting[0].created_at if waiting else None,
+            undelivered=len(undelivered),
+            old=sum(row.created_at <= old_by for row in undelivered),
+            oldest=undelivered[0].created_at if undelivered else None,
         )
 
 
-def census_of_six_hours(world):
+def counts_of_six_hours(world):
     now = timezone.now()
-    return KnownEvents(world.endpoint, [Window(now - 6 * HOUR, now, False)], []).census(now)[:2]
+    return KnownEvents(world.endpoint, [Window(now - 6 * HOUR, now, False)], []).counts(now)[:2]
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_the_count_follows_a_row_that_the_gateway_revises(world, first, revised,
         row = records.delivery("A", START - 3 * HOUR, status="failed") | fields
         world.sandbox.put(ENDPOINT, row)
         world.sync("deliveries", "--full")
-    assert census_of_six_hours(world) == (events, events)
+    assert counts_of_six_hours(world) == (events, events)
 
 
 def test_an_event_with_two_failed_originals_is_not_counted_as_delivered(world):
@@ -82,5 +82,5 @@ def test_an_event_with_two_failed_originals_is_not_counted_as_delivered(world):
         row = records.delivery(name, START - 3 * HOUR, status="failed", event_id="evt_1")
         world.sandbox.put(ENDPOINT, row)
     world.sync("deliveries")
-    events, waiting = census_of_six_hours(world)
-    assert events == waiting > 0
+    events, undelivered = counts_of_six_hours(world)
+    assert events == undelivered > 0

@@ -50,18 +50,18 @@ def test_every_loss_is_in_a_window_whose_flag_reaches_it(history, lead):
 )
 def test_slices_leave_no_instant_out_and_stay_far_below_the_cap(bursts, peak, instant):
     start = NOW - 2 * HOUR
-    window, gap = Window(start, NOW, only_failed=False), DisabledPeriod(NOW - HOUR, None)
+    window, period = Window(start, NOW, only_failed=False), DisabledPeriod(NOW - HOUR, None)
     tick = TICK
     known = sorted(
         start + timedelta(seconds=at) + n * tick for at, size in bursts for n in range(size)
     )
-    slices = planning.slices(window, known, [gap], peak)
+    slices = planning.slices(window, known, [period], peak)
 
     windows = [part.window for part in slices]
     assert is_sent(start + instant * tick, windows)
     assert all(is_sent(part.before, windows) for part in windows[:-1])
     for part in slices:
-        blind_events = gap.within(part.window.after, part.window.before) / HOUR * peak
+        blind_events = period.within(part.window.after, part.window.before) / HOUR * peak
         assert blind_events <= 1.05 * planning.SLICE_EVENTS
         assert part.known_events < FULL_SLICE
 
@@ -76,19 +76,19 @@ def test_halves_cover_their_window(one, other, instant):
 
 @given(st.lists(st.tuples(moments, moments), max_size=4), moments)
 def test_what_is_left_of_a_gap_is_what_no_window_covered(spans, instant):
-    gap = DisabledPeriod(NOW - 20 * DAY, NOW - 5 * DAY)
+    period = DisabledPeriod(NOW - 20 * DAY, NOW - 5 * DAY)
     covered = [Window(min(span), max(span), only_failed=False) for span in spans]
-    left = periods.subtract(gap, covered, NOW)
+    left = periods.subtract(period, covered, NOW)
     is_left = any(part.start <= instant <= part.end for part in left)
     if is_sent(instant, covered):
         assert not is_left
-    elif gap.start < instant < gap.end and instant not in {t for span in spans for t in span}:
+    elif period.start < instant < period.end and instant not in {t for span in spans for t in span}:
         assert is_left
 
 
 def test_a_window_stops_at_the_30_day_edge():
-    blind = Loss(NOW - 40 * DAY, NOW - 29 * DAY, None, is_blind=True)
-    [window] = planning.windows([Loss(NOW - 50 * DAY, NOW - 50 * DAY, None), blind], NOW)
+    disabled = Loss(NOW - 40 * DAY, NOW - 29 * DAY, None, is_disabled_period=True)
+    [window] = planning.windows([Loss(NOW - 50 * DAY, NOW - 50 * DAY, None), disabled], NOW)
     assert (window.after, window.before) == (NOW - 30 * DAY + MINUTE, NOW - 29 * DAY + MINUTE)
 
 
