@@ -11,11 +11,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from accounts import credentials
+from auditlog.trail.standing import Standing
 from dashboard.alerts import outbox
-from dashboard.audit import checks
 from dashboard.models import Heartbeat
-from deliveries import feeds
 from deliveries.health.rules import assess
+from deliveries.mirror import feeds
 from deliveries.models import Command, Endpoint
 from deliveries.models.health import State
 from gateway.models import Feed, SetAside
@@ -110,6 +110,10 @@ class Metrics(Collector):
             ("alerts_unsent", "Alerts in the outbox", alerts.count()),
             ("alerts_oldest_seconds", "The age of the oldest", (now - raised_at).total_seconds()),
             ("mirror_connected", "1 while the mirror has a grant", is_connected),
-            ("audit_broken", "1 if the trail's last check failed", checks.standing().look == "bad"),
+            (
+                "audit_broken",
+                "1 if the trail's last check failed",
+                Standing.current().look == "bad",
+            ),
         ]:
             yield GaugeMetricFamily(f"waybill_{name}", description, value)

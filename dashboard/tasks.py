@@ -3,9 +3,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from dashboard.alerts import channels, outbox
-from dashboard.audit import checks
 from dashboard.forms import held_forms
 from dashboard.models import Heartbeat
+from deliveries.audit import checks
 
 
 @shared_task

@@ -1,28 +1,28 @@
 from celery import shared_task
 from django.utils import timezone
 
-from deliveries import feeds
+from deliveries import passes
 from deliveries.commands import dispatch
 from deliveries.health import monitor
-from deliveries.mirror import redacting, retention
+from deliveries.mirror import feeds, redacting, retention
 from deliveries.replays import gates, running
 from gateway.feeds.walker import Walk
 
 
 @shared_task
 def start_due_passes() -> None:
-    for key in feeds.due(timezone.now()):
+    for key in passes.due(timezone.now()):
         read_feed.delay(key)
 
 
 @shared_task(expires=120)
 def read_feed(key: str) -> None:
-    if key not in feeds.due(timezone.now()):
+    if key not in passes.due(timezone.now()):
         return
     try:
-        outcome = feeds.read(key, walk=Walk.SLOWLY)
+        outcome = passes.read(key, walk=Walk.SLOWLY)
     except Exception as error:  # noqa: BLE001
-        feeds.report_crash(key, error)
+        passes.report_crash(key, error)
         return
     if outcome and outcome.has_more:
         read_feed.delay(key)

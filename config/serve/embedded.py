@@ -12,7 +12,7 @@ from django.conf import settings
 
 from config.celery import app
 from config.serve.web_server import web_server
-from deliveries import feeds
+from deliveries.mirror import feeds
 from gateway.feeds.paging import stopping
 
 # A feed occupies one thread at most, so these are always free for commands and chores.

@@ -22,7 +22,7 @@ from dashboard.doctor import (
 )
 from dashboard.doctor.findings import Finding, Result, failed, unsure
 from dashboard.doctor.samples import Reader, Sample
-from deliveries.feeds import mirrors
+from deliveries.mirror.feeds import mirrors
 from gateway.errors import GatewayError
 from gateway.redaction import redact_text
 

@@ -11,7 +11,7 @@ from django.utils.http import content_disposition_header
 from accounts.models import Person, System
 from auditlog.models import Entry, read_body
 from auditlog.trail import trail
-from dashboard.audit import checks
+from auditlog.trail.standing import Standing
 from dashboard.lists.filters import Filter
 from dashboard.lists.listings import LISTINGS
 from dashboard.lists.spreadsheets import as_csv
@@ -42,14 +42,14 @@ def export(actor: Person | System, name: str, form: Filter, file_format: str) ->
     record_export(actor, name, form, file_format)
     if file_format == "csv":
         return as_csv(rows, listing.columns)
-    return _as_json_lines(rows, listing.columns, checks.standing() if listing.is_trail else None)
+    return _as_json_lines(rows, listing.columns, Standing.current() if listing.is_trail else None)
 
 
 def download_headers(name: str, extension: str, *, is_trail: bool) -> dict[str, Any]:
     """A CSV file has no place for a warning, so one of a failed trail has it in its name."""
     headers, stem = {}, f"waybill-{name}-{timezone.localtime():%Y%m%d-%H%M}"
     if is_trail:
-        standing = checks.standing()
+        standing = Standing.current()
         headers["Waybill-Trail-Check"] = standing.verdict
         stem += "-TRAIL-FAILED-ITS-CHECK" if standing.has_failed else ""
     disposition = content_disposition_header(True, f"{stem}.{extension}")
@@ -72,7 +72,7 @@ def record_export(
 
 
 def _as_json_lines(
-    rows: QuerySet[Any], columns: Sequence[str], standing: checks.Standing | None
+    rows: QuerySet[Any], columns: Sequence[str], standing: Standing | None
 ) -> Iterator[str]:
     for batch in batched(rows.values(*columns).iterator(BATCH), BATCH):
         if standing and standing.has_failed:

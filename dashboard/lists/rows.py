@@ -10,7 +10,7 @@ from urllib.parse import quote
 from django.urls import reverse
 from django.utils.safestring import SafeString
 
-from dashboard.audit import versions
+from auditlog.trail import history
 from dashboard.sentences.audit import sentence
 from dashboard.ui import markup
 from dashboard.ui.times import Clock
@@ -88,7 +88,7 @@ def entries(rows: Sequence[Any]) -> Cells:
             "flags": flags,
             "action": row.action,
         }
-        for row, flags in versions.flagged(rows)
+        for row, flags in history.flagged(rows)
     ]
 
 

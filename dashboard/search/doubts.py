@@ -8,8 +8,7 @@ from django.utils.translation import gettext as _
 
 from auditlog.gateway_log.mirrors import ActionMirror
 from dashboard.ui import times
-from deliveries import feeds
-from deliveries.mirror import retention
+from deliveries.mirror import feeds, retention
 from deliveries.models import Endpoint
 from deliveries.periods import DisabledPeriod
 from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW

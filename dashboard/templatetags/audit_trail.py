@@ -7,9 +7,10 @@ from django.urls import reverse
 from accounts.roles import Ability
 from auditlog.bundles.manifest import Coverage, Spell
 from auditlog.models import Entry
-from dashboard.audit import checks, evidence
+from auditlog.trail.standing import Standing
 from dashboard.sentences import audit, proof
 from dashboard.ui import times
+from deliveries.audit import evidence
 from deliveries.models import Replay
 
 register = template.Library()
@@ -23,7 +24,7 @@ def evidence_of(context: Any, replay: Replay) -> evidence.Evidence | None:
 
 
 @register.filter
-def is_at_fault(entry: Entry, standing: checks.Standing) -> bool:
+def is_at_fault(entry: Entry, standing: Standing) -> bool:
     return standing.is_at_fault(entry)
 
 

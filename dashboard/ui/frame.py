@@ -13,8 +13,8 @@ from accounts.models import Person
 from accounts.roles import Ability
 from auditlog.models import Head
 from dashboard.models import Heartbeat
-from deliveries import feeds
 from deliveries.health.rules import Health, assess
+from deliveries.mirror import feeds
 from deliveries.models import Command, DoubleCredit, Endpoint, Replay
 from deliveries.models.health import State
 from deliveries.schedule import RESEND_WINDOW

@@ -13,23 +13,24 @@ from accounts.roles import Ability
 from auditlog.bundles.manifest import Coverage
 from auditlog.gateway_log import coverage, reviews
 from auditlog.models import Entry
-from auditlog.trail import checkpoints
+from auditlog.trail import checkpoints, history
 from auditlog.trail.signing import PublicKeys
+from auditlog.trail.standing import Standing
 from dashboard.access import PersonRequest, allow
-from dashboard.audit import checks, exceptions, versions
-from dashboard.audit.bundle import export_bundle
 from dashboard.forms.audit import AuditFilter, AuditPeriod
+from dashboard.lists.bundle import export_bundle
 from dashboard.lists.exports import download_headers
 from dashboard.ui.frame import frame_of
 from dashboard.views.auth_flow import next_page
 from dashboard.views.lists import list_context, render_list
+from deliveries.audit import checks, exceptions
 
 
 @allow(Ability.READ_AUDIT)
 def index(request: PersonRequest) -> HttpResponse:
     form = AuditFilter(request.GET)
     context = list_context("actions", form)
-    standing = checks.standing()
+    standing = Standing.current()
     context |= {
         "standing": standing,
         "faulty": standing.at_fault_among([row.pk for row in context["page"].rows]),
@@ -41,13 +42,13 @@ def index(request: PersonRequest) -> HttpResponse:
 @allow(Ability.READ_AUDIT)
 def detail(request: PersonRequest, number: int) -> HttpResponse:
     entry = get_object_or_404(Entry, pk=number)
-    [(_, flags)] = versions.flagged([entry])
+    [(_, flags)] = history.flagged([entry])
     context = {
         "entry": entry,
         "flags": flags,
-        "standing": checks.standing(),
-        "history": versions.history(entry),
-        "differences": versions.differences(entry),
+        "standing": Standing.current(),
+        "history": history.versions_of(entry),
+        "differences": history.differences(entry),
         "review": reviews.of_entry(entry.action, entry.data),
     }
     return render(request, "audit/detail.html", context)
@@ -57,7 +58,7 @@ def detail(request: PersonRequest, number: int) -> HttpResponse:
 def list_exceptions(request: PersonRequest) -> HttpResponse:
     form = AuditPeriod(request.GET)
     found = exceptions.of_period(request.user, *form.period) if form.is_valid() else None
-    standing, covered = checks.standing(), _coverage(request, form)
+    standing, covered = Standing.current(), _coverage(request, form)
     context: dict[str, Any] = {
         "form": form,
         "exceptions": found,
@@ -73,7 +74,7 @@ def list_exceptions(request: PersonRequest) -> HttpResponse:
 @allow(Ability.READ_AUDIT)
 def proof(request: PersonRequest) -> HttpResponse:
     context = {
-        "standing": checks.standing(),
+        "standing": Standing.current(),
         "checkpoint": checkpoints.latest(),
         "keys": PublicKeys.ours(),
     }

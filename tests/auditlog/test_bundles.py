@@ -10,8 +10,8 @@ from accounts.models import SYSTEM
 from auditlog.bundles import archive
 from auditlog.models import Entry
 from auditlog.trail import chain, scrubbing, signing, trail
-from dashboard.audit.bundle import export_bundle
 from dashboard.forms.audit import AuditFilter
+from dashboard.lists.bundle import export_bundle
 from tests.auditlog.trails import action, full_access, recompute, sql, verify, write_notes
 from tests.support.world import DAY, START, WAYBILL, environment, waybill, words
 

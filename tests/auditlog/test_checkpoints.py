@@ -1,8 +1,8 @@
 from auditlog.models import Verification
 from auditlog.trail import checkpoints, trail
 from config.celery import app
-from dashboard.audit import checks
 from dashboard.tasks import guard_trail
+from deliveries.audit import checks
 from deliveries.models import Notice
 from tests.auditlog.trails import action, full_access, recompute, sql, verify, write_notes
 from tests.support.world import DAY, HOUR, MINUTE, words

@@ -7,7 +7,7 @@ from django.test import RequestFactory
 
 from accounts.models import SYSTEM
 from auditlog.models import Entry
-from dashboard.audit import evidence, exceptions
+from deliveries.audit import evidence, exceptions
 from deliveries.commands import matching
 from deliveries.models import Command, Delivery
 from tests.support import recovery

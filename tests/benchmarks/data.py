@@ -10,8 +10,8 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from auditlog.models import Entry, Head, Request
-from deliveries import feeds
 from deliveries.health import monitor
+from deliveries.mirror import feeds
 from deliveries.mirror.rollups import hour_of
 from deliveries.models import Delivery, Endpoint, FailedAttempt, Hour, Tally, WaitingEvent
 from gateway.models import Feed

@@ -13,8 +13,9 @@ from django.db import connection
 from django.test import override_settings
 from django.utils import timezone
 
-from deliveries import feeds
+from deliveries import passes
 from deliveries.health.rules import assess
+from deliveries.mirror import feeds
 from deliveries.models import Delivery, Endpoint
 from deliveries.tokens import shell_token
 from gateway.feeds.walker import Walk
@@ -64,7 +65,7 @@ def gateway(**switches):
 
 
 def backfill():
-    while feeds.read(FEED, shell_token, walk=Walk.NO).has_more:
+    while passes.read(FEED, shell_token, walk=Walk.NO).has_more:
         pass
 
 
@@ -103,7 +104,7 @@ def routine_passes():
             for _ in range(60):
                 clock.move_to(sandbox.advance(timedelta(minutes=20)))
                 due.append(Delivery.objects.filter(next_retry_at__lte=timezone.now()).count())
-                requests.append(feeds.read(FEED, shell_token, walk=Walk.NO).requests)
+                requests.append(passes.read(FEED, shell_token, walk=Walk.NO).requests)
             yield order, f"{ROWS // 50:,}", sorted(requests)[30], max(requests), max(due)
 
 
@@ -136,7 +137,7 @@ def _seconds_to_notice_a_mend(sandbox):
         if sandbox.advance(timezone.now() - sandbox.now()) >= mend_at:
             sandbox.handler(mode="ok")
         if feeds.states()[0].is_due(timezone.now()):
-            feeds.read(FEED, shell_token, walk=Walk.SLOWLY)
+            passes.read(FEED, shell_token, walk=Walk.SLOWLY)
         time.sleep(2)  # beat's tick
     successes = Delivery.objects.filter(status="delivered", last_attempt_at__gte=mend_at)
     return (timezone.now() - successes.bound("last_attempt_at", latest=False)).total_seconds()

@@ -8,7 +8,7 @@ from django.db import connection
 
 from accounts import credentials
 from auditlog.trail import checkpoints
-from deliveries import events
+from deliveries.events import notes
 from tests.production import shell
 from tests.support import programs, records
 from tests.support.world import environment
@@ -58,7 +58,7 @@ def live(world, tmp_path):
     world.clock.shift(0.654321)
     support = world.step_up(world.visitor("support").person)
     world.resend(support, delivery)
-    events.add_note(support, delivery.event_id, "Asked by the customer")
+    notes.add_note(support, delivery.event_id, "Asked by the customer")
     world.work()
     checkpoints.make()
     (tmp_path / "backup").mkdir()

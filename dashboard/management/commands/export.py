@@ -5,13 +5,13 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from accounts.models import SYSTEM
-from dashboard.audit import checks
-from dashboard.audit.bundle import export_bundle
+from auditlog.trail.standing import Standing
 from dashboard.forms.audit import AuditFilter
+from dashboard.lists.bundle import export_bundle
 from dashboard.lists.exports import FORMATS, export
 from dashboard.lists.listings import LISTINGS
 from dashboard.sentences import proof
-from deliveries import feeds
+from deliveries.mirror import feeds
 
 OPTIONS = {"q": "--text", "after_entry": "--after"}
 
@@ -41,7 +41,7 @@ class Command(BaseCommand):
             for chunk in export(SYSTEM, name, form, options["format"]):
                 self.stdout.write(chunk, ending="")
         if LISTINGS[name].is_trail:
-            standing = checks.standing()
+            standing = Standing.current()
             if standing.report and standing.has_failed:
                 finding = proof.findings(standing.report)[0]
                 self.stderr.write(f"The trail has failed its check. {finding}")

@@ -7,7 +7,7 @@ from django.utils import timezone
 from dashboard.management.base import GatewayCommand
 from dashboard.sentences import plans as words
 from dashboard.ui import times
-from deliveries import feeds
+from deliveries.mirror import feeds
 from deliveries.replays import plans
 from deliveries.replays.recovery import Recovery
 

@@ -7,7 +7,7 @@ from dashboard.management.base import GatewayCommand
 from dashboard.status import status
 from dashboard.ui import times
 from dashboard.ui.situation import situation_of
-from deliveries import feeds
+from deliveries.mirror import feeds
 from deliveries.models import Endpoint
 
 

@@ -8,8 +8,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from accounts import credentials
 from dashboard.management.base import GatewayCommand
-from deliveries import feeds
-from deliveries.mirror import account
+from deliveries import passes
+from deliveries.mirror import account, feeds
 from deliveries.tokens import shell_token
 from gateway.feeds.passes import Outcome
 from gateway.feeds.walker import Walk
@@ -35,7 +35,7 @@ class Command(GatewayCommand):
             try:
                 outcomes = self.read(key, full=full)
             except Exception as error:  # noqa: BLE001
-                problems.append(f"{key} did not finish: {feeds.report_crash(key, error)}")
+                problems.append(f"{key} did not finish: {passes.report_crash(key, error)}")
                 continue
             changed = sum(outcome.changed for outcome in outcomes)
             requests = sum(outcome.requests for outcome in outcomes)
@@ -69,7 +69,7 @@ class Command(GatewayCommand):
             outcomes: list[Outcome] = []
             while not outcomes or outcomes[-1].has_more:
                 walk = (Walk.TO_THE_END if outcomes else Walk.AFRESH) if full else Walk.NO
-                if outcome := feeds.read(key, shell_token, walk=walk, on_page=show):
+                if outcome := passes.read(key, shell_token, walk=walk, on_page=show):
                     outcomes.append(outcome)
                 else:
                     bar.update(task, description=f"{key}: waiting for another pass to end")

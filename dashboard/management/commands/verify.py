@@ -64,7 +64,7 @@ class Command(BaseCommand):
 
     def verify_trail(self) -> None:
         from accounts.models import SYSTEM
-        from dashboard.audit import checks
+        from deliveries.audit import checks
 
         try:
             report = checks.verify_now(SYSTEM)

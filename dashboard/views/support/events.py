@@ -22,7 +22,7 @@ from dashboard.ui.polling import redrawn_on_news
 from dashboard.ui.situation import situation_of
 from dashboard.views.actions import ActionView
 from dashboard.views.lists import list_context, render_list
-from deliveries import events
+from deliveries.events import marks, notes
 from deliveries.health import double_credits
 from deliveries.models import DoubleCredit, HandledMark
 from deliveries.receipts import references
@@ -84,7 +84,7 @@ class AddNote(EventAction):
     button = _("Save the note")
 
     def perform(self, form: NoteForm) -> None:
-        events.add_note(self.request.user, self.event_id, form.cleaned_data["text"])
+        notes.add_note(self.request.user, self.event_id, form.cleaned_data["text"])
 
 
 class MarkHandled(EventAction):
@@ -94,7 +94,7 @@ class MarkHandled(EventAction):
 
     def perform(self, form: MarkForm) -> None:
         person, reason = self.request.user, form.cleaned_data["reason"]
-        mark = events.mark_handled(person, form.cleaned_data["endpoint"], self.event_id, reason)
+        mark = marks.mark_handled(person, form.cleaned_data["endpoint"], self.event_id, reason)
         if reason and reason != mark.reason:
             messages.info(self.request, gettext("The first mark stands. Your reason is in Notes."))
 
@@ -108,7 +108,7 @@ class MarkAction(EventAction):
 
     @cached_property
     def removal(self) -> Entry:
-        if entry := events.removal_of(self.kwargs["pk"]):
+        if entry := marks.removal_of(self.kwargs["pk"]):
             return entry
         raise Http404
 
@@ -127,7 +127,7 @@ class AttestInInbox(MarkAction):
     def perform(self, form: PlainForm) -> None:
         if self.mark is None:
             raise self.already_removed()
-        events.attest_in_inbox(self.request.user, self.mark)
+        marks.attest_in_inbox(self.request.user, self.mark)
 
 
 class Unmark(MarkAction):
@@ -137,7 +137,7 @@ class Unmark(MarkAction):
 
     def perform(self, form: ReasonForm) -> None:
         if self.mark:
-            events.unmark(self.request.user, self.mark, form.cleaned_data["reason"])
+            marks.unmark(self.request.user, self.mark, form.cleaned_data["reason"])
         elif self.removal.actor_id != self.request.user.subject:
             raise self.already_removed()
 

@@ -17,7 +17,7 @@ from dashboard.models import Heartbeat
 from dashboard.ui.frame import frame_of
 from dashboard.views.actions import ActionView
 from dashboard.views.auth_flow import begin
-from deliveries import feeds
+from deliveries.mirror import feeds
 from gateway.models import SetAside
 
 SET_ASIDE_SHOWN = 20

@@ -6,7 +6,7 @@ from html import unescape
 import pytest
 
 from auditlog.models import Entry
-from deliveries import events
+from deliveries.events import marks
 from deliveries.models import Command, Delivery, HandledMark, Note, Notice, Replay
 from tests.support import recovery
 from tests.support.forms import form_with
@@ -82,7 +82,7 @@ def test_a_note_that_is_too_long_comes_back_whole(support, event_page):
 
 
 def test_a_second_mark_on_one_endpoint_keeps_its_reason(world, support, delivery, event_page):
-    events.mark_handled(world.person("lead"), ENDPOINT, delivery.event_id, "First")
+    marks.mark_handled(world.person("lead"), ENDPOINT, delivery.event_id, "First")
     url, second = f"/events/{delivery.event_id}/handled/", "From the statement"
     page = words(support.submit(url, {"endpoint": ENDPOINT, "reason": second}))
     assert second in page
@@ -140,7 +140,7 @@ def test_every_small_form_can_be_submitted_twice(world, hook, support, event_pag
 
 def test_removing_a_mark_that_someone_else_removed_says_so(world, support, event_page):
     marked = support.press(event_page, MARK)
-    events.unmark(world.person("lead"), HandledMark.objects.get(), "Wrong event")
+    marks.unmark(world.person("lead"), HandledMark.objects.get(), "Wrong event")
     page = support.press(marked, "Remove the mark", reason="Mine")
     assert "Niran Tuayang has removed this mark." in words(page)
     assert form_with(page, "Remove the mark")["reason"] == "Mine"

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dashboard.search.moments.reading import read
-from deliveries import events
+from deliveries.events import marks
 from tests.gateway.redaction.test_redaction import THAI_DIGITS
 from tests.support.world import ENDPOINT, HOUR, MINUTE
 
@@ -85,7 +85,7 @@ def test_a_time_gives_that_minutes_deposits_with_the_undelivered_first(world):
     world.advance(HOUR)
     [later] = sandbox.emit()
     world.sync("deliveries")
-    events.mark_handled(world.person("support"), ENDPOINT, by_hand)
+    marks.mark_handled(world.person("support"), ENDPOINT, by_hand)
 
     support = world.visitor("support")
     response = support.get("/search/", {"q": "I paid at 11:12 and have no credit"})

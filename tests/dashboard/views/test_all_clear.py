@@ -9,7 +9,7 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
-from deliveries import events
+from deliveries.events import marks
 from tests.support import records
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, START
 
@@ -181,7 +181,7 @@ def test_no_resend_is_offered_to_a_disabled_endpoint_or_after_a_credit_by_hand(w
     world.sandbox.disable(OTHER)
     world.advance(HOUR)
     world.sync()
-    events.mark_handled(world.person("support"), OTHER, by_hand)
+    marks.mark_handled(world.person("support"), OTHER, by_hand)
     response = world.visitor("support").get("/search/", {"q": "10:00"})
     assert "/resend/" not in response.text
     assert response.text.count("it must be re-enabled first") == 2

@@ -10,8 +10,8 @@ from django.core.management import call_command
 from accounts.models import SYSTEM
 from auditlog.models import Entry
 from auditlog.trail import trail
-from deliveries import events
 from deliveries.commands import lifecycle
+from deliveries.events import marks
 from deliveries.models import Command
 from deliveries.replays import approval
 from deliveries.tasks import send_command
@@ -136,7 +136,7 @@ def test_a_slice_that_a_lead_found_was_not_carried_out_was_still_sent(world, par
 def test_a_check_that_fails_on_a_retry(world, resend):
     world.sandbox.fault("drop", "/resend")
     world.work()
-    events.mark_handled(world.person("support"), ENDPOINT, resend.event_id)
+    marks.mark_handled(world.person("support"), ENDPOINT, resend.event_id)
     world.run(MINUTE)
     assert "Sent, with no answer." in story(world, resend)
 

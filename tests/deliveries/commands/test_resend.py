@@ -7,8 +7,8 @@ from django.db import transaction
 
 from accounts.step_up import StepUpRequiredError
 from auditlog.models import Entry
-from deliveries import events
 from deliveries.commands import lifecycle, resends
+from deliveries.events import marks
 from deliveries.models import Command, Delivery, HandledMark, WaitingEvent
 from tests.support.world import DAY, ENDPOINT, MINUTE, at_once, words
 
@@ -220,7 +220,7 @@ def test_an_event_credited_by_hand_is_not_resent_until_it_is_in_the_inbox(world)
 def test_a_mark_made_while_a_resend_is_queued_stops_it(world):
     delivery, support = world.failed_delivery(), world.stepped_up("support")
     world.resend(support, delivery)
-    events.mark_handled(support, ENDPOINT, delivery.event_id)
+    marks.mark_handled(support, ENDPOINT, delivery.event_id)
     world.work()
     assert Command.objects.get().state == "withdrawn"
     assert world.sandbox.commands() == []

@@ -18,7 +18,7 @@ from django.db import OperationalError
 from accounts import credentials
 from config.celery import app
 from dashboard.tasks import send_alerts
-from deliveries import feeds, tasks
+from deliveries import passes, tasks
 from deliveries.health import monitor
 from tests.support import records
 from tests.support.world import ENDPOINT, HOUR, MINUTE, words
@@ -74,7 +74,7 @@ class Simulation:
     @contextmanager
     def running(self):
         with ExitStack() as stack:
-            stack.enter_context(mock.patch.object(feeds, "read", self._read(feeds.read)))
+            stack.enter_context(mock.patch.object(passes, "read", self._read(passes.read)))
             looking = self._with_the_bug(monitor.watch_endpoint)
             stack.enter_context(mock.patch.object(monitor, "watch_endpoint", looking))
             stack.callback(app.conf.update, task_always_eager=False)
@@ -187,7 +187,7 @@ class Simulation:
         if self.unreadable_since:
             for _ in range(PER_MINUTE):
                 self._put(self.now, status="retrying", response_status=500)
-        for key in feeds.due(self.now + self.offset):
+        for key in passes.due(self.now + self.offset):
             with suppress(WorkerKilled):
                 tasks.read_feed(key)
         with suppress(WorkerKilled):

@@ -5,8 +5,9 @@ import pytest
 from accounts import credentials
 from auditlog.models import Entry
 from dashboard.alerts import outbox
-from deliveries import events, feeds
+from deliveries.events import marks
 from deliveries.health import monitor
+from deliveries.mirror import feeds
 from deliveries.models import Incident
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, at_once
 
@@ -90,7 +91,7 @@ def test_an_incident_is_acknowledged_by_name_and_closes_when_its_backlog_is_hand
     assert Incident.objects.get().state == "recovered"
 
     for event_id in failing:
-        events.mark_handled(support.person, ENDPOINT, event_id)
+        marks.mark_handled(support.person, ENDPOINT, event_id)
     world.run(MINUTE, every=MINUTE)
     page = world.visitor("auditor").read(incident.get_absolute_url())
     assert "nothing is left waiting" in page
@@ -196,7 +197,7 @@ def test_a_retry_that_lands_after_a_credit_by_hand_is_a_probable_double_credit(w
     [event_id] = world.sandbox.emit(poison=500)
     world.work()
     support = world.visitor("support")
-    events.mark_handled(support.person, ENDPOINT, event_id)
+    marks.mark_handled(support.person, ENDPOINT, event_id)
     world.sandbox.poison(event_id, None)
     world.run(MINUTE)
     assert hook.titles == ["Wallet may have credited an event twice"]

@@ -1,6 +1,6 @@
 import pytest
 
-from deliveries import feeds
+from deliveries import passes
 from deliveries.health import monitor
 from deliveries.models import Delivery, Incident, Notice
 from gateway.feeds.walker import Walk
@@ -35,7 +35,7 @@ def test_a_week_of_one_event_a_minute_with_one_failure_in_200(world, hook):
     world.sandbox.handler(mode=500, failure_rate=0.005)
     for _ in range(7 * DAY // (5 * MINUTE)):
         world.advance(5 * MINUTE)
-        feeds.read(world.endpoint.feed_key, walk=Walk.NO)
+        passes.read(world.endpoint.feed_key, walk=Walk.NO)
     monitor.watch_endpoint(ENDPOINT)
     assert Delivery.objects.filter(attempt__gt=1).count() > 25
     assert world.health.state == "healthy"

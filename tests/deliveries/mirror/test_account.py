@@ -5,7 +5,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from auditlog.models import VANISHED, Entry
-from deliveries import feeds
+from deliveries.mirror import feeds
 from deliveries.models import Delivery
 from tests.support.world import ENDPOINT, HOUR, MINUTE
 

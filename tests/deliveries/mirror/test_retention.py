@@ -3,7 +3,8 @@ from django.utils import timezone
 
 from auditlog.models import Entry, Request
 from config.celery import app
-from deliveries import events, tasks
+from deliveries import tasks
+from deliveries.events import marks, notes
 from deliveries.mirror import disables, retention
 from deliveries.models import Command, Delivery, Hour, WaitingEvent
 from deliveries.replays import plans, report
@@ -109,8 +110,8 @@ def test_what_never_arrived_and_what_people_did_keep_their_events_whole(world):
     support = world.stepped_up("support")
     world.resend(support, resent)
     world.run(MINUTE)
-    events.add_note(support, noted.event_id, "Asked about")
-    events.mark_handled(support, ENDPOINT, marked.event_id)
+    notes.add_note(support, noted.event_id, "Asked about")
+    marks.mark_handled(support, ENDPOINT, marked.event_id)
     bounds = age(world)
 
     tasks.prune_history()

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import CommandError
 
 from auditlog.models import Entry
-from deliveries import events
+from deliveries.events import marks
 from deliveries.models import Delivery, Reconciliation
 from deliveries.receipts import limits
 from gateway.models import Feed
@@ -157,7 +157,7 @@ def test_a_resend_is_what_counts_and_an_old_export_is_told_so(desk, world):
 
 def test_an_event_credited_by_hand_is_not_to_be_resent(desk, world):
     _, failing, _ = desk.emit(None, 410, None)
-    events.mark_handled(world.person("support"), ENDPOINT, failing)
+    marks.mark_handled(world.person("support"), ENDPOINT, failing)
     assert "Do not resend" in desk.run()
     inbox = f"{desk.inbox()}{failing},,,\n"
     assert desk.gaps(inbox=inbox, events=desk.events()) == []

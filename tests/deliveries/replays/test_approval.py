@@ -7,7 +7,7 @@ from django.db import IntegrityError
 from accounts.models import SYSTEM
 from accounts.step_up import StepUpRequiredError
 from auditlog.models import Entry
-from deliveries import events
+from deliveries.events import marks
 from deliveries.models import HandledMark, Replay
 from deliveries.replays import approval
 from gateway.models import Feed
@@ -101,12 +101,12 @@ def test_an_event_credited_by_hand_blocks_approval_until_it_is_in_the_inbox(
     world, losses, requested
 ):
     support = world.person("support")
-    events.mark_handled(support, ENDPOINT, losses[1])
+    marks.mark_handled(support, ENDPOINT, losses[1])
     with pytest.raises(ValidationError, match=losses[1]):
         approve(world.stepped_up("lead"), requested)
     assert len(recovery.ask(world).windows) == 2  # a new plan leaves it out
 
-    events.attest_in_inbox(support, HandledMark.objects.get())
+    marks.attest_in_inbox(support, HandledMark.objects.get())
     approve(world.stepped_up("lead"), requested)
 
 

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.urls import reverse
 from django.utils import timezone
 
-from deliveries import events
+from deliveries.events import marks
 from deliveries.models import Command, Delivery, DoubleCredit, HandledMark
 from deliveries.replays import duplicate_test
 from tests.support import recovery
@@ -33,7 +33,7 @@ def lost_twice(world, settings):
 
 
 def mark(world, event_id, endpoint=ENDPOINT):
-    events.mark_handled(world.person("lead"), endpoint, event_id, "From the statement")
+    marks.mark_handled(world.person("lead"), endpoint, event_id, "From the statement")
 
 
 def assert_needs_action_until_settled(world, hook, event_id):
@@ -70,7 +70,7 @@ def test_a_mark_on_one_endpoint_shows_wherever_the_event_would_be_sent(
 ):
     mark(world, lost_twice.event_id, "whep_B")
     if is_in_inbox:
-        events.attest_in_inbox(world.person("lead"), HandledMark.objects.get())
+        marks.attest_in_inbox(world.person("lead"), HandledMark.objects.get())
     for url in [
         f"/events/{lost_twice.event_id}/",
         f"/deliveries/{lost_twice.pk}/",
@@ -146,7 +146,7 @@ def test_a_retry_after_the_id_is_in_the_inbox_is_no_double_credit(world, hook):
     [event_id] = world.sandbox.emit(poison=500)
     world.sync("deliveries")
     mark(world, event_id)
-    events.attest_in_inbox(world.person("lead"), HandledMark.objects.get())
+    marks.attest_in_inbox(world.person("lead"), HandledMark.objects.get())
     world.sandbox.poison(event_id, None)
     world.run(MINUTE)
     assert Delivery.objects.get().status == "delivered"
@@ -158,7 +158,7 @@ def test_a_mark_that_was_a_mistake_takes_its_double_credit_with_it(world):
     [event_id] = world.sandbox.emit()
     world.sync("deliveries")
     mark(world, event_id)
-    events.unmark(world.person("support"), HandledMark.objects.get(), "Wrong event")
+    marks.unmark(world.person("support"), HandledMark.objects.get(), "Wrong event")
     assert "Nothing needs action" in world.visitor("support").read("/needs-action/")
 
 
@@ -259,8 +259,8 @@ def test_an_acceptance_stays_a_double_credit_while_any_mark_stands(world):
     [event_id] = world.sandbox.emit()
     world.sync("deliveries")
     mark(world, event_id)
-    events.mark_handled(world.person("support"), ENDPOINT, event_id)
-    events.unmark(world.person("lead"), HandledMark.objects.earliest("pk"), "A mistake")
+    marks.mark_handled(world.person("support"), ENDPOINT, event_id)
+    marks.unmark(world.person("lead"), HandledMark.objects.earliest("pk"), "A mistake")
     world.run(MINUTE)
     assert [credit.source for credit in DoubleCredit.objects.unsettled()] == ["accepted"]
 

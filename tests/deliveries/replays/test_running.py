@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from accounts import people
 from accounts.models import SYSTEM
-from deliveries import events
 from deliveries.commands import lifecycle
+from deliveries.events import marks
 from deliveries.models import Command
 from deliveries.replays import approval, duplicate_test, running
 from deliveries.replays.report import report
@@ -103,7 +103,7 @@ def test_the_checks_run_again_before_each_slice(world, losses, approved, change)
     world.work()
     support = world.person("support")
     if change == "handled":
-        events.mark_handled(support, ENDPOINT, losses[1])
+        marks.mark_handled(support, ENDPOINT, losses[1])
     elif change == "moved":
         duplicate_test.attest(support, approved.test, balance_moved=True)
     else:

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.core.management import CommandError
 
-from deliveries import feeds
+from deliveries import passes
 from deliveries.mirror.store import DeliveryMirror
 from deliveries.models import Delivery
 from gateway import client
@@ -99,7 +99,7 @@ def test_when_a_worker_dies_another_takes_over_and_the_first_can_write_no_more(w
     world.sync("deliveries")
     zombie = Pager(take_lease(KEY), DeliveryMirror(ENDPOINT), client.Client(lambda refused: ""))
     world.sandbox.emit()
-    assert feeds.read(KEY, walk=Walk.NO) is None
+    assert passes.read(KEY, walk=Walk.NO) is None
 
     world.advance(3 * MINUTE)
     assert "This data is stale" in world.visitor("support").read("/deliveries/")

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from auditlog.models import Request
 from auditlog.tasks import prune_routine_calls
-from deliveries import feeds, tasks
+from deliveries import passes, tasks
 from deliveries.models import Delivery
 from gateway import pacing
 from gateway.feeds import catch_up, walker
@@ -23,7 +23,7 @@ ORDERS = ["newest", "oldest", "attempted"]
 
 
 def one_pass(walk=Walk.NO):
-    outcome = feeds.read(KEY, walk=walk)
+    outcome = passes.read(KEY, walk=walk)
     assert outcome.failure is None
     return outcome
 

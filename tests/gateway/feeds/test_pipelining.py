@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from auditlog.models import Request
-from deliveries import feeds
+from deliveries import passes
 from deliveries.mirror.store import DeliveryMirror
 from deliveries.models import Delivery
 from gateway.feeds.pipelining import pipelined
@@ -58,7 +58,7 @@ def test_nothing_is_stored_after_a_run_that_failed_and_the_walk_resumes_there(wo
 
     monkeypatch.setattr(DeliveryMirror, "store", fail_in_the_third)
     with pytest.raises(OSError):  # noqa: PT011
-        feeds.read(KEY, walk=Walk.NO)
+        passes.read(KEY, walk=Walk.NO)
     feed = Feed.objects.get(pk=KEY)
     assert (Delivery.objects.count(), feed.walk_rows, feed.walk_pages) == (200, 200, 4)
     assert not feed.complete_since

@@ -6,7 +6,7 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
-from deliveries import feeds
+from deliveries.mirror import feeds
 from deliveries.models import Delivery
 from gateway.models import Feed
 from tests.support import records

@@ -9,7 +9,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from auditlog.models import Entry, Request
-from deliveries import feeds
+from deliveries import passes
 from deliveries.models import Delivery, FailedAttempt
 from gateway.feeds.order import Order, Position, narrow
 from gateway.feeds.walker import Walk
@@ -32,7 +32,7 @@ def test_two_rows_a_millisecond_out_of_order_cost_nothing(world, order):
     world.sandbox.put(ENDPOINT, records.delivery("B", at + MILLISECOND))
     world.sandbox.load(count=1000)
     world.sync("deliveries")
-    assert feeds.read(KEY, walk=Walk.NO).requests <= 2
+    assert passes.read(KEY, walk=Walk.NO).requests <= 2
     assert "full walk" not in world.visitor("admin").read("/system/")
 
 

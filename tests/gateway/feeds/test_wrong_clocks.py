@@ -8,7 +8,8 @@ from django.utils import timezone
 
 from accounts import credentials
 from auditlog.models import BlindSpell, Entry
-from deliveries import feeds, tasks
+from deliveries import passes, tasks
+from deliveries.mirror import feeds
 from deliveries.mirror.store import DeliveryMirror
 from deliveries.models import Delivery, FailedAttempt, Hour
 from gateway.feeds.paging import take_lease
@@ -108,8 +109,8 @@ def test_a_lease_and_a_wait_from_a_fast_clock_hold_nothing_up(world):
     world.sandbox.fault("status", "/action-logs", status=429, retry_after=3000)
     with clock_off_by(20 * MINUTE):
         take_lease(KEY)
-        feeds.read("actions", walk=Walk.NO)
-    assert set(feeds.due(timezone.now())) == set(feeds.mirrors())
+        passes.read("actions", walk=Walk.NO)
+    assert set(passes.due(timezone.now())) == set(feeds.mirrors())
     world.work()
     assert all(each.complete_since for each in feeds.states())
 
@@ -122,7 +123,7 @@ def test_a_jump_in_the_middle_of_a_pass_does_not_put_off_going_stale(world, monk
     monkeypatch.setattr(
         DeliveryMirror, "store", lambda *given: world.clock.move_to(start + jump) or store(*given)
     )
-    feeds.read(KEY, walk=Walk.NO)
+    passes.read(KEY, walk=Walk.NO)
     assert timedelta() < feed().pass_time < MINUTE
 
 
@@ -200,7 +201,7 @@ def test_the_correction_of_a_row_dated_ahead_is_taken(world, order, fields):
     world.sandbox.traffic(per_minute=3)
     world.run(HOUR, every=20 * MINUTE)
     records.assert_deliveries_equal(world.sandbox)
-    assert feeds.read(KEY, walk=Walk.NO).requests <= 5
+    assert passes.read(KEY, walk=Walk.NO).requests <= 5
 
     world.sandbox.put(ENDPOINT, right)
     world.run(10 * SECOND)

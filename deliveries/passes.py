@@ -1,21 +1,16 @@
-"""All the feeds that Waybill mirrors, and running a pass over one."""
+"""Running a mirror pass over a feed, with the checks that come before and after it."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any
-
-from django.conf import settings
 
 from accounts import credentials
-from auditlog.gateway_log.mirrors import ActionMirror, RequestMirror
 from deliveries.health import monitor
-from deliveries.mirror import account, retention
+from deliveries.mirror import account, feeds, retention
 from deliveries.mirror.store import DeliveryMirror
 from deliveries.tokens import mirror_token
 from gateway.client import Client, TokenSource
 from gateway.errors import Failure
-from gateway.feeds.mirror import Mirror
 from gateway.feeds.passes import Outcome, run_pass
 from gateway.feeds.redating import EPOCH
 from gateway.feeds.walker import Walk
@@ -24,23 +19,11 @@ from gateway.models import Feed
 logger = logging.getLogger(__name__)
 
 
-def mirrors() -> dict[str, Mirror[Any]]:
-    endpoints = map(DeliveryMirror, settings.GATEWAY_ENDPOINTS)
-    every: list[Mirror[Any]] = [*endpoints, ActionMirror(), RequestMirror()]
-    return {mirror.key: mirror for mirror in every}
-
-
-def states(saved: Iterable[Feed] | None = None) -> list[Feed]:
-    """Returns a Feed for each mirror. One that has never been read is unsaved."""
-    by_key = {feed.key: feed for feed in (Feed.objects.all() if saved is None else saved)}
-    return [by_key.get(key) or Feed(key=key) for key in mirrors()]
-
-
 def due(now: datetime) -> list[str]:
     """Returns the keys of the feeds to read now, starting with the one read longest ago."""
     if not credentials.of_mirror().exists():
         return []
-    due_feeds = [feed for feed in states(Feed.objects.defer("catch_up")) if feed.is_due(now)]
+    due_feeds = [feed for feed in feeds.states(Feed.objects.defer("catch_up")) if feed.is_due(now)]
     return [feed.key for feed in sorted(due_feeds, key=lambda feed: feed.stored_at or EPOCH)]
 
 
@@ -52,7 +35,7 @@ def read(
     on_page: Callable[[Feed], None] = lambda feed: None,
 ) -> Outcome | None:
     """Runs one pass over a feed. Returns None if another pass holds the feed's lease."""
-    mirror = mirrors()[key]
+    mirror = feeds.mirrors()[key]
 
     def watch_endpoint() -> None:
         if isinstance(mirror, DeliveryMirror):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from auditlog.models import VANISHED, Entry, Source
@@ -15,23 +15,19 @@ from gateway.schemas import canonical
 
 
 def flagged(entries: Sequence[Any]) -> list[tuple[Any, list[str]]]:
-    """Given entries, or rows with their `pk`, `source`, `revises` and `is_reread`."""
+    """Pairs each entry with labels for what later happened to it. Named tuples will do."""
     flags: dict[int | None, dict[str, None]] = defaultdict(dict)
     for entry in entries:
         if entry.revises and entry.source == Source.GATEWAY and not entry.is_reread:
             flags[entry.pk][_("Changed version")] = None
-    for later in _follow_ups(*(entry.pk for entry in entries)) if entries else []:
+    follow_ups = Entry.objects.filter(revises__in=[entry.pk for entry in entries])
+    for later in follow_ups.only("revises", "source", "action", "is_reread").order_by("number"):
         flags[later.revises][_flag(later)] = None
     return [(entry, list(flags[entry.pk])) for entry in entries]
 
 
-def _follow_ups(*numbers: int) -> QuerySet[Entry]:
-    later = Entry.objects.filter(revises__in=numbers).order_by("number")
-    return later.only("revises", "source", "action", "is_reread")
-
-
-def history(entry: Entry) -> list[Entry]:
-    """Every entry about the same record, oldest first. Empty if this is the only one."""
+def versions_of(entry: Entry) -> list[Entry]:
+    """Returns all entries about the same record, oldest first, or [] if there is only one."""
     subject = (_revised_by(entry) if entry.source == Source.WAYBILL else None) or entry
     same = Q(gateway_id=subject.gateway_id) if subject.gateway_id else Q(pk=subject.pk)
     numbers = list(Entry.objects.filter(same).values_list("number", flat=True))
@@ -40,7 +36,7 @@ def history(entry: Entry) -> list[Entry]:
 
 
 def differences(entry: Entry) -> list[tuple[str, str, str]]:
-    """The path, old value and new value of each field that this version of a record changed."""
+    """Returns the path, old value and new value of each field that this version changed."""
     earlier = _revised_by(entry) if entry.source == Source.GATEWAY else None
     if earlier is None:
         return []

@@ -6,7 +6,8 @@ from typing import Any
 from accounts.models import Person, System
 from accounts.roles import Ability
 from auditlog.models import Entry
-from dashboard.audit import checks, exceptions
+from auditlog.trail.standing import Standing
+from deliveries.audit import exceptions
 from deliveries.commands import matching
 from deliveries.commands.matching import Match
 from deliveries.models import Command, Replay
@@ -14,10 +15,12 @@ from deliveries.models import Command, Replay
 
 @dataclass(frozen=True)
 class Sending:
+    """One command of the replay, with its audit entries and the gateway's record of it."""
+
     command: Command
     issued: Entry | None
     body: Any
-    """As the trail has it, since the command's own row could have been changed."""
+    """The body as the trail has it, since the command's own row could have been changed."""
 
     record: Match | None
     is_overdue: bool
@@ -32,7 +35,7 @@ class Evidence:
     approval: Entry | None
     sendings: list[Sending]
     ending: Entry | None
-    standing: checks.Standing
+    standing: Standing
 
 
 def of_replay(actor: Person | System, replay: Replay) -> Evidence:
@@ -66,11 +69,11 @@ def of_replay(actor: Person | System, replay: Replay) -> Evidence:
         approval=entries.get(("replay.approved", None)),
         sendings=[sending(command) for command in commands],
         ending=entries.get((f"replay.{replay.state}", None)) if replay.ended_at else None,
-        standing=checks.standing(),
+        standing=Standing.current(),
     )
 
 
 def _entries(target: str) -> dict[tuple[str, Any], Entry]:
-    """The latest for each action and command."""
+    """Returns the target's latest audit entry for each action and command."""
     ours = Entry.objects.ours().filter(target=target).order_by("number")
     return {(entry.action, entry.facts.get("command")): entry for entry in ours}

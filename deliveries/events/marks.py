@@ -1,6 +1,4 @@
-"""What people add to an event: notes, and the mark that it was credited by hand."""
-
-from datetime import timedelta
+"""Marking an event as credited by hand, so that nothing sends it and credits it again."""
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -11,12 +9,10 @@ from accounts.models import Person
 from accounts.roles import Ability
 from auditlog.models import Entry
 from auditlog.trail import trail
+from deliveries.events.notes import add_note
 from deliveries.health import double_credits, impact
-from deliveries.models import Endpoint, HandledMark, Note
+from deliveries.models import Endpoint, HandledMark
 from gateway.redaction.typed_text import redact_prose
-
-# The same words from the same person within this time are one note, submitted twice.
-REPEAT_WINDOW = timedelta(hours=1)
 
 
 @transaction.atomic
@@ -83,15 +79,3 @@ def removal_of(mark_id: int) -> Entry | None:
     """Returns the audit entry of a mark's removal, which is all that remains of the mark."""
     removals = Entry.objects.ours().filter(action="event.unmarked")
     return removals.filter(body__contains=f'"mark":{mark_id},').first()
-
-
-@transaction.atomic
-def add_note(person: Person, event_id: str, text: str) -> None:
-    person.require(Ability.SEND)
-    person.lock()  # so that the two requests of a double click run one after the other
-    text, now = redact_prose(text), timezone.now()
-    last = Note.objects.filter(event_id=event_id, author=person).order_by("pk").last()
-    if last and last.text == text and abs(now - last.created_at) < REPEAT_WINDOW:
-        return
-    Note.objects.create(event_id=event_id, author=person, text=text, created_at=now)
-    trail.record(person, "event.noted", event_id, text=text)

@@ -13,10 +13,11 @@ from auditlog.gateway_log import coverage
 from auditlog.models import Entry
 from auditlog.trail import checkpoints
 from auditlog.trail.faults import BrokenTrailError
-from dashboard.audit import checks
+from auditlog.trail.standing import Standing
 from dashboard.forms.audit import AuditFilter
 from dashboard.lists.exports import as_it_stands, record_export
 from dashboard.sentences import proof
+from deliveries.audit import checks
 
 
 def export_bundle(actor: Person | System, form: AuditFilter) -> Iterator[bytes]:
@@ -43,7 +44,7 @@ def export_bundle(actor: Person | System, form: AuditFilter) -> Iterator[bytes]:
 
 
 def _last_check() -> Check | None:
-    standing = checks.standing()
+    standing = Standing.current()
     if standing.last is None or standing.report is None:
         return None
     with translation.override("en"):  # as `waybill verify` speaks

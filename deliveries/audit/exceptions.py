@@ -15,7 +15,7 @@ from accounts.roles import Ability
 from auditlog.bundles.manifest import Coverage
 from auditlog.gateway_log import coverage
 from auditlog.models import RETURNED, Entry, EntryQuerySet
-from dashboard.audit.checks import Standing
+from auditlog.trail.standing import Standing
 from deliveries.commands import matching
 from deliveries.commands.matching import Match, within
 from deliveries.models import Command
@@ -29,15 +29,15 @@ MAX_SHOWN = 100
 
 @dataclass(frozen=True)
 class Group(Generic[T]):
-    rows: list[T]
-    """The newest few."""
+    """The count of one kind of exception, and its newest few rows."""
 
+    rows: list[T]
     count: int
 
 
 @dataclass(frozen=True)
-class Redacted:
-    """The scrubs that a newer redaction made, which are one exception however many they are."""
+class Redactions:
+    """The scrubs made by a newer redaction, which together count as one exception."""
 
     count: int
     at: datetime
@@ -52,7 +52,7 @@ class Exceptions:
 
     unknown: Group[tuple[Command, Match | None]]
     changed: Group[Entry]
-    redacted: Redacted | None
+    redacted: Redactions | None
 
     @property
     def count(self) -> int:
@@ -69,7 +69,7 @@ class Verdict(NamedTuple):
 
 
 def verdict(found: Exceptions, covered: Coverage, standing: Standing, *, is_fresh: bool) -> Verdict:
-    """Green only for a period that is over, was read whole, and is in a trail that has passed."""
+    """Sums up a period. Green needs it to be over, read whole, and in a trail that passed."""
     if found.count:
         text = ngettext(
             "There is %(count)s exception in this period.",
@@ -116,7 +116,7 @@ def of_period(actor: Person | System, start: datetime | None, end: datetime | No
 
 
 def judged_until() -> datetime | None:
-    """The gateway's record of anything done before this would have been mirrored by now."""
+    """Returns the time before which the gateway's record of any command would be mirrored."""
     feed = Feed.objects.filter(pk=coverage.FEED).exclude(complete_since=None).first()
     return feed.fresh_at - OVERLAP if feed and feed.fresh_at else None
 
@@ -141,16 +141,16 @@ def _changed(start: datetime | None, end: datetime | None) -> Group[Entry]:
     return Group(list(changes.order_by("-recorded_at", "-number")[:MAX_SHOWN]), changes.count())
 
 
-def _redacted(start: datetime | None, end: datetime | None) -> Redacted | None:
+def _redacted(start: datetime | None, end: datetime | None) -> Redactions | None:
     scrubs = _touching(Entry.objects.scrubs().filter(is_reread=True), start, end)
     found = scrubs.aggregate(count=Count("revises", distinct=True), at=Max("recorded_at"))
-    return Redacted(**found) if found["count"] else None
+    return Redactions(**found) if found["count"] else None
 
 
 def _touching(
     changes: EntryQuerySet, start: datetime | None, end: datetime | None
 ) -> EntryQuerySet:
-    """Those noticed in the period, and those noticed since in a record of the period."""
+    """Keeps the changes noticed in the period, or made since to a record of the period."""
     if not (start or end):
         return changes
     earlier = Entry.objects.filter(within("occurred_at", start, end), pk=OuterRef("revises"))

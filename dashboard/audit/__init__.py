@@ -1,1 +1,0 @@
-"""What an auditor asks of the trail: checks, exceptions, evidence and bundles."""

@@ -1,0 +1,1 @@
+"""What became of an event, and what people add to it."""
