@@ -1,3 +1,5 @@
+"""The dashboard's own tables: worker heartbeats, the alert outbox and held forms."""
+
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -10,10 +12,10 @@ from gateway import clock
 
 
 class Heartbeat(models.Model):
-    """When a tick last went from beat, through the broker, to a worker of one queue."""
+    """When a worker on one queue last ran a task that beat sent through the broker."""
 
-    SILENT_AFTER = timedelta(minutes=2)
-    # Someone may be waiting for a resend, so pages tell of that queue sooner.
+    TIMEOUT = timedelta(minutes=2)
+    # Pages report a silent commands queue sooner, since a person may be watching a resend.
     SENDING_STOPPED_AFTER = timedelta(seconds=40)
 
     queue = models.CharField(primary_key=True)
@@ -24,13 +26,13 @@ class Heartbeat(models.Model):
 
     @classmethod
     def silent_queues(cls, now: datetime) -> list[str]:
-        lately = (now - cls.SILENT_AFTER, now + clock.MAX_DRIFT)
-        heard = cls.objects.filter(at__range=lately).values_list("queue", flat=True)
-        return [queue for queue in settings.TASK_QUEUES if queue not in heard]
+        recent = (now - cls.TIMEOUT, now + clock.MAX_DRIFT)
+        alive = cls.objects.filter(at__range=recent).values_list("queue", flat=True)
+        return [queue for queue in settings.TASK_QUEUES if queue not in alive]
 
 
 class Channel(models.Model):
-    """A destination that is or was in ALERT_URLS, and how the last try on it went."""
+    """A destination that is or was in ALERT_URLS, with the result of its last try."""
 
     key = models.CharField(primary_key=True, help_text="A digest of its address.")
     service = models.CharField()
@@ -46,16 +48,16 @@ class Channel(models.Model):
 
 
 class AlertQuerySet(models.QuerySet["Alert"]):
-    def waiting(self) -> Self:
+    def queued(self) -> Self:
         return self.filter(sent_at=None, dropped="")
 
     def unresolved(self) -> Self:
-        """Those that opened an incident, or tried to, which nothing has resolved."""
+        """Returns the alerts that opened an incident, or tried to, that is not yet resolved."""
         return self.filter(action=Alert.Action.OPEN, is_resolved=False)
 
 
 class Alert(models.Model):
-    """The outbox: one notice, on its way to one channel."""
+    """A row of the outbox: one notice for one channel."""
 
     class Action(models.TextChoices):
         OPEN = "open"
@@ -81,11 +83,11 @@ class Alert(models.Model):
     sent_at = models.DateTimeField(null=True)
     dropped = models.CharField(choices=Dropped, blank=True)
 
-    # As of its last try.
+    # What the last try sent.
     action = models.CharField(choices=Action, blank=True)
     incident_key = models.CharField(blank=True)
     title = models.TextField(blank=True)
-    # Of one that opened an incident.
+    # Used only on an alert that opened an incident.
     store = models.JSONField(default=dict, help_text="The ids by which Apprise finds it again.")
     is_resolved = models.BooleanField(default=False)
 
@@ -106,7 +108,7 @@ class Alert(models.Model):
 
 
 class HeldForm(models.Model):
-    """A submitted form, kept redacted while its sender signs in or steps up."""
+    """A submitted form, stored redacted while its sender signs in or steps up."""
 
     key = models.CharField(unique=True)
     browser = models.CharField(help_text="From a cookie. No other browser is given the form.")

@@ -21,23 +21,23 @@ def heartbeat(queue: str) -> None:
 
 @shared_task
 def send_alerts() -> None:
-    channels.record_listed()
-    channels.adopt_queued_by_position()
+    channels.update_listed()
+    channels.assign_positional_alerts()
     outbox.queue_for_new_channels()
     outbox.queue_resolutions()
-    # A task for each channel, so that one which hangs does not hold up the others.
-    for place in outbox.due_channels():
-        drain_channel.delay(place)
+    # One task for each channel, so that a channel that hangs does not delay the others.
+    for position in outbox.due_channels():
+        drain_channel.delay(position)
 
 
 @shared_task(expires=60)
-def drain_channel(place: int) -> None:
-    outbox.drain(place)
+def drain_channel(position: int) -> None:
+    outbox.drain(position)
 
 
 @shared_task
 def guard_trail() -> None:
-    """Rows say when a checkpoint or a check is due, because beat forgets at each restart."""
+    """Signs and verifies the trail when the database says so. Beat forgets at each restart."""
     checks.sign_if_due()
     checks.verify_if_due()
 

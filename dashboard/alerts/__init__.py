@@ -1,0 +1,1 @@
+"""Sending notices to the channels in ALERT_URLS, through an outbox."""

@@ -1,4 +1,4 @@
-"""The channels in ALERT_URLS: their rows, and what is known of whether each one works."""
+"""The channels in ALERT_URLS: their database rows, and whether each channel works."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,12 +11,12 @@ from dashboard.alerts.addresses import Address
 from dashboard.alerts.failures import Failure, Reason
 from dashboard.models import Alert, Channel
 
-UNSENT_SHOWN_FOR = timedelta(days=30)
+MAX_UNSENT_AGE = timedelta(days=30)
 
 
 @dataclass(frozen=True)
-class Standing:
-    """How the last try on a channel went. With neither a failure nor a time, it is untried."""
+class ChannelStatus:
+    """The result of a channel's last try. An untried channel has no failure and no `tried_at`."""
 
     address: Address
     failure: Failure | None = None
@@ -31,65 +31,67 @@ class Standing:
         return f"{addresses.listed().index(self.address) + 1}. {services.name(self.address.url)}"
 
 
-def standings() -> list[Standing]:
+def standings() -> list[ChannelStatus]:
     configured = addresses.configured()
     rows = Channel.objects.in_bulk([address.key for address in configured])
-    found = []
+    statuses = []
     for address in configured:
         row = rows.get(address.key)
-        # What happened with another password says nothing of this one.
+        # A try with a different password says nothing about the current URL.
         if row is None or row.fingerprint != address.fingerprint:
-            found.append(Standing(address))
+            statuses.append(ChannelStatus(address))
         else:
             failure = Failure(Reason(row.reason), row.status) if row.reason else None
-            found.append(Standing(address, failure, row.tried_at))
-    return found
+            statuses.append(ChannelStatus(address, failure, row.tried_at))
+    return statuses
 
 
 def backlog(address: Address) -> dict[str, int]:
-    waiting = Alert.objects.waiting().filter(channel=address.key)
-    return waiting.aggregate(waiting=Count("pk"), tries=Max("tries"))
+    queued = Alert.objects.queued().filter(channel=address.key)
+    return queued.aggregate(waiting=Count("pk"), tries=Max("tries"))
 
 
 def not_sent(now: datetime) -> QuerySet[Alert]:
-    """Recent alerts that were dropped, or whose channel is no longer in ALERT_URLS."""
+    """Returns the recent alerts that were dropped, or whose channel has left ALERT_URLS."""
     keys = [address.key for address in addresses.configured()]
-    is_stranded = ~Q(channel__in=keys)
+    has_no_channel = ~Q(channel__in=keys)
     if keys:
-        is_stranded &= Q(position=None)  # else it is about to be given its channel
-    recent = Alert.objects.filter(sent_at=None, notice__at__gte=now - UNSENT_SHOWN_FOR)
-    return recent.filter(is_stranded | ~Q(dropped=""))
+        has_no_channel &= Q(position=None)  # an alert with a position is about to get a channel
+    recent = Alert.objects.filter(sent_at=None, notice__at__gte=now - MAX_UNSENT_AGE)
+    return recent.filter(has_no_channel | ~Q(dropped=""))
 
 
-def recipients() -> list[str]:
-    """The channels' keys. A shell command that lacks ALERT_URLS uses the workers' channels."""
-    return _register() or list(_listed().values_list("key", flat=True))
+def recipient_keys() -> list[str]:
+    """Returns the channels' keys. A process without ALERT_URLS uses the workers' channels."""
+    return _create_rows() or list(_listed().values_list("key", flat=True))
 
 
-def record_listed() -> None:
+def update_listed() -> None:
+    """Stores which channels the workers have, for processes without ALERT_URLS."""
     keys = {address.key for address in addresses.configured()}
     if keys != set(_listed().values_list("key", flat=True)):
         _listed().exclude(key__in=keys).update(is_listed=False)
-        Channel.objects.filter(key__in=_register()).update(is_listed=True)
+        Channel.objects.filter(key__in=_create_rows()).update(is_listed=True)
 
 
-def adopt_queued_by_position() -> None:
-    """Gives each alert that 1.0.0 queued to the channel that is now at its place in the list."""
-    queued = Alert.objects.waiting().filter(position__isnull=False).order_by("pk")
+def assign_positional_alerts() -> None:
+    """Assigns each alert that 1.0.0 queued to the channel now at its position in ALERT_URLS."""
+    queued = Alert.objects.queued().filter(position__isnull=False).order_by("pk")
     if not addresses.listed() or not queued.exists():
         return
     usable = [address for address in addresses.listed() if services.is_usable(address.url)]
     with transaction.atomic():
-        _register()
+        _create_rows()
         for alert in queued.select_for_update():
             if alert.position is not None and alert.position < len(usable):
                 alert.channel_id = usable[alert.position].key
-                places = [n for n, each in enumerate(usable) if each.key == alert.channel_id]
+                positions = [n for n, each in enumerate(usable) if each.key == alert.channel_id]
                 copies = Alert.objects.filter(notice=alert.notice_id).exclude(pk=alert.pk)
-                if copies.filter(Q(position__in=places) | Q(channel=alert.channel_id)).exists():
+                if copies.filter(Q(position__in=positions) | Q(channel=alert.channel_id)).exists():
                     alert.delete()  # its URL was listed twice
                     continue
-            alert.position, alert.resolves = None, alert.notice.kind in topics.RESOLVING
+            alert.position = None
+            alert.resolves = alert.notice.kind in topics.RESOLVING
             alert.save()
 
 
@@ -97,9 +99,8 @@ def _listed() -> QuerySet[Channel]:
     return Channel.objects.filter(is_listed=True)
 
 
-def _register() -> list[str]:
-    rows = [
-        Channel(pk=each.key, service=services.name(each.url)) for each in addresses.configured()
-    ]
+def _create_rows() -> list[str]:
+    configured = addresses.configured()
+    rows = [Channel(pk=each.key, service=services.name(each.url)) for each in configured]
     Channel.objects.bulk_create(rows, ignore_conflicts=True)
     return [row.key for row in rows]

@@ -1,4 +1,4 @@
-"""Why a channel did not take an alert. Only a code and a number are kept, so never a secret."""
+"""Why a channel did not accept an alert. Only a code and a status are stored, never a secret."""
 
 import logging
 import re
@@ -22,7 +22,7 @@ class Reason(models.TextChoices):
     UNKNOWN = "unknown", _("It did not accept the alert, and gave no reason that Waybill knows.")
 
 
-# What Apprise logs for each. The first that fits decides.
+# What Apprise logs for each reason. The first pattern that matches decides.
 PATTERNS = {
     Reason.REFUSED: r"connection refused|actively refused",
     Reason.TIMEOUT: r"timed out|did not finish within",
@@ -46,7 +46,7 @@ class Failure:
 
     @property
     def is_refusal(self) -> bool:
-        """Whether the service said that it will not take this, and not that it can't just now."""
+        """Whether the service rejected the alert for good, and not just for the moment."""
         if self.status is None:
             return False
         if self.reason == Reason.SMTP:
@@ -54,10 +54,10 @@ class Failure:
         return 400 <= self.status < 500 and self.status not in (408, 429)
 
 
-def keep_only_the_cause(record: logging.LogRecord) -> bool:
-    """Cuts a line of Apprise's log down to what PATTERNS finds, since the rest holds secrets."""
+def redact_log_record(record: logging.LogRecord) -> bool:
+    """Cuts an Apprise log record down to what PATTERNS match, since the rest may hold secrets."""
     line = record.getMessage()
-    # The other debug lines quote the alert, whose own words may be of a timeout.
+    # Other debug lines quote the alert, whose own text could match a pattern.
     if record.levelno < logging.WARNING and not line.startswith("Socket Exception"):
         return False
     matches = (re.search(pattern, line, re.IGNORECASE) for pattern in PATTERNS.values())

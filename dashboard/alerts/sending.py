@@ -1,4 +1,4 @@
-"""One try at one alert: whether it opens, updates or resolves an incident, and what came of it."""
+"""One try at sending an alert, which opens, updates or resolves an incident on its channel."""
 
 import logging
 import uuid
@@ -25,7 +25,7 @@ MAX_BACKOFF = timedelta(minutes=5)
 
 
 def send(alert: Alert, address: Address) -> Failure | None:
-    """Sends the alert, or drops it with its reason. A failure leaves it waiting."""
+    """Sends the alert, or drops it and stores why. After a failure the alert stays queued."""
     if reason := reason_to_drop(alert, address):
         alert.dropped = reason
         alert.save(update_fields=["dropped"])
@@ -35,7 +35,7 @@ def send(alert: Alert, address: Address) -> Failure | None:
     try:
         failure = _deliver(alert, address)
     except Exception as error:  # noqa: BLE001
-        # Only its type is logged, since its text may quote the URL.
+        # Only the error's type is logged, since its text may quote the URL.
         logger.error("Alert %s was not sent: %s", alert.pk, type(error).__name__)
         failure = Failure(Reason.ERROR)
     with transaction.atomic():
@@ -60,23 +60,23 @@ def record_try(address: Address, failure: Failure | None) -> None:
 
 
 def reason_to_drop(alert: Alert, address: Address) -> Alert.Dropped | None:
-    sent = _on_its_topic(alert).filter(sent_at__isnull=False)
+    sent = _same_topic(alert).filter(sent_at__isnull=False)
     if sent.filter(resolves=True, notice__gt=alert.notice_id).exists():
         return Alert.Dropped.OUTDATED
-    if alert.resolves and services.keeps_incidents(address.url) and not _openers(alert):
+    if alert.resolves and services.keeps_incidents(address.url) and not _opening_alerts(alert):
         return Alert.Dropped.NOTHING_OPEN
     return None
 
 
 def message_of(alert: Alert) -> Message:
-    """An alert that can't be put into words still goes, as a bare one."""
+    """Returns the alert's message, or a generic one if its notice can't be described."""
     try:
         message = describe(alert.notice)
     except Exception:
         logger.exception("Notice %s could not be described", alert.notice_id)
         title = _("An alert from Waybill: %s") % alert.notice.kind
         return Message(title, _("Open Waybill to see what happened."), reverse("overview"))
-    if alert.resolves and alert.notice.kind in topics.ENDED_BY_A_PERSON:
+    if alert.resolves and alert.notice.kind in topics.RESOLVED_BY_A_PERSON:
         return Message(_("This has been dealt with"), message.title, message.path)
     return message
 
@@ -84,17 +84,17 @@ def message_of(alert: Alert) -> Message:
 def _deliver(alert: Alert, address: Address) -> Failure | None:
     with translation.override(settings.ALERT_LANGUAGE):
         message = message_of(alert)
-    openers = _openers(alert)
+    openers = _opening_alerts(alert)
     if alert.resolves:
         alert.action = Action.RESOLVE
     else:
         alert.action = Action.UPDATE if openers else Action.OPEN
     alert.title = message.title
-    alert.incident_key = openers[0].incident_key if openers else _key_to_open_with(alert)
-    # Saved first, so that a worker that dies in the middle is followed by the same key.
+    alert.incident_key = openers[0].incident_key if openers else _new_incident_key(alert)
+    # Saved before sending, so that the next worker after a crash uses the same key.
     alert.save(update_fields=["action", "title", "incident_key"])
 
-    def call(opener: Alert) -> Outcome:
+    def send_on_incident_of(opener: Alert) -> Outcome:
         outgoing = Outgoing(
             title=message.title,
             body=f"{message.text}\n\n{settings.BASE_URL}{message.path}",
@@ -107,28 +107,28 @@ def _deliver(alert: Alert, address: Address) -> Failure | None:
         return services.send(address.url, outgoing)
 
     if not openers:
-        outcome = call(alert)
+        outcome = send_on_incident_of(alert)
         alert.store = outcome.store
         return outcome.failure
     if not alert.resolves:
-        return call(openers[0]).failure
-    # Two alerts that each opened an incident may since have turned out to be of one outage.
+        return send_on_incident_of(openers[0]).failure
+    # Several alerts may each have opened an incident before they proved to be about one outage.
     for opener in openers if services.keeps_incidents(address.url) else openers[:1]:
-        if failure := call(opener).failure:
+        if failure := send_on_incident_of(opener).failure:
             return failure
-    _on_its_topic(alert).unresolved().update(is_resolved=True)
+    _same_topic(alert).unresolved().update(is_resolved=True)
     return None
 
 
-def _key_to_open_with(alert: Alert) -> str:
-    """Random, since installations may share a service. A failed try may have arrived with one."""
-    tried = _on_its_topic(alert).unresolved().order_by("pk").first()
+def _new_incident_key(alert: Alert) -> str:
+    """Returns a random key, or the key of an earlier failed try, which may have arrived."""
+    tried = _same_topic(alert).unresolved().order_by("pk").first()
     return tried.incident_key if tried else f"waybill-{uuid.uuid4().hex}"
 
 
-def _openers(alert: Alert) -> list[Alert]:
-    return list(_on_its_topic(alert).unresolved().filter(sent_at__isnull=False).order_by("pk"))
+def _opening_alerts(alert: Alert) -> list[Alert]:
+    return list(_same_topic(alert).unresolved().filter(sent_at__isnull=False).order_by("pk"))
 
 
-def _on_its_topic(alert: Alert) -> AlertQuerySet:
+def _same_topic(alert: Alert) -> AlertQuerySet:
     return Alert.objects.filter(channel=alert.channel_id, notice__in=topics.related(alert.notice))

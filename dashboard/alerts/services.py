@@ -1,4 +1,4 @@
-"""Sending through Apprise. It is loaded only if there is a channel, since that is slow."""
+"""Sending through Apprise, which is slow to import and so is imported only when needed."""
 
 import logging
 from dataclasses import dataclass, field
@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
 Action = Alert.Action
 
-# With its retries and its parts, which a URL may ask for. It must end within the outbox's lease.
+EXAMPLE_URL = "mailtos://user:password@example.com?to=ops@example.com"
+# Covers the retries and message parts that a URL may ask for. Must be below the outbox's lease.
 SEND_TIMEOUT = 60
-# The services that keep incidents, and the URL option that gives each an incident's key.
+# The services that keep incidents, each with the URL option that carries the incident's key.
 KEY_OPTIONS = {
     **dict.fromkeys(["opsgenie", "jira", "amonit"], "alias"),
     **dict.fromkeys(["splunk", "victorops"], "entity_id"),
@@ -27,8 +28,9 @@ KEY_OPTIONS = {
     **dict.fromkeys(["goalert", "goalerts", "opsimate", "opsimates"], "dedup"),
     **dict.fromkeys(["signl4", "squadcast", "teampager"], "dedup"),
 }
-FIXED_TITLE = {"pagerduty", "opsgenie", "jira"}
-# Apprise finds their alerts by ids in its store. With none, it sends nothing and reports success.
+MATCHES_BY_TITLE = {"pagerduty", "opsgenie", "jira"}
+# Apprise finds these services' alerts by ids in its store. Without the ids, it sends nothing and
+# reports success.
 USES_STORE = {"opsgenie", "jira"}
 STORE_ACTIONS = {Action.OPEN: "new", Action.UPDATE: "note", Action.RESOLVE: "close"}
 
@@ -41,12 +43,12 @@ class Outgoing:
     action: Action
     incident_key: str
     incident_title: str
-    store: dict[str, Any] = field(default_factory=dict)
+    store: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    failure: Failure | None = None
+    failure: Failure | None
     store: dict[str, Any] = field(default_factory=dict)
 
 
@@ -55,7 +57,7 @@ def is_usable(url: str) -> bool:
 
 
 def name(url: str) -> str:
-    """The kind of service, without its address, which holds secrets."""
+    """Returns the service's name, such as Slack, and nothing of its URL, which holds secrets."""
     service = _service(url)
     return "?" if service is None else str(service.service_name)
 
@@ -67,7 +69,7 @@ def keeps_incidents(url: str) -> bool:
 def send(url: str, alert: Outgoing) -> Outcome:
     service, scheme = _service(url), _scheme(url)
     if service is not None and scheme in KEY_OPTIONS:
-        # Of an option that is given twice, the later one counts.
+        # If an option appears twice in a URL, Apprise uses the later value.
         service = _load(f"{_normal_url(url)}&{urlencode(_incident_options(scheme, alert))}")
     if service is None:
         return Outcome(Failure(Reason.BAD_URL))
@@ -75,7 +77,7 @@ def send(url: str, alert: Outgoing) -> Outcome:
     title, body, severity = alert.title, alert.body, alert.severity
     if scheme in KEY_OPTIONS and alert.action == Action.RESOLVE:
         severity = "success"
-    if scheme in FIXED_TITLE and alert.action != Action.OPEN:
+    if scheme in MATCHES_BY_TITLE and alert.action != Action.OPEN:
         title, body = alert.incident_title, f"{alert.title}\n{alert.body}"
     if scheme not in USES_STORE:
         return Outcome(_notify(service, title, body, severity))
@@ -107,7 +109,7 @@ def _notify(service: "NotifyBase", title: str, body: str, severity: str) -> Fail
         log_level=logging.DEBUG,
     ) as result:
         log = "\n".join(entry.message for entry in result.logs())
-        # Not the result itself, which ?optional=yes makes a success whatever happened.
+        # The attempts are checked because ?optional=yes always makes the result a success.
         is_accepted = any(attempt for each in result for attempt in each)
     failure = failures.from_log(log)
     return None if is_accepted and failure.reason != Reason.NO_RECIPIENT else failure
@@ -119,7 +121,7 @@ def _scheme(url: str) -> str:
 
 @cache
 def _normal_url(url: str) -> str:
-    """As Apprise writes it, which turns a service's own https:// URL into one with its scheme."""
+    """Returns the URL as Apprise writes it, which gives an https:// URL its service's scheme."""
     service = _service(url)
     return "" if service is None else str(service.url())  # type: ignore[no-untyped-call]
 
@@ -130,35 +132,39 @@ def _service(url: str) -> "NotifyBase | None":
 
 
 def _load(url: str) -> "NotifyBase | None":
-    from apprise import Apprise, AppriseAsset, OverflowMode
-
-    # A failure's cause is only in Apprise's log, and in part at the debug level.
+    # Apprise reports a failure's cause only in its log, partly at the debug level.
     logger = logging.getLogger("apprise")
-    logger.addFilter(failures.keep_only_the_cause)
+    logger.addFilter(failures.redact_log_record)
     logger.propagate = False
     logger.setLevel(logging.DEBUG)
 
-    service = Apprise.instantiate(url, asset=AppriseAsset(app_id="Waybill", app_desc="Waybill"))
-    if service is not None:
-        # A redirect turns the POST into a GET with no alert in it, whose 200 would count as sent.
-        service.redirects = False
-        # A service refuses what is too long for it.
-        if service.overflow_mode == OverflowMode.UPSTREAM:
-            service.overflow_mode = OverflowMode.SPLIT
+    service = _instantiate(url)
+    # "upstream" leaves a long message to the service, which would refuse it.
+    if service is not None and service.url_parameters()["overflow"] == "upstream":
+        return _instantiate(url, overflow="split")
     return service
 
 
+def _instantiate(url: str, **options: str) -> "NotifyBase | None":
+    from apprise import Apprise, AppriseAsset, plugins
+
+    parsed = plugins.url_to_dict(url)  # type: ignore[no-untyped-call]
+    if parsed is None:
+        return None
+    asset = AppriseAsset(app_id="Waybill", app_desc="Waybill")
+    # A redirect turns the POST into a GET without the alert, whose 200 would count as sent.
+    return Apprise.instantiate({**parsed, **options, "redirect": False}, asset=asset)
+
+
 @checks.register("alerts", deploy=True)
-def urls_are_understood(**kwargs: Any) -> list[checks.CheckMessage]:
+def check_alert_urls(**kwargs: Any) -> list[checks.CheckMessage]:
     errors: list[checks.CheckMessage] = []
     for number, address in enumerate(addresses.listed(), start=1):
         if is_usable(address.url):
             continue
+        hint = f"Each must be an Apprise URL, such as {EXAMPLE_URL}"
         if address.url.lower().startswith("msteams://"):
             hint = "Apprise no longer has msteams://. Make a Teams workflow, and use workflows://."
-        else:
-            example = "mailtos://user:password@example.com?to=ops@example.com"
-            hint = f"Each must be an Apprise URL, such as {example}"
         message = f"ALERT_URLS has a URL that can't be used: number {number}."
         errors.append(checks.Error(message, hint=hint, id="dashboard.E001"))
     return errors

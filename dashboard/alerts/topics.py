@@ -1,4 +1,4 @@
-"""Which notices make up one incident on a channel, how grave each is, and what ends it."""
+"""A topic is the notices that make up one incident on a channel. Says what resolves each topic."""
 
 from datetime import datetime
 
@@ -12,68 +12,65 @@ from deliveries.schedule import RESEND_WINDOW
 Kind = Notice.Kind
 
 RESOLVING = (Kind.ALL_CLEAR, Kind.MIRROR_FRESH, Kind.ENDPOINT_REMOVED)
-STATES = (Kind.DEGRADED, Kind.DOWN, Kind.RUNG, Kind.DISABLE_SOON, Kind.DISABLED, Kind.GONE)
+ENDPOINT_STATES = (Kind.DEGRADED, Kind.DOWN, Kind.RUNG, Kind.DISABLE_SOON, Kind.DISABLED, Kind.GONE)
 MIRROR = (Kind.MIRROR_STALE, Kind.MIRROR_FRESH)
 CREDENTIAL = (Kind.CREDENTIAL_LAPSING, Kind.CREDENTIAL_LAPSED)
-# No notice tells of the end of these. A person ends them, by doing what the alert asks.
-ENDED_BY_A_PERSON = (*CREDENTIAL, Kind.REPLAY_WAITING, Kind.REPLAY_PAUSED, Kind.DOUBLE_CREDIT)
-
-# Services colour, sound and page by these. Any other notice is a warning.
-SEVERITIES = {
-    "failure": (
-        Kind.DOWN,
-        Kind.RUNG,
-        Kind.DISABLE_SOON,
-        Kind.DISABLED,
-        Kind.GONE,
-        Kind.MIRROR_STALE,
-        Kind.CREDENTIAL_LAPSED,
-        Kind.TRAIL_BROKEN,
-    ),
-    "success": (Kind.ALL_CLEAR, Kind.MIRROR_FRESH),
-    "info": (Kind.REPLAY_WAITING, Kind.TEST),
-}
+# No later notice resolves these kinds. A person does, by doing what the alert asks.
+RESOLVED_BY_A_PERSON = (*CREDENTIAL, Kind.REPLAY_WAITING, Kind.REPLAY_PAUSED, Kind.DOUBLE_CREDIT)
+FAILURES = (
+    *(Kind.DOWN, Kind.RUNG, Kind.DISABLE_SOON, Kind.DISABLED, Kind.GONE),
+    *(Kind.MIRROR_STALE, Kind.CREDENTIAL_LAPSED, Kind.TRAIL_BROKEN),
+)
 
 
 def severity(notice: Notice) -> str:
-    return next((name for name, kinds in SEVERITIES.items() if notice.kind in kinds), "warning")
+    """Returns Apprise's notification type, by which services colour an alert and page people."""
+    if notice.kind in FAILURES:
+        return "failure"
+    if notice.kind in (Kind.ALL_CLEAR, Kind.MIRROR_FRESH):
+        return "success"
+    return "info" if notice.kind in (Kind.REPLAY_WAITING, Kind.TEST) else "warning"
 
 
 def related(notice: Notice) -> QuerySet[Notice]:
-    """The notices on the same topic, this one included.
+    """Returns the notices on this notice's topic, itself included.
 
-    It is looked up at each send, because a rejected signature joins an incident that opens later.
+    The topic is looked up at each send, because a signature notice can join a later incident.
     """
     for kinds in (MIRROR, CREDENTIAL):
         if notice.kind in kinds:
             return Notice.objects.filter(kind__in=kinds)
-    # An outage's events expire weeks after it, and its recovery does not save them.
+    # Expiry is a topic of its own: an outage's events can still expire after its recovery.
     if notice.incident_id and notice.kind != Kind.EXPIRING:
         return Notice.objects.filter(incident=notice.incident_id).exclude(kind=Kind.EXPIRING)
     return Notice.objects.filter(pk=notice.pk)
 
 
-def still_open(channel_key: str, now: datetime) -> list[Notice]:
-    """The latest notice of each trouble that has not ended, if the channel was not given it."""
+def missed_notices(channel_key: str, now: datetime) -> list[Notice]:
+    """Returns the latest notice of each open problem, unless the channel already has it."""
     ongoing = Incident.objects.filter(recovered_at=None, removed_at=None)
-    of_incidents = Notice.objects.filter(incident__in=ongoing, kind__in=STATES).values("incident")
+    of_incidents = Notice.objects.filter(incident__in=ongoing, kind__in=ENDPOINT_STATES).values(
+        "incident"
+    )
     of_the_mirror = Notice.objects.filter(kind__in=MIRROR).order_by("-pk").values("pk")[:1]
     latest = Notice.objects.filter(
         Q(pk__in=of_incidents.annotate(last=Max("pk")).values("last"))
         | Q(pk__in=of_the_mirror, kind=Kind.MIRROR_STALE)
-        | Q(kind__in=ENDED_BY_A_PERSON, at__gt=now - RESEND_WINDOW)
+        | Q(kind__in=RESOLVED_BY_A_PERSON, at__gt=now - RESEND_WINDOW)
     )
     # 1.0.0's alerts have no channel, and went to whichever was listed then.
-    given = Alert.objects.filter(Q(channel=channel_key) | Q(channel=None), notice=OuterRef("pk"))
+    already_queued = Alert.objects.filter(
+        Q(channel=channel_key) | Q(channel=None), notice=OuterRef("pk")
+    )
     return [
         notice
-        for notice in latest.exclude(Exists(given)).order_by("pk")
-        if notice.kind not in ENDED_BY_A_PERSON or not is_dealt_with(notice)
+        for notice in latest.exclude(Exists(already_queued)).order_by("pk")
+        if notice.kind not in RESOLVED_BY_A_PERSON or not is_resolved(notice)
     ]
 
 
-def is_dealt_with(notice: Notice) -> bool:
-    """Whether a person has done what a notice of a kind in ENDED_BY_A_PERSON asked."""
+def is_resolved(notice: Notice) -> bool:
+    """Whether a person has done what a RESOLVED_BY_A_PERSON notice asked for."""
     if notice.kind in CREDENTIAL:
         grant = credentials.of_mirror().filter(lapsed_at=None).first()
         return grant is not None and notice.key != f"{notice.kind}:{grant.pk}"

@@ -1,4 +1,4 @@
-"""A channel is known by its address."""
+"""A channel is identified by its address, and not by its position in ALERT_URLS."""
 
 import base64
 

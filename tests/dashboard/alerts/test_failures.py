@@ -111,7 +111,7 @@ def test_the_checklist_is_green_only_while_a_channel_is_known_to_work(world, ser
     assert WARNING not in support.read("/")
     assert "pass alerts:" in doctor()
 
-    world.advance(HOUR)  # with nothing read
+    world.advance(HOUR)  # the mirror reads nothing meanwhile
     assert GREEN not in world.visitor("support").read(PAGE)
 
 

@@ -20,7 +20,7 @@ GENIES = ["opsgenie://apikey", "jira://apikey"]
 
 
 def events(service):
-    """What PagerDuty was told, with its incidents numbered in the order that they opened."""
+    """Returns what PagerDuty received, with incidents numbered in the order that they opened."""
     keys = list(dict.fromkeys(call.json["dedup_key"] for call in service.calls))
     return [(c.json["event_action"], keys.index(c.json["dedup_key"])) for c in service.calls]
 
@@ -31,7 +31,7 @@ def requests(service):
 
 @pytest.fixture
 def tell(world):
-    """Gives a notice, of an endpoint that the sandbox has served, and sends what is due."""
+    """Returns a function that raises a notice about the endpoint and sends the due alerts."""
     world.sandbox.emit()
     world.work()
 
@@ -98,7 +98,7 @@ def test_another_process_closes_what_this_one_opened(world, settings, service, t
 
 
 @pytest.mark.parametrize("url", GENIES)
-def test_a_test_alert_and_a_waiting_replay_are_really_sent(world, settings, service, url):
+def test_a_test_alert_and_a_replay_request_are_really_sent(world, settings, service, url):
     world.sandbox.emit(poison=410)
     world.advance(HOUR)
     world.sandbox.emit()
@@ -154,10 +154,10 @@ def test_each_topic_has_its_own_incident(world, settings, service, tell):
     assert events(service) == [*triggers, ("resolve", 1), ("resolve", 0)]
 
 
-def test_each_spell_of_not_seeing_the_gateway_is_resolved(world, settings, service, tell):
+def test_each_unread_period_is_resolved(world, settings, service, tell):
     settings.ALERT_URLS = PAGERDUTY
     for _ in range(2):
-        tell(Kind.MIRROR_STALE, feeds=["actions"])  # which the next look finds to be over
+        tell(Kind.MIRROR_STALE, feeds=["actions"])  # the next check resolves this
     assert events(service) == [("trigger", 0), ("resolve", 0), ("trigger", 1), ("resolve", 1)]
 
 
