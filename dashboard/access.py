@@ -117,7 +117,7 @@ def _to_sign_in(request: PersonRequest) -> HttpResponse:
 
 def _refuse_poll(request: HttpRequest, *, status: int, **context: str) -> HttpResponse:
     """The page stays as it is, and gains a notice."""
-    response = render(request, "parts/poll_refused.html", context, status=status)
+    response = render(request, "auth/poll_refused.html", context, status=status)
     return retarget(response, "#poll-refused")
 
 

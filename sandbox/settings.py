@@ -37,10 +37,12 @@ def django_settings(folder: Path, keys: Keys, url: str) -> dict[str, Any]:
         },
         "TEMPLATES": [
             {
-                "BACKEND": "django.template.backends.django.DjangoTemplates",
+                "BACKEND": "django.template.backends.jinja2.Jinja2",
                 "DIRS": [Path(__file__).parent / "templates"],
+                "OPTIONS": {"environment": "sandbox.templating.environment"},
             }
         ],
+        "FORM_RENDERER": "django.forms.renderers.Jinja2",
         # Cookies don't tell ports apart, and Waybill runs on the same host.
         "CSRF_COOKIE_NAME": "sandbox_csrf",
         "CSRF_COOKIE_AGE": None,

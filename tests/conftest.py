@@ -8,6 +8,8 @@ import stamina
 import time_machine
 from django.conf import settings as django_settings
 from django.db.backends.base.operations import BaseDatabaseOperations
+from django.template.backends.jinja2 import Template
+from django.test.signals import template_rendered
 from django.utils import translation
 from hypothesis import settings as hypothesis_settings
 
@@ -74,6 +76,21 @@ def flush_the_trail_too():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(BaseDatabaseOperations, "execute_sql_flush", flush)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def keep_template_contexts():
+    """Gives the test client's responses a `context`, as Django does only for its own templates."""
+    render = Template.render
+
+    def render_and_signal(template, context=None, request=None):
+        if request is not None:  # a page, and not one of its widgets
+            template_rendered.send(template, template=template, context=context or {})
+        return render(template, context, request)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Template, "render", render_and_signal)
         yield
 
 

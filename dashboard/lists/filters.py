@@ -2,18 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from http import HTTPStatus
 from typing import Any, ClassVar, TypeVar
 
 from django import forms
 from django.conf import settings
 from django.db.models import Model, Q, QuerySet
-from django.forms.utils import flatatt
-from django.template.loader import render_to_string
 from django.utils import timezone
-from django.utils.safestring import SafeString
-from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
 from auditlog.models import Request, Source
@@ -124,34 +120,6 @@ class Filter(PeriodForm):
         """How many filters are set, beyond those that the page shows as tabs."""
         return len(self.chosen.keys() - self.tabs)
 
-    @property
-    def controls(self) -> list[SafeString]:
-        """Each field's label and widget. The blank ones, which most are, are drawn only once."""
-        varies_with = get_language(), *endpoint_choices()
-        return [
-            self._control(name)
-            if self.data.get(name) or name in self.errors
-            else _blank_control(type(self), name, *varies_with)
-            for name in self.fields
-        ]
-
-    def _control(self, name: str) -> SafeString:
-        field, errors = self.fields[name], self.errors.get(name)
-        choices = list(getattr(field, "choices", []))
-        attributes = {"id": f"id_{name}", "name": name, **field.widget.attrs}
-        if errors:
-            attributes |= {"aria-invalid": "true", "aria-describedby": f"id_{name}_error"}
-        context = {
-            "name": name,
-            "label": field.label,
-            "value": (self.cleaned_data if choices else self.data).get(name) or "",
-            "choices": choices,
-            "attributes": flatatt(attributes),
-            "errors": errors,
-            "is_hidden": name in self.tabs | self.unoffered and not errors,
-        }
-        return render_to_string("parts/control.html", context)
-
     def condition(self, name: str, value: Any) -> Q:
         match name:
             case "since":
@@ -163,11 +131,6 @@ class Filter(PeriodForm):
                 return Q(*found, _connector=Q.OR)
             case _:
                 return Q((self.lookups.get(name, name), value))
-
-
-@lru_cache(maxsize=256)
-def _blank_control(form: type[Filter], name: str, *varies_with: object) -> SafeString:
-    return form({})._control(name)
 
 
 def any_id_in(column: str, typed: str) -> Q:

@@ -1,6 +1,6 @@
 """The four lists."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,6 @@ from django.db.models import QuerySet
 from accounts.roles import Ability
 from auditlog.models import Entry, Request
 from dashboard.forms.audit import AuditFilter
-from dashboard.lists import rows
 from dashboard.lists.filters import DeliveryFilter, Filter, RequestFilter, WaitingFilter
 from deliveries.models import Delivery, WaitingEvent
 
@@ -24,7 +23,6 @@ class Listing:
     every: QuerySet[Any]
     columns: Sequence[str]  # of its export
     shown: Sequence[str]  # the columns that its page reads
-    cells: Callable[[Sequence[Any]], rows.Cells]
     ascending: bool = False
     is_trail: bool = False
 
@@ -43,16 +41,20 @@ LISTINGS = {
             *("created_at", "last_attempt_at", "next_retry_at", "response_status"),
             *("response_body_excerpt", "duration_ms", "error"),
         ),
-        rows.DELIVERY,
-        rows.deliveries,
+        (
+            *("pk", "endpoint_id", "event_id", "event_type", "status", "attempt", "resend"),
+            *("created_at", "last_attempt_at", "response_status", "error"),
+        ),
     ),
     "needs-action": Listing(
         Ability.READ,
         WaitingFilter,
         WaitingEvent.objects.unhandled().stopped(),
         ("event_id", "endpoint_id", "event_type", "since", "status", "delivery_id"),
-        rows.WAITING,
-        rows.waiting_events,
+        (
+            *("pk", "endpoint_id", "event_id", "event_type", "status"),
+            *("since", "is_dated", "delivery_id"),
+        ),
         ascending=True,
     ),
     "actions": Listing(
@@ -63,8 +65,10 @@ LISTINGS = {
             *("number", "source", "gateway_id", "occurred_at", "recorded_at", "actor_id"),
             *("actor_name", "action", "target", "request_id", "revises", "hash", "body"),
         ),
-        rows.ENTRY,
-        rows.entries,
+        (
+            *("pk", "source", "occurred_at", "actor_id", "actor_name", "action", "target"),
+            *("revises", "is_reread", "body"),
+        ),
         is_trail=True,
     ),
     "requests": Listing(
@@ -72,7 +76,6 @@ LISTINGS = {
         RequestFilter,
         Request.objects.all(),
         ("request_id", "source", "created_at", "method", "path", "status", "error_code", "body"),
-        rows.REQUEST,
-        rows.requests,
+        ("pk", "source", "request_id", "created_at", "method", "path", "status", "error_code"),
     ),
 }

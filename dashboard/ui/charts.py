@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -12,6 +13,7 @@ from django.utils import timezone
 from deliveries import schedule
 from deliveries.mirror.rollups import hour_of
 from deliveries.models import Delivery, FailedAttempt, Hour, Status
+from deliveries.models.mirror import attempts_made
 from deliveries.schedule import Step
 
 HOUR = timedelta(hours=1)
@@ -70,6 +72,24 @@ def retry_steps(row: Delivery) -> list[RetryStep]:
         )
         for step in steps
     ]
+
+
+def attempt_track(row: Any) -> tuple[int, dict[str, str]]:
+    """Returns a delivery's count of attempts, and the paths of its small chart by CSS class."""
+    made = min(attempts_made(row.status, row.attempt, row.last_attempt_at), schedule.ATTEMPTS)
+    return made, _track_paths(made, row.status)
+
+
+@cache
+def _track_paths(made: int, status: str) -> dict[str, str]:
+    """Each attempt is 6 units wide."""
+    failed = made - 1 if status == Status.DELIVERED and made else made
+    paths = {"failed": "".join(f"M{6 * n + 3} 2v8" for n in range(failed))}
+    if status == Status.DELIVERED:
+        paths["won"] = f"M{6 * failed + 3} 6h0"
+    elif status == Status.PENDING:
+        paths["ahead"] = "".join(f"M{6 * n + 3} 6h0" for n in range(made, schedule.ATTEMPTS))
+    return {name: path for name, path in paths.items() if path}
 
 
 def recent_hours(endpoint_ids: Sequence[str], now: datetime) -> dict[str, list[HourTotals]]:

@@ -13,6 +13,7 @@ from accounts.models import Person
 from accounts.roles import Ability
 from auditlog.models import Head
 from dashboard.models import Heartbeat
+from dashboard.ui.times import Clock
 from deliveries.health.rules import Health, assess
 from deliveries.mirror import feeds
 from deliveries.models import Command, DoubleCredit, Endpoint, Replay
@@ -68,7 +69,12 @@ class Frame:
 
     @cached_property
     def can(self) -> dict[str, bool]:
-        return dict.fromkeys(self.person.abilities, True) if self.person else {}
+        abilities = self.person.abilities if self.person else ()
+        return {ability: ability in abilities for ability in Ability}
+
+    @cached_property
+    def has_role(self) -> bool:
+        return any(self.can.values())
 
     @property
     def layout(self) -> str:
@@ -90,7 +96,7 @@ class Frame:
 
     @cached_property
     def outages(self) -> list[tuple[Endpoint, Health]]:
-        if Ability.SEE_HEALTH not in self.can:
+        if not self.can[Ability.SEE_HEALTH]:
             return []
         return [(endpoint, health) for endpoint, health in self.endpoints if health.is_outage]
 
@@ -151,7 +157,7 @@ class Frame:
     @cached_property
     def parked(self) -> list[Command]:
         is_any = any(each.is_resend_parked for each in self._saved_endpoints)
-        if not is_any or Ability.SEND not in self.can:
+        if not is_any or not self.can[Ability.SEND]:
             return []
         return list(_parked_resends().filter(actor=self.person).only("pk").order_by("pk"))
 
@@ -178,4 +184,4 @@ def frame_of(request: HttpRequest) -> Frame:
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
-    return {"frame": frame_of(request)}
+    return {"frame": frame_of(request), "clock": Clock()}

@@ -1,6 +1,6 @@
 """Times and spans as people say them, in the site's time zone and the reader's language."""
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
 from django.utils import timezone
@@ -42,6 +42,10 @@ def moment(time: datetime, *, seconds: bool = False, with_year: bool = False) ->
 
 def age(time: datetime, now: datetime) -> str:
     return Clock(now).age(time)
+
+
+def utc(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(" ", "seconds").removesuffix("+00:00")
 
 
 def spoken(time: datetime, now: datetime) -> str:

@@ -33,6 +33,7 @@ def index(request: PersonRequest) -> HttpResponse:
     standing = Standing.current()
     context |= {
         "standing": standing,
+        "rows": history.flagged(context["page"].rows),
         "faulty": standing.at_fault_among([row.pk for row in context["page"].rows]),
         "coverage": _coverage(request, form),
     }

@@ -11,7 +11,7 @@ from dashboard.forms import held_forms
 
 def forbidden(request: HttpRequest, exception: PermissionDenied) -> HttpResponse:
     """To a poll, this replaces all that the page was showing."""
-    return reswap(render(request, "403.html", {"reason": exception}, status=403), "innerHTML")
+    return reswap(render(request, "403.html", {"exception": exception}, status=403), "innerHTML")
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -14,7 +14,7 @@ def list_context(name: str, form: Filter) -> dict[str, Any]:
     listing = LISTINGS[name]
     rows = form.select(listing.as_shown)
     page = page_of(rows, form.data, form.time_field, ascending=listing.ascending)
-    return {"listing": name, "form": form, "page": page, "rows": listing.cells(page.rows)}
+    return {"listing": name, "form": form, "page": page}
 
 
 def render_list(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:

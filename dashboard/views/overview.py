@@ -33,7 +33,7 @@ def overview(request: PersonRequest) -> HttpResponse:
     standings = channels.standings()
     return render(
         request,
-        "overview.html",
+        "overview/index.html",
         {
             "endpoints": [(each, charts.outcomes(hours[each.endpoint.pk])) for each in situations],
             "unknown": states.count(State.UNKNOWN),

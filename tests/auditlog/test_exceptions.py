@@ -2,8 +2,6 @@ from datetime import timedelta
 
 import pytest
 from django.core.exceptions import PermissionDenied
-from django.template.loader import render_to_string
-from django.test import RequestFactory
 
 from accounts.models import SYSTEM
 from auditlog.models import Entry
@@ -36,10 +34,8 @@ def resend(world, delivery):
     return command
 
 
-def evidence_for(person, replay):
-    request = RequestFactory().get("/")
-    request.user = person
-    return render_to_string("audit/replay_evidence.html", {"replay": replay}, request)
+def evidence_for(visitor, replay):
+    return visitor.get(replay.get_absolute_url()).text.partition('id="evidence"')[2]
 
 
 def test_a_resend_and_a_replay_made_at_the_gateway_are_exceptions(world, delivery, back_office):
@@ -126,9 +122,9 @@ def test_a_replay_links_its_whole_chain_of_evidence(world, request_id_in):
     assert {each.outcome.action for each in chain.sendings} == {"command.accepted"}
     assert found().count == 0
 
-    html = evidence_for(world.person("auditor"), replay)
+    html = evidence_for(world.visitor("auditor"), replay)
     assert ("Inferred from target and time" in html) == (request_id_in == "none")
     record = Entry.objects.theirs().filter(action="webhook.endpoint.replay").first()
     assert all(entry.get_absolute_url() in html for entry in [*steps, record])
     assert Command.objects.last().request_id in html
-    assert evidence_for(world.person("support"), replay).strip() == ""
+    assert evidence_for(world.visitor("support"), replay).strip() == ""

@@ -5,7 +5,6 @@ import json
 
 import pytest
 from django.db import connection
-from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
@@ -176,7 +175,7 @@ def test_what_cannot_be_scrubbed_is_left_and_named(world):
     assert finding.result is Result.UNSURE
     assert f"can't be changed: {in_column.pk}." in finding.text
     assert f"tampered with: {edited.pk}." in finding.text
-    card = render_to_string("system/redaction.html")
+    card = world.visitor("admin").get("/system/").text.split('id="redaction"')[1]
     for said in (finding.advice, card):
         assert all(word in said for word in ("backups", "bundles", "checkpoints", "VACUUM"))
     assert accusations(world) == 0
@@ -186,7 +185,7 @@ def test_a_new_installation_has_nothing_to_report(world):
     assert tasks.redact_stored_text.name in app.conf.beat_schedule
     tasks.redact_stored_text()
     assert stored_text.redacted_again().result is Result.PASS
-    assert render_to_string("system/redaction.html").strip() == ""
+    assert 'id="redaction"' not in world.visitor("admin").get("/system/").text
 
 
 @pytest.fixture

@@ -7,31 +7,30 @@ import io
 from pathlib import Path
 
 from babel.messages import Catalog, mofile, pofile
-from babel.messages.extract import DEFAULT_KEYWORDS, extract
-from django.utils.translation.template import templatize
+from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_file
 
 ROOT = Path(__file__).parents[2]
 PO = ROOT / "dashboard/locale/th/LC_MESSAGES/django.po"
 MO = PO.with_suffix(".mo")
 PACKAGES = ["accounts", "auditlog", "config", "dashboard", "deliveries", "gateway"]
 KEYWORDS = DEFAULT_KEYWORDS | {"gettext_noop": None, "gettext_lazy": None}
+JINJA2_OPTIONS = {"newstyle_gettext": "true", "silent": "false"}
 
 
 def sources():
+    """Each file that may hold messages, with Babel's extractor for it."""
     for package in PACKAGES:
         for path in sorted((ROOT / package).rglob("*.py")):
-            yield path, path.read_text()
+            yield path, "python"
     for path in sorted((ROOT / "templates").rglob("*.html")):
-        # What is left of a template's indentation would not pass for Python's.
-        yield path, "\n".join(map(str.strip, templatize(path.read_text()).splitlines()))
+        yield path, "jinja2"
 
 
 def in_the_code():
     found = Catalog(locale="th")
-    for path, text in sources():
-        for _line, message, _comments, context in extract(
-            "python", io.BytesIO(text.encode()), KEYWORDS
-        ):
+    for path, method in sources():
+        messages = extract_from_file(method, path, KEYWORDS, options=JINJA2_OPTIONS)
+        for _line, message, _comments, context in messages:
             found.add(message, context=context, locations=[(str(path.relative_to(ROOT)), None)])
     return found
 

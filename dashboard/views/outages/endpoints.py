@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
-from dashboard.ui import charts, markup
+from dashboard.ui import charts
 from dashboard.ui.checklist import checklist
 from dashboard.ui.frame import frame_of
+from dashboard.ui.looks import look
 from dashboard.ui.polling import redrawn_on_news
 from dashboard.ui.situation import situation_of
 from deliveries.commands import resends
@@ -37,7 +38,7 @@ def detail(request: PersonRequest, pk: str) -> HttpResponse:
             "endpoint": endpoint,
             "situation": situation,
             "health": health,
-            "look": markup.look(State.UNKNOWN if health.is_unproven else health.state),
+            "look": look(State.UNKNOWN if health.is_unproven else health.state),
             "ladder": _ladder(health),
             "silence": present - silent_since if silent_since else None,
             "disable_after": DISABLE_AFTER,

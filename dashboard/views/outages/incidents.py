@@ -10,8 +10,8 @@ from dashboard.access import PersonRequest, allow
 from dashboard.forms.base import PlainForm
 from dashboard.lists.paging import page_of
 from dashboard.models import Alert
-from dashboard.ui import markup
 from dashboard.ui.frame import frame_of
+from dashboard.ui.looks import look
 from dashboard.views.actions import ActionView
 from deliveries.health import incidents
 from deliveries.models import Incident
@@ -45,7 +45,7 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
             "incident": incident,
             "health": healths.get(incident.endpoint_id),  # None if it is no longer configured
             "leftovers": leftovers,
-            "look": "warn" if is_unsettled else markup.look(incident.state),
+            "look": "warn" if is_unsettled else look(incident.state),
             "relapses": relapses[earlier_relapses:],
             "earlier_relapses": earlier_relapses,
             "notices": notices.select_related("endpoint").order_by("pk"),

@@ -57,6 +57,7 @@ class AskForReplay(ActionView):
         self, form: Any, interruption: str = "", *, status: int = 200, **context: Any
     ) -> HttpResponse:
         window_form = self.window_form(form)
+        context["plan"] = None
         if window_form.is_valid():
             plan, filters = self.plan_of(window_form), DeliveryFilter.base_fields
             dropped = self.request.GET.getlist("dropped")

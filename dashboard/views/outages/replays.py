@@ -14,9 +14,10 @@ from dashboard.access import PersonRequest, allow
 from dashboard.forms.actions import ApprovalForm, OptionalReasonForm, ReasonForm
 from dashboard.forms.base import PlainForm
 from dashboard.lists.paging import page_of
-from dashboard.ui.markup import look
+from dashboard.ui.looks import look
 from dashboard.views.actions import ActionView
 from dashboard.views.outages.replay_requests import ask_again_url
+from deliveries.audit import evidence
 from deliveries.models import Replay
 from deliveries.replays import approval, duplicate_test, gates
 from deliveries.replays.preview import marks_within, preview_of_replay
@@ -42,13 +43,20 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
         "tone": look(replay.state),
         "reason_form": ReasonForm(auto_id="reject_%s"),
         "stop_form": OptionalReasonForm(),
+        "test": replay.test,
+        "preview": None,
+        "report": None,
+        "evidence": None,
+        "objections": [],
+        "marks": [],
+        "ask_again_url": "",
     }
     if replay.state == Replay.State.REQUESTED:
         context["preview"] = preview_of_replay(replay, now)
         context["approval_form"] = ApprovalForm(initial={"fingerprint": replay.fingerprint})
         try:
             gates.check_approval(replay, now)
-            context["test"] = duplicate_test.passed(replay.endpoint, now)
+            context["test"] = duplicate_test.passed(replay.endpoint, now) or replay.test
         except ValidationError as error:
             context["objections"] = error.messages
     elif replay.approved_at:
@@ -61,6 +69,8 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
             context["marks"] = marks_within(replay.windows, replay.event_types)
     else:
         context["ask_again_url"] = ask_again_url(replay)
+    if (replay.approved_at or replay.ended_at) and request.user.can(Ability.READ_AUDIT):
+        context["evidence"] = evidence.of_replay(request.user, replay)
     return render(request, "replays/detail.html", context)
 
 

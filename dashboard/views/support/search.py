@@ -15,6 +15,18 @@ from dashboard.search.lookup import MAX_IDS, MAX_QUERY_LENGTH, Mention
 from dashboard.search.moments.reading import read
 from dashboard.views.lists import list_context
 
+NOTHING_FOUND: dict[str, Any] = {
+    "query": "",
+    "reading": None,
+    "mentions": [],
+    "page": None,
+    "reasons": [],
+    "refusal": "",
+    "kept_text": "",
+    "has_id_rows": False,
+    "is_about_ids": False,
+}
+
 
 @allow(Ability.READ)
 def search(request: PersonRequest) -> HttpResponse:
@@ -38,7 +50,7 @@ def search(request: PersonRequest) -> HttpResponse:
     is_about_ids = any(each.is_known or each.unknown_event_id for each in mentions)
     if reading and reading.minute and not is_about_ids:
         context["minute"] = deposits.around(reading.minute, now)
-        return render(request, "deposits.html", context)
+        return render(request, "search/deposits.html", context)
 
     if not all(mention.places for mention in mentions) or not (mentions or reading):
         context["reasons"] = finder.why_nothing(request)
@@ -69,4 +81,5 @@ def _mentions_context(mentions: list[Mention]) -> dict[str, Any]:
 
 
 def _render(request: PersonRequest, context: dict[str, Any], status: int = 200) -> HttpResponse:
-    return render(request, "search.html", context | {"form": DeliveryFilter()}, status=status)
+    context = NOTHING_FOUND | context | {"form": DeliveryFilter()}
+    return render(request, "search/index.html", context, status=status)

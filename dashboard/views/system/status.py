@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from accounts import credentials, people
 from accounts.roles import Ability
 from accounts.sign_in.flows import Purpose
+from auditlog.models import RedactionRun
 from dashboard.access import PersonRequest, allow
 from dashboard.alerts import channels, outbox, sending
 from dashboard.forms.actions import OnceForm
@@ -47,6 +48,7 @@ def status(request: PersonRequest) -> HttpResponse:
         ],
         "not_sent_count": not_sent.count(),
         "test_alert_form": OnceForm(),
+        "redaction_run": RedactionRun.current(),
         "set_aside": SetAside.objects.order_by("-pk")[:SET_ASIDE_SHOWN],
         "set_aside_count": SetAside.objects.count(),
     }

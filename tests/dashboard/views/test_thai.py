@@ -41,7 +41,7 @@ def test_the_compiled_catalogue_is_up_to_date():
 
 
 def test_no_template_has_words_outside_a_translation():
-    marked = r"{% blocktranslate.*?{% endblocktranslate %}|{%.*?%}|{{.*?}}|{#.*?#}"
+    marked = r"{% trans\b.*?{% endtrans %}|{%.*?%}|{{.*?}}|{#.*?#}"
     markup = r"<(pre|code)\b.*?</\1>|<[^>]*>"
     stray = set()
     for path in (catalog.ROOT / "templates").rglob("*.html"):

@@ -4,7 +4,7 @@ import random
 from datetime import datetime
 
 import pytest
-from django.template.loader import render_to_string
+from django.template.loader import get_template
 from django.utils import timezone
 
 from deliveries.commands import lifecycle
@@ -141,7 +141,7 @@ def play(world, seed, troubles):
 
 def is_all_clear(replay):
     closing = report(replay, timezone.now())
-    headline = render_to_string("replays/outcome.html", {"replay": replay, "report": closing})
+    headline = get_template("replays/macros.html").template.module.replay_outcome(closing)
     assert ("Every event" in headline) == closing.is_whole
     return closing.is_whole
 
