@@ -1,4 +1,4 @@
-"""The forms by which people act on events and replays."""
+"""The forms with which people act on events and replays."""
 
 import uuid
 from collections.abc import Iterable
@@ -16,12 +16,8 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.forms.base import PlainForm, ProseField, ReferenceField, TypedForm
-from dashboard.lists.filters import (
-    DeliveryFilter,
-    LenientChoiceField,
-    PeriodForm,
-    endpoints_with_no_default,
-)
+from dashboard.lists import filters
+from dashboard.lists.filters import endpoints_with_no_default
 from deliveries import periods
 from deliveries.models import HandledMark, Replay, Status
 from deliveries.periods import TICK, Window
@@ -36,7 +32,7 @@ def last_mark_id() -> int:
 
 
 class OnceForm(PlainForm):
-    """Submitted twice, it acts once."""
+    """Carries a random id, so that submitting the form twice acts only once."""
 
     submission = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)
 
@@ -46,9 +42,9 @@ class ResendForm(OnceForm, TypedForm):
     warnings_seen = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def require_seen(self, warnings: str) -> None:
-        """Stops once if the warnings are not those that its page was drawn with."""
-        is_drawn = bool(self.cleaned_data["warnings_seen"])
-        if is_drawn and warnings and not self.has_confirmed("warnings_seen", warnings):
+        """Refuses the submission once if the warnings have changed since the page was shown."""
+        is_from_the_page = bool(self.cleaned_data["warnings_seen"])
+        if is_from_the_page and warnings and not self.has_confirmed("warnings_seen", warnings):
             raise ValidationError(
                 gettext("Something has changed since this page was drawn. Read the warnings below.")
             )
@@ -112,7 +108,7 @@ class ReplayRequestForm(OnceForm, TypedForm):
     reason = ProseField(label=_("Why is this replay needed?"))
 
     def submission_for(self, what: str) -> uuid.UUID:
-        """Someone who goes back and changes the form is making another request."""
+        """Returns the request's id. Going back and editing the form makes a new request."""
         return uuid.uuid5(self.cleaned_data["submission"], what + self.cleaned_data["reason"])
 
 
@@ -128,7 +124,7 @@ class ApprovalForm(PlainForm):
     )
 
     def require_seen(self, marks: Iterable[HandledMark]) -> None:
-        """Stops once for a credit by hand that was marked after its page was drawn."""
+        """Refuses the approval once if an event was credited by hand since the page was shown."""
         seen = self.cleaned_data["last_mark"]
         unseen = [mark for mark in marks if seen is not None and mark.pk > seen]
         if unseen:
@@ -148,12 +144,12 @@ class SettleForm(TypedForm):
     evidence = ProseField(label=_("How do you know?"))
 
 
-class ReplayWindowForm(PeriodForm):
-    """A replay by hand. It lives in the URL, so that its preview can be shared and reloaded."""
+class ReplayWindowForm(filters.PeriodForm):
+    """The window of a replay by hand. It is kept in the URL, so a preview can be shared."""
 
     PRESETS = {"24h": timedelta(hours=24), "72h": timedelta(hours=72), "7d": timedelta(days=7)}
 
-    endpoint = LenientChoiceField(
+    endpoint = filters.LenientChoiceField(
         label=_("Endpoint"),
         choices=endpoints_with_no_default,
         error_messages={"required": _("A replay goes to one endpoint. Choose it.")},
@@ -182,26 +178,28 @@ class ReplayWindowForm(PeriodForm):
     field_order = ["endpoint", "period", "since", "until", "event_types", "only_failed"]
 
     @staticmethod
-    def query_for(filters: QueryDict) -> str:
-        """The nearest replay to a filtered list, and the filters that a replay can't express."""
-        listed = DeliveryFilter(filters)
-        status, endpoints = filters.get("status", ""), list(settings.GATEWAY_ENDPOINTS)
-        dropped = [name for name in ("cause", "response_status", "q") if filters.get(name)]
+    def query_for(params: QueryDict) -> str:
+        """Returns the query of the replay closest to a filtered list, with the filters dropped."""
+        listed = filters.DeliveryFilter(params)
+        status, endpoints = params.get("status", ""), list(settings.GATEWAY_ENDPOINTS)
+        dropped = [name for name in ("cause", "response_status", "q") if params.get(name)]
+        if status not in ("", Status.FAILED):
+            dropped.append("status")
+        types = listed.event_types if listed.is_valid() else []
         query = {
-            "endpoint": filters.get("endpoint") or (endpoints[0] if len(endpoints) == 1 else ""),
+            "endpoint": params.get("endpoint") or (endpoints[0] if len(endpoints) == 1 else ""),
             "period": "30d",
-            "since": filters.get("since"),
-            "until": filters.get("until"),
-            "event_types": ",".join(listed.event_types if listed.is_valid() else [])
-            or filters.get("event_type"),
-            "only_failed": status == Status.FAILED and "on",
-            "dropped": dropped + ["status"] * (status not in ("", Status.FAILED)),
+            "since": params.get("since"),
+            "until": params.get("until"),
+            "event_types": ",".join(types) or params.get("event_type"),
+            "only_failed": "on" if status == Status.FAILED else "",
+            "dropped": dropped,
         }
         return urlencode({name: value for name, value in query.items() if value}, doseq=True)
 
     @staticmethod
     def query_of(replay: Replay) -> dict[str, str]:
-        """What asks for the same replay again."""
+        """Returns the query that asks for the same replay again."""
         first, last = replay.windows[0], replay.windows[-1]
         query = {
             "endpoint": replay.endpoint_id,
@@ -213,12 +211,12 @@ class ReplayWindowForm(PeriodForm):
 
     @property
     def query(self) -> str:
-        """The form as its address has it."""
+        """The form's values as a query string."""
         typed = {name: self.data.get(name, "").strip() for name in self.fields}
         return urlencode({name: value for name, value in typed.items() if value})
 
     def is_like(self, other: "ReplayWindowForm") -> bool:
-        """Whether two valid forms ask for the same. Typed dates win over the period."""
+        """Whether two valid forms ask for the same replay. Typed dates override the period."""
         names = self.fields.keys() - ({"period"} if self.cleaned_data["since"] else set())
         return all(self.cleaned_data[name] == other.cleaned_data[name] for name in names)
 
@@ -227,9 +225,7 @@ class ReplayWindowForm(PeriodForm):
         if len(names) > MAX_EVENT_TYPES:
             raise ValidationError(gettext("Give at most %d types.") % MAX_EVENT_TYPES)
         if any(redact_text(name) != name for name in names):
-            raise ValidationError(
-                gettext("That looks like a secret or an account, and not a type.")
-            )
+            raise ValidationError(_("That looks like a secret or an account, and not a type."))
         return names
 
     def clean(self) -> dict[str, Any]:
@@ -243,20 +239,20 @@ class ReplayWindowForm(PeriodForm):
         elif (window := self.window(timezone.now())).after >= window.before:
             raise ValidationError(gettext("The window must reach into the last 30 days."))
         elif data["since"]:
-            self.rewrite("period", "")  # so that the menu names what is used
+            self.rewrite("period", "")  # the menu then shows "The dates that I type"
         return data
 
     def window(self, now: datetime) -> Window:
-        """Typed dates win over the period."""
+        """Returns the window, cut to the last 30 days. Typed dates override the period."""
         data = self.cleaned_data
         if data["since"]:
             start, end = data["since"].start, data["until"].end if data["until"] else now
         else:
             start, end = now - self.PRESETS.get(data["period"], RESEND_WINDOW), now
-        # The gateway leaves out an event at either bound, and the start belongs in the window.
+        # The gateway excludes both bounds, so the window opens one tick before the start.
         after = max(start - TICK, periods.edge(now))
         return Window(after, min(end, now), only_failed=data["only_failed"])
 
 
 class ReplayByHandForm(ReplayRequestForm, ReplayWindowForm):
-    """All that the page posts, and so all that is held through a detour."""
+    """Every field that the page posts, so that all are held during a sign-in or step-up."""

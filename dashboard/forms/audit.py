@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from auditlog.models import Entry, Source
 from dashboard.lists.filters import Filter, any_id_in, choice, text
 from dashboard.search import ids
+from db import text_search
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Preset:
 
 def presets(today: date) -> list[Preset]:
     def months(label: str, length: int, *, back: int) -> Preset:
+        # Months are counted from year 0, so that a quarter starts at a multiple of 3.
         first = ((today.year * 12 + today.month - 1) // length - back) * length
         start, end = (date(month // 12, month % 12 + 1, 1) for month in (first, first + length))
         return Preset(label, start.isoformat(), (end - timedelta(days=1)).isoformat())
@@ -48,13 +50,13 @@ class AuditPeriod(Filter):
 
     @cached_property
     def presets(self) -> list[tuple[Preset, bool]]:
-        """Each with whether it is the one chosen."""
+        """Each preset, with whether it is the chosen one."""
         typed = self.data.get("since") or None, self.data.get("until") or None
         return [(each, (each.since, each.until) == typed) for each in presets(timezone.localdate())]
 
     @cached_property
     def narrowed(self) -> int:
-        """A preset is in plain view, so it does not open the filters."""
+        """Does not count a preset's dates, since the page already shows which preset is chosen."""
         is_preset = any(is_chosen for _preset, is_chosen in self.presets)
         return len(self.chosen.keys() - ({"since", "until"} if is_preset else set()))
 
@@ -70,22 +72,23 @@ class AuditFilter(AuditPeriod):
     )
 
     field_order = ["source", "person", "action", "target", "q", "since", "until"]
-    unoffered = {"after_entry"}  # for collectors
+    unoffered = {"after_entry"}  # for log collectors
     lookups = {"action": "action__istartswith", "after_entry": "number__gt"}
-    searched = ["body", "actor_name", "action", "target", "request_id"]
+    search_columns = ["body", "actor_name", "action", "target", "request_id"]
     model = Entry
-    free_text = {"q", "person"}
+    substring_filters = {"q", "person"}
 
     def condition(self, name: str, value: Any) -> Q:
         if name == "person":
-            return any_id_in("actor_id", value) | Q(actor_name__icontains=value)
+            return any_id_in("actor_id", value) | text_search.contains(value, "actor_name")
         if name == "target":
             return any_id_in(name, value)
         if name == "q":
-            # Text that is only ids, perhaps in quotes or with commas, asks for any of them.
+            # Text that is only ids, perhaps in quotes or with commas, matches any of the ids.
             has_other_words = any(char.isalnum() for char in ids.ID.sub("", value))
-            for_each = Q()
-            for each in [value] if has_other_words else ids.ID.findall(value) or [value]:
-                for_each |= super().condition(name, each)
-            return for_each
+            terms = [] if has_other_words else ids.ID.findall(value)
+            condition = Q()
+            for term in terms or [value]:
+                condition |= super().condition(name, term)
+            return condition
         return super().condition(name, value)

@@ -1,11 +1,11 @@
-"""What every form has in common, and the fields that hold a person's own words."""
+"""The base forms, and the fields for text that people type."""
 
 import hashlib
+import re
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.utils.text import normalize_newlines
 from django.utils.translation import gettext as _
 
 from gateway.redaction.typed_text import redact_prose, redact_reference
@@ -18,10 +18,10 @@ def digest(warning: str) -> str:
 
 
 class ReferenceField(forms.CharField):
-    """A ticket or an id, which is never masked for its digits."""
+    """A ticket reference or an id. Redaction never masks its digits."""
 
     def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
-        """Without `maxlength`, by which a browser would cut a paste short and not say so."""
+        """Omits `maxlength`, with which a browser would silently cut pasted text short."""
         return {}
 
     def redact(self, text: str) -> str:
@@ -35,15 +35,15 @@ class ProseField(ReferenceField):
         super().__init__(max_length=MAX_NOTE_LENGTH, widget=forms.Textarea({"rows": 2}), **kwargs)
 
     def to_python(self, value: Any) -> str:
-        """A browser sends each line break as two characters."""
-        return normalize_newlines(super().to_python(value) or "")
+        """Counts a line break as one character, though browsers send two."""
+        return re.sub(r"\r\n?", "\n", super().to_python(value) or "")
 
     def redact(self, text: str) -> str:
         return redact_prose(text)
 
 
 class PlainForm(forms.Form):
-    """Its labels end in no colon."""
+    """The base of every form. Its labels have no trailing colon."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -51,14 +51,14 @@ class PlainForm(forms.Form):
 
     @classmethod
     def redact(cls, name: str, text: str) -> str:
-        """As much of a field's text as may be stored."""
+        """Returns a field's text as it may be stored."""
         field = cls.base_fields[name]
         return field.redact(text) if isinstance(field, ReferenceField) else redact_reference(text)
 
     def has_confirmed(self, name: str, warning: str) -> bool:
-        """Whether the form was last drawn with this warning. If not, it will be this time.
+        """Whether the form was last shown with this warning. If not, notes that it will be now.
 
-        `name` is a hidden field, which carries the warning's digest.
+        `name` is the hidden field that carries the warning's digest.
         """
         if self.data.get(name) == digest(warning):
             return True
@@ -66,13 +66,13 @@ class PlainForm(forms.Form):
         return False
 
     def rewrite(self, name: str, value: str) -> None:
-        """Changes what a bound field is drawn with."""
+        """Changes the value that a bound field is rendered with."""
         self.data = self.data.copy()  # type: ignore[attr-defined]
         self.data[name] = value
 
 
 class TypedForm(PlainForm):
-    """Shows what redaction would hide of a person's words, and saves only once they have seen."""
+    """Shows what redaction would hide from typed text, and is valid only when submitted again."""
 
     redaction_seen = forms.CharField(widget=forms.HiddenInput, required=False)
 
@@ -93,12 +93,7 @@ class TypedForm(PlainForm):
 
 
 def _redaction_warning(text: str) -> ValidationError:
-    return ValidationError(
-        [
-            ValidationError(
-                _("Waybill never keeps a key, a QR payload or what could be an account number.")
-            ),
-            ValidationError(_("This would be saved as: “%(text)s”"), params={"text": text}),
-            ValidationError(_("Change it, or press the button again to save it like that.")),
-        ]
-    )
+    rule = _("Waybill never keeps a key, a QR payload or what could be an account number.")
+    preview = _("This would be saved as: “%(text)s”") % {"text": text}
+    next_step = _("Change it, or press the button again to save it like that.")
+    return ValidationError([rule, preview, next_step])

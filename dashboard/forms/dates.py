@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from dashboard.forms.zones import NAMED_ZONE, OFFSET, zone_named
 from dashboard.ui.times import BUDDHIST_ERA
 
-YEARS = range(1970, 2400)  # any later one is of the Buddhist era
+YEARS = range(1970, 2400)  # a later year is in the Buddhist era
 
 # Each month in English, and in Thai as it is written, spoken and abbreviated.
 MONTH_NAMES = [
@@ -67,24 +67,19 @@ def parse(text: str, zone: tzinfo) -> Period:
     typed_zone = zone_named(match["zone"]) if match["zone"] else zone
     if typed_zone is None:
         raise ValidationError(_("There is no such time zone. Type one like UTC or +07:00."))
+    year = common_year(int(match["year_first"] or match["year"]))
+    month = int(match["month_second"] or match["month"] or month_named(match["name"]))
+    day = int(match["day_third"] or match["day"])
+    hour, minute, second = (int(match[name] or 0) for name in ("hour", "minute", "second"))
     try:
-        start = datetime(
-            common_year(int(match["year_first"] or match["year"])),
-            month_named(match["name"])
-            if match["name"]
-            else int(match["month_second"] or match["month"]),
-            int(match["day_third"] or match["day"]),
-            hour=int(match["hour"] or 0),
-            minute=int(match["minute"] or 0),
-            second=int(match["second"] or 0),
-            tzinfo=typed_zone,
-        )
+        start = datetime(year, month, day, hour, minute, second, tzinfo=typed_zone)
     except ValueError:
         raise ValidationError(_("There is no such date. The day comes before the month.")) from None
     if start.year not in YEARS:
         raise ValidationError(_("That year is out of range."))
-    unit = "seconds" if match["second"] else "minutes" if match["hour"] else "days"
-    return Period(start, start + timedelta(**{unit: 1}))
+    if match["second"]:
+        return Period(start, start + timedelta(seconds=1))
+    return Period(start, start + (timedelta(minutes=1) if match["hour"] else timedelta(days=1)))
 
 
 class PeriodField(forms.CharField):
@@ -98,10 +93,10 @@ class PeriodField(forms.CharField):
 
 
 def common_year(year: int) -> int:
-    """A four-digit year of either era, in the common era."""
+    """Converts a four-digit year of either era to the common era."""
     return year - BUDDHIST_ERA if year >= YEARS.stop else year
 
 
 def month_named(name: str) -> int:
-    """The month's number, or 0 if no month has that name."""
+    """Returns the month's number, or 0 if no month has that name."""
     return _MONTHS.get(name.replace(".", "").lower(), 0)

@@ -1,3 +1,5 @@
+"""The forms for pasting a step-up token, and for editing people's roles."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -38,8 +40,9 @@ class Change:
 
 
 class PeopleForm(PlainForm):
-    """Everyone's roles and access. It carries the ticks that it was drawn with, such as `7:lead`,
-    so that it saves only what this admin changed.
+    """Everyone's roles and access, as checkboxes with values such as `7:lead`.
+
+    `shown` holds the ticks that the page was rendered with, so only this admin's changes are saved.
     """
 
     ticks = forms.MultipleChoiceField(required=False)
@@ -54,11 +57,11 @@ class PeopleForm(PlainForm):
 
     @property
     def saved_ticks(self) -> str:
-        """For `shown`. Roles that the provider gives are drawn disabled, and so are not posted."""
+        """The value for `shown`, without the provider's roles, whose checkboxes are disabled."""
         return " ".join(
             f"{person.pk}:{name}"
             for person in self.everyone
-            for name in sorted(_saved(person))
+            for name in sorted(_saved_ticks_of(person))
             if name == DEACTIVATED or not settings.OIDC_ROLES_CLAIM
         )
 
@@ -66,19 +69,19 @@ class PeopleForm(PlainForm):
     def changes(self) -> list[Change]:
         ticks = set(self["ticks"].data or [])
         shown = set((self["shown"].data or "").split())
-        found = []
+        changes = []
         for person in self.everyone:
             names = {f"{person.pk}:{name}": str(name) for name in [*Role, DEACTIVATED]}
             ticked = {names[tick] for tick in names.keys() & (ticks - shown)}
             unticked = {names[tick] for tick in names.keys() & (shown - ticks)}
             if ticked or unticked:
-                found.append(Change(person, ticked, unticked))
-        return found
+                changes.append(Change(person, ticked, unticked))
+        return changes
 
     @property
     def rows(self) -> list[tuple[Person, set[str]]]:
-        """Each person with what to tick: what is saved now, with this admin's changes on top."""
-        ticks = {person: _saved(person) for person in self.everyone}
+        """Each person and their ticks: what is saved now, with this admin's changes applied."""
+        ticks = {person: _saved_ticks_of(person) for person in self.everyone}
         for change in self.changes:
             ticks[change.person] = (ticks[change.person] | change.ticked) - change.unticked
         return list(ticks.items())
@@ -95,5 +98,5 @@ class PeopleForm(PlainForm):
         return self.cleaned_data
 
 
-def _saved(person: Person) -> set[str]:
+def _saved_ticks_of(person: Person) -> set[str]:
     return {*map(str, person.roles), *([] if person.is_active else [DEACTIVATED])}

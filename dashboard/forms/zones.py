@@ -20,7 +20,7 @@ OFFSET = r"[+-]\d{1,4}(?::\d\d)?"
 
 
 def zone_named(text: str) -> tzinfo | None:
-    """None if there is no such zone."""
+    """Returns the zone that the text names, or None if there is no such zone."""
     text = text.lower()
     if text in _HOURS:
         return timezone(timedelta(hours=_HOURS[text]))
@@ -29,10 +29,10 @@ def zone_named(text: str) -> tzinfo | None:
         if offset > MAX_OFFSET:
             return None
         return timezone(-offset if match[1] == "-" else offset)
-    key = _places().get(text)
+    key = _zone_keys().get(text)
     return ZoneInfo(key) if key else None
 
 
 @cache
-def _places() -> dict[str, str]:
+def _zone_keys() -> dict[str, str]:
     return {key.lower(): key for key in available_timezones()}

@@ -9,13 +9,13 @@ from dashboard.lists.filters import DeliveryFilter
 from dashboard.lists.paging import Page
 from deliveries.models import Delivery, Hour, Status, Tally
 
-TALLIED = {"status", "endpoint", "event_type"}
-PERIOD = {"since", "until"}
-MAX_COUNTED = 20_000  # under the filters that no rollup covers
+TALLIED_FILTERS = {"status", "endpoint", "event_type"}
+PERIOD_FILTERS = {"since", "until"}
+MAX_COUNTED = 20_000  # for filters that no rollup covers
 
 
 def by_status(form: DeliveryFilter, page: Page[Any]) -> dict[str, str]:
-    """Each count as it is shown, with the total under ""."""
+    """Returns each status's count, formatted, with the total under the key ""."""
     counts = _count(form, page) if form.is_valid() else None
     if counts is None:
         return {}
@@ -24,28 +24,28 @@ def by_status(form: DeliveryFilter, page: Page[Any]) -> dict[str, str]:
 
 def _count(form: DeliveryFilter, page: Page[Any]) -> Counter[str] | None:
     chosen = form.chosen.keys()
-    if chosen <= TALLIED:
-        return _tallied(form)
+    if chosen <= TALLIED_FILTERS:
+        return _from_tallies(form)
     if page.is_whole and "status" not in chosen:
         return Counter(row.status for row in page.rows)
-    if chosen <= TALLIED | PERIOD:
+    if chosen <= TALLIED_FILTERS | PERIOD_FILTERS:
         return _in_period(form)
     if "q" in chosen and not form.named_events:
-        return None  # counting would be the whole search again
+        return None  # counting would repeat the whole search
     rows = form.select(Delivery.objects.all(), ignoring={"status"})
-    return None if rows[MAX_COUNTED:].exists() else _counted(rows)
+    return None if rows[MAX_COUNTED:].exists() else _from_rows(rows)
 
 
-def _tallied(form: DeliveryFilter) -> Counter[str]:
+def _from_tallies(form: DeliveryFilter) -> Counter[str]:
     counts: Counter[str] = Counter()
-    tallies = form.select(Tally.objects.all(), ignoring={"status", *PERIOD})
+    tallies = form.select(Tally.objects.all(), ignoring={"status", *PERIOD_FILTERS})
     for status, number in tallies.values_list("status", "deliveries"):
         counts[status] += number
     return counts
 
 
 def _in_period(form: DeliveryFilter) -> Counter[str]:
-    """Counts the rows inside the period or those outside it, whichever the hours say are fewer."""
+    """Counts the period's rows, or subtracts the other rows from the tallies if they are fewer."""
     since, until = form.chosen.get("since"), form.chosen.get("until")
     inside = Q(start__gte=since.start) if since else Q()
     inside &= Q(start__lt=until.end) if until else Q()
@@ -53,17 +53,17 @@ def _in_period(form: DeliveryFilter) -> Counter[str]:
         inside=Sum("events", filter=inside, default=0), ever=Sum("events", default=0)
     )
     if events["inside"] <= max(events["ever"] / 2, MAX_COUNTED):
-        return _counted(form.select(Delivery.objects.all(), ignoring={"status"}))
-    rows = form.select(Delivery.objects.all(), ignoring={"status", *PERIOD})
-    counts = _tallied(form)
+        return _from_rows(form.select(Delivery.objects.all(), ignoring={"status"}))
+    rows = form.select(Delivery.objects.all(), ignoring={"status", *PERIOD_FILTERS})
+    counts = _from_tallies(form)
     if since:
-        counts -= _counted(rows.filter(created_at__lt=since.start))
+        counts -= _from_rows(rows.filter(created_at__lt=since.start))
     if until:
-        counts -= _counted(rows.filter(created_at__gte=until.end))
+        counts -= _from_rows(rows.filter(created_at__gte=until.end))
     return counts
 
 
-def _counted(rows: QuerySet[Delivery]) -> Counter[str]:
-    # Naming every status lets the index on status and time answer by itself.
+def _from_rows(rows: QuerySet[Delivery]) -> Counter[str]:
+    # Naming every status lets the index on status and time answer without the table.
     by_status = rows.filter(status__in=Status.values).values_list("status")
     return Counter(dict(by_status.annotate(rows=Count("*"))))

@@ -1,4 +1,4 @@
-"""Lists as CSV or JSON Lines, streamed in flat memory."""
+"""Lists as CSV or JSON Lines, streamed in constant memory."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,9 @@ from auditlog.trail import trail
 from auditlog.trail.standing import Standing
 from dashboard.lists.filters import Filter
 from dashboard.lists.listings import LISTINGS
-from dashboard.lists.spreadsheets import as_csv
 from db.batching import batched
 from db.bulk import BATCH
+from db.spreadsheets import as_csv
 from gateway.redaction.typed_text import redact_prose
 from gateway.schemas import stamp
 
@@ -28,17 +28,17 @@ def export(actor: Person | System, name: str, form: Filter, file_format: str) ->
     listing = LISTINGS[name]
     actor.require(listing.ability)
     sign = "" if listing.ascending else "-"
-    is_collecting = form.cleaned_data.get("after_entry") is not None
-    # A collector gets even the entries that a later reading replaced, so its numbers have no holes.
-    rows = form.select(Entry.objects.all() if is_collecting else listing.every)
+    is_collector = form.cleaned_data.get("after_entry") is not None
+    # A log collector also gets superseded entries, so that it sees every entry number.
+    rows = form.select(Entry.objects.all() if is_collector else listing.every)
     rows = rows.order_by(sign + form.time_field, f"{sign}pk")
     if listing.is_trail:
-        # In the order of writing, so that a collector can resume from the last line.
-        rows = rows.order_by("pk") if file_format == "jsonl" else rows
-        if not is_collecting:
+        if file_format == "jsonl":
+            rows = rows.order_by("pk")  # so that a collector can resume from its last line
+        if not is_collector:
             rows = as_it_stands(rows)
         elif file_format == "jsonl" and not rows.exists():
-            return iter([])  # or each poll would record something for the next to fetch
+            return iter([])  # not recorded, or each poll would add an entry for the next
     record_export(actor, name, form, file_format)
     if file_format == "csv":
         return as_csv(rows, listing.columns)
@@ -46,25 +46,27 @@ def export(actor: Person | System, name: str, form: Filter, file_format: str) ->
 
 
 def download_headers(name: str, extension: str, *, is_trail: bool) -> dict[str, Any]:
-    """A CSV file has no place for a warning, so one of a failed trail has it in its name."""
-    headers, stem = {}, f"waybill-{name}-{timezone.localtime():%Y%m%d-%H%M}"
+    """A CSV file has no place for a warning, so a failed trail check is put in the file's name."""
+    headers: dict[str, Any] = {}
+    stem = f"waybill-{name}-{timezone.localtime():%Y%m%d-%H%M}"
     if is_trail:
         standing = Standing.current()
         headers["Waybill-Trail-Check"] = standing.verdict
-        stem += "-TRAIL-FAILED-ITS-CHECK" if standing.has_failed else ""
-    disposition = content_disposition_header(True, f"{stem}.{extension}")
-    return headers | {"Content-Disposition": disposition}
+        if standing.has_failed:
+            stem += "-TRAIL-FAILED-ITS-CHECK"
+    headers["Content-Disposition"] = content_disposition_header(True, f"{stem}.{extension}")
+    return headers
 
 
 def as_it_stands(entries: QuerySet[Entry]) -> QuerySet[Entry]:
-    """Without the export's own entry, which quotes its filters and so would match them."""
+    """Excludes entries written from now on. The export's own entry would match its filters."""
     return entries.exclude(number__gt=trail.last_number())
 
 
 def record_export(
     actor: Person | System, name: str, form: Filter, file_format: str
 ) -> dict[str, str]:
-    """Gives the filters as they were recorded."""
+    """Records the export in the audit trail, and returns the filters as recorded."""
     actor.require(LISTINGS[name].ability)
     filters = {field: redact_prose(str(form.data[field])) for field in form.chosen}
     trail.record(actor, "export.made", name, format=file_format, filters=filters)
@@ -86,5 +88,5 @@ def _line(record: dict[str, Any]) -> str:
     if "body" in record:
         record["body"] = read_body(record["body"])
     if record.get("error") == "":
-        record["error"] = None  # as the gateway has it
+        record["error"] = None  # as in the gateway's own records
     return _as_json(record) + "\n"

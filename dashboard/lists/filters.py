@@ -1,6 +1,5 @@
 """The lists' filters. Pages and `waybill export` share them, and so select the same rows."""
 
-import re
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from http import HTTPStatus
@@ -16,6 +15,7 @@ from auditlog.models import Request, Source
 from dashboard.forms.base import PlainForm
 from dashboard.forms.dates import Period, PeriodField
 from dashboard.search import ids
+from db import text_search
 from deliveries.causes import Cause
 from deliveries.models import Delivery, Endpoint, Status, Tally
 from deliveries.receipts import references
@@ -27,7 +27,6 @@ ANY = [("", _("Any"))]
 MAX_TEXT_LENGTH = 500
 MAX_SCANNED = 50_000
 
-_has_trigram = re.compile(r"(?:[^\W_]|[\u0e01-\u0e4e]){3}").search  # \w leaves out Thai vowel marks
 _TOO_SHORT = _(
     "Type three letters or digits in a row, or choose a shorter period. Less text than that can "
     "be looked for in up to %(rows)s rows."
@@ -36,13 +35,12 @@ _TOO_SHORT = _(
 
 class LenientChoiceField(forms.ChoiceField):
     def to_python(self, value: Any) -> str:
-        """In any letter case, and with stray spaces."""
+        """Accepts a choice in any letter case, and with spaces around it."""
         text = str(value or "").strip()
         if not text or self.valid_value(text):
             return text
-        return next(
-            (key for key, _label in self.widget.choices if key.lower() == text.lower()), text
-        )
+        keys = {key.lower(): key for key, _label in self.widget.choices}
+        return str(keys.get(text.lower(), text))
 
 
 def endpoint_choices() -> list[tuple[str, str]]:
@@ -50,7 +48,7 @@ def endpoint_choices() -> list[tuple[str, str]]:
 
 
 def endpoints_with_no_default() -> list[tuple[str, Any]]:
-    """Every endpoint gets the same events, so a wrong default would look plausible."""
+    """Starts with a blank choice: all endpoints get the same events, so a wrong one looks right."""
     choices = endpoint_choices()
     return [("", _("Choose one")), *choices] if len(choices) > 1 else [*choices]
 
@@ -83,32 +81,32 @@ class PeriodForm(PlainForm):
 class Filter(PeriodForm):
     time_field = "created_at"
     lookups: ClassVar[Mapping[str, str]] = {}
-    searched: ClassVar[list[str]] = []
+    search_columns: ClassVar[list[str]] = []
     tabs: ClassVar[set[str]] = set()
-    unoffered: ClassVar[set[str]] = set()  # the page carries them, but has no control for them
-    # The model, and those of the filters that look for their text anywhere in a column of it.
+    unoffered: ClassVar[set[str]] = set()  # hidden inputs, with no control on the page
     model: ClassVar[type[Model]]
-    free_text: ClassVar[set[str]] = set()
+    substring_filters: ClassVar[set[str]] = set()  # these match anywhere inside a column
 
     def clean(self) -> dict[str, Any]:
-        """No index can find under three characters, so that takes a look at every row."""
+        """Refuses text that is too short for an index, unless the other filters leave few rows."""
         super().clean()
         chosen = self.chosen
-        short = {name for name in self.free_text & chosen.keys() if not _has_trigram(chosen[name])}
+        searches = self.substring_filters & chosen.keys()
+        short = {name for name in searches if not text_search.can_use_index(chosen[name])}
         if short and not self.errors:
             rest = {name: chosen[name] for name in chosen.keys() - short - self.tabs}
-            if self._narrow(self.model._default_manager.all(), rest)[MAX_SCANNED:].exists():
+            if self._apply(self.model._default_manager.all(), rest)[MAX_SCANNED:].exists():
                 self.add_error(min(short), _TOO_SHORT % {"rows": f"{MAX_SCANNED:,}"})
         return self.cleaned_data
 
     def select(self, rows: QuerySet[M], *, ignoring: Collection[str] = ()) -> QuerySet[M]:
-        """No rows at all while a filter is wrong: the page shows its error instead."""
+        """Filters the rows. An invalid form selects none, and the page shows its errors."""
         if not self.is_valid():
             return rows.none()
         chosen = {name: value for name, value in self.chosen.items() if name not in ignoring}
-        return self._narrow(rows, chosen)
+        return self._apply(rows, chosen)
 
-    def _narrow(self, rows: QuerySet[M], chosen: dict[str, Any]) -> QuerySet[M]:
+    def _apply(self, rows: QuerySet[M], chosen: dict[str, Any]) -> QuerySet[M]:
         return rows.filter(*(self.condition(name, value) for name, value in chosen.items()))
 
     @property
@@ -117,7 +115,7 @@ class Filter(PeriodForm):
 
     @cached_property
     def narrowed(self) -> int:
-        """How many filters are set, beyond those that the page shows as tabs."""
+        """The number of filters in use, not counting those that the page shows as tabs."""
         return len(self.chosen.keys() - self.tabs)
 
     def condition(self, name: str, value: Any) -> Q:
@@ -127,19 +125,18 @@ class Filter(PeriodForm):
             case "until":
                 return Q((f"{self.time_field}__lt", value.end))
             case "q":
-                found = [(f"{field}__icontains", value) for field in self.searched]
-                return Q(*found, _connector=Q.OR)
+                return text_search.contains(value, *self.search_columns)
             case _:
                 return Q((self.lookups.get(name, name), value))
 
 
 def any_id_in(column: str, typed: str) -> Q:
-    """For an indexed column of ids: any id in the text, in any letter case."""
+    """Matches an indexed id column against each id in the text, in any letter case."""
     return Q((f"{column}__in", [typed, *ids.spellings(ids.candidates(typed))]))
 
 
 class EventFilter(Filter):
-    """For the lists whose rows are about an event."""
+    """The base of the filters whose rows each belong to an event."""
 
     def condition(self, name: str, value: Any) -> Q:
         if name == "event_type":
@@ -148,13 +145,13 @@ class EventFilter(Filter):
 
     @cached_property
     def event_types(self) -> list[str]:
-        """The type that was typed, or else its family: `deposit` is every `deposit.…`."""
+        """The type that was typed, or else its family: `deposit` means every `deposit.…`."""
         typed = self.cleaned_data.get("event_type", "")
         if not typed:
             return []
-        same = [each for each in self._types if each.lower() == typed.lower()]
+        same = [each for each in self._known_types if each.lower() == typed.lower()]
         part = f".{typed.lower().strip('.*')}."
-        return sorted(same or [each for each in self._types if part in f".{each.lower()}."])
+        return sorted(same or [each for each in self._known_types if part in f".{each.lower()}."])
 
     @property
     def is_type_widened(self) -> bool:
@@ -162,24 +159,20 @@ class EventFilter(Filter):
         return any(each.lower() != typed for each in self.event_types)
 
     @cached_property
-    def _types(self) -> set[str]:
-        """There are few types, and the tallies list them, so no row's type is searched."""
+    def _known_types(self) -> set[str]:
+        """Every event type, read from the tallies so that no delivery has to be scanned."""
         return set(Tally.objects.values_list("event_type", flat=True))
 
     @cached_property
     def named_events(self) -> list[str]:
-        """The events that the text names, by their id, a delivery's or a reference."""
+        """The ids of the events that the text names by event id, delivery id or reference."""
         typed = self.cleaned_data.get("q", "")
         if not ids.words_in(typed):
             return []
         rows = Delivery.objects.filter(any_id_in("event_id", typed) | any_id_in("pk", typed))
         referred = references.matching(ids.candidates(typed)).exclude(text__contains=MASK)
-        return sorted(
-            {
-                *rows.values_list("event_id", flat=True),
-                *referred.values_list("event_id", flat=True),
-            }
-        )
+        by_id = set(rows.values_list("event_id", flat=True))
+        return sorted(by_id.union(referred.values_list("event_id", flat=True)))
 
 
 class DeliveryFilter(EventFilter):
@@ -191,19 +184,19 @@ class DeliveryFilter(EventFilter):
     q = text(_("Text"))
 
     field_order = ["status", "endpoint", "event_type", "cause", "response_status", "q"]
-    searched = ["error", "response_body_excerpt"]
+    search_columns = ["error", "response_body_excerpt"]
     tabs = {"status"}
     model = Delivery
-    free_text = {"q"}
+    substring_filters = {"q"}
 
     def condition(self, name: str, value: Any) -> Q:
         if name == "q" and self.named_events:
             return Q(event_id__in=self.named_events)
         condition = super().condition(name, value)
         if name == "q":
-            types = [each for each in self._types if value.lower() in each.lower()]
+            types = [each for each in self._known_types if value.lower() in each.lower()]
             return condition | Q(event_type__in=types)
-        # These two indexes leave out the usual, and SQLite uses them only if the query does too.
+        # SQLite uses these columns' partial indexes only if the query repeats their conditions.
         if name == "cause":
             return condition & ~Q(cause="")
         if name == "response_status" and value != HTTPStatus.OK:
@@ -219,8 +212,8 @@ class WaitingFilter(EventFilter):
     field_order = ["endpoint", "event_type", "q"]
     time_field = "since"
 
-    def _narrow(self, rows: Any, chosen: dict[str, Any]) -> Any:
-        return super()._narrow(rows.unexpired(timezone.now()), chosen)
+    def _apply(self, rows: Any, chosen: dict[str, Any]) -> Any:
+        return super()._apply(rows.unexpired(timezone.now()), chosen)
 
     def condition(self, name: str, value: Any) -> Q:
         if name == "q":
@@ -238,11 +231,11 @@ class RequestFilter(Filter):
     field_order = ["request_id", "source", "path", "status", "error_code"]
     lookups = {"path": "path__icontains"}
     model = Request
-    free_text = {"path"}
+    substring_filters = {"path"}
 
-    def _narrow(self, rows: QuerySet[M], chosen: dict[str, Any]) -> QuerySet[M]:
-        """Our routine reads would drown the rest, so they are found only by their id."""
-        rows = super()._narrow(rows, chosen)
+    def _apply(self, rows: QuerySet[M], chosen: dict[str, Any]) -> QuerySet[M]:
+        """Hides Waybill's many routine reads, unless one is asked for by its request id."""
+        rows = super()._apply(rows, chosen)
         return rows if "request_id" in chosen else rows.filter(is_routine__in=[False])
 
     def condition(self, name: str, value: Any) -> Q:

@@ -1,4 +1,4 @@
-"""Ids in pasted text, however they were wrapped, joined or capitalised."""
+"""Finding ids in pasted text, however they were wrapped, joined or capitalised."""
 
 import re
 from collections.abc import Iterable
@@ -7,14 +7,14 @@ from gateway.schemas import is_usable_id
 
 _WRAPPING = " \t\r\n\"'`“”‘’<>()[]{},;.\u200b\ufeff"
 _EDGE = r"(?<![0-9A-Za-z])"
-_OURS = r"(?:evt|whd|whep)_"
+_WEBHOOK_PREFIX = r"(?:evt|whd|whep)_"
 
-# What is plainly an id, and so is reported if nothing has it. `took_ms` and `evt_type` are not.
+# Text that is clearly an id, so search reports it if not found. `took_ms` and `evt_type` are not.
 ID = re.compile(
     rf"""
-      {_OURS} (?!(?:ids?|type|name)\b) (?:(?!{_OURS})[0-9a-z])+
+      {_WEBHOOK_PREFIX} (?!(?:ids?|type|name)\b) (?:(?!{_WEBHOOK_PREFIX})[0-9a-z])+
     | {_EDGE} (?:req|act|dep)_ (?=[a-z]*[0-9]|(?-i:[A-Z]+\b(?![=:"]))) [0-9a-z]+
-    | {_EDGE} [a-z]{{2,8}}_ (?=[a-z]*[0-9]) (?:(?!{_OURS})[0-9a-z]){{8,}}
+    | {_EDGE} [a-z]{{2,8}}_ (?=[a-z]*[0-9]) (?:(?!{_WEBHOOK_PREFIX})[0-9a-z]){{8,}}
     | {_EDGE} [0-9a-f]{{8}} (?:-[0-9a-f]{{4}}){{3}} -[0-9a-f]{{12}}
     | {_EDGE} (?<!-) [a-z]{{2,8}}- (?=[0-9a-z]*[0-9]) [0-9a-z]{{6,}} (?:-[0-9a-z]+)*
     """,
@@ -22,8 +22,8 @@ ID = re.compile(
 )
 _WORD = re.compile(r"[0-9A-Za-z](?:[0-9A-Za-z_-]*[0-9A-Za-z])?")
 _PREFIXED = re.compile(rf"{_EDGE}[A-Za-z]{{2,8}}_[0-9A-Za-z]+|[0-9A-Za-z-]{{16,}}")
-_SHORTEST_UNPREFIXED = 8
-# As JSON, an address and Markdown write a character. `\req_` is a path, not a carriage return.
+MIN_UNPREFIXED_LENGTH = 8
+# The escapes of JSON, URLs and Markdown. `\req_` is a path, not a carriage return.
 _ESCAPE = re.compile(
     r"""
       \\{1,4}u(?P<code>[0-9a-fA-F]{4}) | (?:%|\\{1,4}x)(?P<byte>[0-9a-fA-F]{2})
@@ -39,7 +39,7 @@ def unwrap(text: str) -> str:
 
 
 def unescape(text: str) -> str:
-    """The text without the escapes and invisible characters that would lengthen or cut an id."""
+    """Decodes escapes and removes invisible characters, either of which could hide an id."""
     return _INVISIBLE.sub("", _ESCAPE.sub(_escaped_character, text))
 
 
@@ -50,28 +50,28 @@ def _escaped_character(match: re.Match[str]) -> str:
 
 
 def words_in(text: str) -> list[str]:
-    """The words that could be ids, or hold some. The gateway does not promise ids of any shape."""
+    """Returns the words that could be or contain ids. The gateway promises no shape for ids."""
     return [
         word
         for word in dict.fromkeys(_WORD.findall(unescape(text)))
-        if "_" in word or (len(word) >= _SHORTEST_UNPREFIXED and not word.isalpha())
+        if "_" in word or (len(word) >= MIN_UNPREFIXED_LENGTH and not word.isalpha())
     ]
 
 
 def parts_of(word: str) -> list[str]:
-    """The ids that may be joined up in a word, such as `retry_evt_01K3`."""
+    """Returns the ids that may be embedded in a word, such as `retry_evt_01K3`."""
     return ID.findall(word) or _PREFIXED.findall(word)
 
 
 def candidates(text: str) -> list[str]:
-    """The whole text, and each word or part of a word that could be an id."""
+    """Returns the whole text, and each word or part of a word, that could be an id."""
     words = words_in(text)
     every = [unwrap(text), *words, *(part for word in words for part in parts_of(word))]
     return [each for each in dict.fromkeys(every) if is_usable_id(each)]
 
 
 def spellings(ids: Iterable[str]) -> list[str]:
-    """Each id as typed and in the cases that gateways use, so that an index can find it."""
+    """Returns each id as typed and in the usual letter cases, so that an index can find it."""
     every = []
     for each in ids:
         every += [each, in_gateway_case(each), each.lower(), each.upper()]

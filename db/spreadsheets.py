@@ -1,4 +1,4 @@
-"""Rows as CSV that a spreadsheet opens safely. The database writes each cell, which is quicker."""
+"""Rows as CSV that a spreadsheet opens safely. The database formats the cells, for speed."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,13 +10,13 @@ from django.db.models.lookups import In
 
 from db import bulk
 
-# A spreadsheet runs a cell that starts with one of these, even after spaces.
+# A spreadsheet runs a cell as a formula if it starts with one of these, even after spaces.
 FORMULA_MARKS = list("-=+@\t\r\n＝＋－＠")
 TEXT: "models.TextField[str, str]" = models.TextField()
 
 
 class Stamp(Func):
-    """A time as the gateway writes it. Both databases hand it over in UTC."""
+    """Formats a time as the gateway does: ISO 8601 in UTC, with milliseconds."""
 
     template = """to_char(%(expressions)s, 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"""
     output_field = TEXT
@@ -34,7 +34,7 @@ def as_csv(rows: QuerySet[Any], columns: Sequence[str]) -> Iterator[str]:
 
 def _cell(model: type[models.Model], name: str) -> Any:
     field = model._meta.get_field(name)
-    match field.target_field if isinstance(field, models.ForeignKey) else field:
+    match field.related_model._meta.pk if isinstance(field, models.ForeignKey) else field:
         case models.DateTimeField():
             return Stamp(name)
         case models.BooleanField():
@@ -42,8 +42,8 @@ def _cell(model: type[models.Model], name: str) -> Any:
         case models.CharField() | models.TextField():
             is_formula = In(Left(LTrim(name, output_field=TEXT), 1), FORMULA_MARKS)
             quoted = Concat(Value("'"), name, output_field=TEXT)
-            # PostgreSQL would write an empty text as a pair of quotation marks.
-            as_it_is = NullIf(name, Value(""), output_field=TEXT)
-            return Case(When(is_formula, quoted), default=as_it_is)
+            # PostgreSQL would write an empty string as a pair of quotation marks.
+            unchanged = NullIf(name, Value(""), output_field=TEXT)
+            return Case(When(is_formula, quoted), default=unchanged)
         case _:
             return name
