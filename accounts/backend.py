@@ -7,9 +7,10 @@ from django.utils.translation import gettext as _
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 
 from accounts import people, step_up
-from accounts.models import Flow, Person
+from accounts.models import Person
 from accounts.roles import roles_among
 from accounts.sign_in import provider
+from accounts.sign_in.flows import Purpose
 from accounts.sign_in.provider import Claims, SignInError
 
 
@@ -18,8 +19,6 @@ class ProviderBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
 
     Sessions store this class's dotted path, so moving it would sign everyone out.
     """
-
-    get_settings = staticmethod(provider.library_setting)
 
     def get_token(self, payload: dict[str, str]) -> dict[str, Any]:
         """Redeems the code as a refresh token is redeemed, with limits on time and size."""
@@ -38,12 +37,12 @@ class ProviderBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
     def get_or_create_user(self, access_token: str, id_token: str, payload: Claims) -> Person:
         """Stores the tokens for the flow's purpose. Only a sign-in can change who is signed in."""
         flow = self.request.flow
-        if flow.purpose == Flow.Purpose.SIGN_IN:
+        if flow.purpose == Purpose.SIGN_IN:
             claims = payload | provider.userinfo(access_token, payload["sub"])
             return people.sign_in(claims, self.tokens)
         person: Person = self.request.user
-        if flow.purpose == Flow.Purpose.STEP_UP:
-            step_up.accept(person, self.tokens, payload, asked_at=flow.asked_at)
+        if flow.purpose == Purpose.STEP_UP:
+            step_up.accept(person, self.tokens, payload, asked_at=flow.began_at)
         elif payload["sub"] == person.subject:
             people.connect_mirror(person, self.tokens)
         else:

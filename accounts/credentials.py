@@ -1,7 +1,7 @@
-"""Keeping tokens, and renewing them one process at a time.
+"""Stores tokens, and renews them in one process at a time.
 
-A provider revokes the whole family when a rotated refresh token is used twice, so whoever finds a
-token expired first takes a lease on it, and the others wait for the result.
+A provider revokes the whole grant when a rotated refresh token is used twice. So the first process
+to find a token expired takes a lease on it, and the others wait for the result.
 """
 
 import time
@@ -23,9 +23,9 @@ from accounts.sign_in.provider import (
 )
 from accounts.signals import acted
 
-RENEW_EARLY = timedelta(seconds=30)
+RENEWAL_MARGIN = timedelta(seconds=30)
 REFRESH_LEASE = timedelta(seconds=3 * transport.TIMEOUT)
-# A lease or a renewal that is dated further ahead than this was dated by a wrong clock.
+# A lease or renewal dated further in the future than this was written under a wrong clock.
 MAX_AHEAD = REFRESH_LEASE + timedelta(seconds=30)
 
 
@@ -43,7 +43,7 @@ def is_mirror_connected() -> bool:
 
 @transaction.atomic
 def keep(person: Person, kind: Credential.Kind, tokens: Tokens) -> None:
-    # A new row, so that a refresh of the old grant that is under way can't write over this one.
+    # A new row, so that a refresh of the old grant, if one is running, can't overwrite it.
     person.lock()
     person.credentials.filter(kind=kind).delete()
     person.credentials.create(kind=kind, granted_at=timezone.now(), **asdict(tokens))
@@ -52,16 +52,15 @@ def keep(person: Person, kind: Credential.Kind, tokens: Tokens) -> None:
 @transaction.atomic
 def keep_for_mirror(person: Person, tokens: Tokens) -> None:
     if not tokens.refresh_token:
-        raise SignInError(
-            _("The provider gave no refresh token. Allow this application offline_access.")
-        )
+        message = _("The provider gave no refresh token. Allow this application offline_access.")
+        raise SignInError(message)
     of_mirror().delete()
     keep(person, Credential.Kind.MIRROR, tokens)
     acted.send(Credential, actor=person, action="mirror.connected")
 
 
 def reencrypt() -> tuple[int, int]:
-    """How many credentials were written again, and how many could not be read."""
+    """Rewrites tokens under the first key. Returns the counts rewritten and unreadable."""
     done = unreadable = 0
     for pk in list(Credential.objects.exclude(access_token="").values_list("pk", flat=True)):
         with transaction.atomic():
@@ -74,31 +73,31 @@ def reencrypt() -> tuple[int, int]:
     return done, unreadable
 
 
-def access_token(holder: QuerySet[Credential], refused: str | None = None) -> str:
-    """A token in date, and other than `refused` if the provider will give one."""
-    return current(holder, refused).access_token
+def access_token(queryset: QuerySet[Credential], refused: str | None = None) -> str:
+    """Returns an unexpired access token, renewing it first if it equals `refused`."""
+    return current(queryset, refused).access_token
 
 
-def is_renewable(holder: QuerySet[Credential]) -> bool:
+def is_renewable(queryset: QuerySet[Credential]) -> bool:
     try:
-        return bool(current(holder).refresh_token)
+        return bool(current(queryset).refresh_token)
     except SignInError:
         return False
 
 
-def current(holder: QuerySet[Credential], refused: str | None = None) -> Credential:
+def current(queryset: QuerySet[Credential], refused: str | None = None) -> Credential:
     deadline = time.monotonic() + REFRESH_LEASE.total_seconds() + 1
     while time.monotonic() < deadline:
-        credential, now = holder.first(), timezone.now()
+        credential, now = queryset.first(), timezone.now()
         if credential is None or credential.lapsed_at or not credential.access_token:
             raise GrantRefusedError
-        if credential.access_token != refused and _is_in_date(credential, now):
+        if credential.access_token != refused and _is_unexpired(credential, now):
             return credential
         if not credential.refresh_token:
             if now < credential.expires_at:
                 return credential
             raise GrantRefusedError
-        provider.configuration()  # if that takes a request, it is not on the lease's time
+        provider.configuration()  # discovery may be slow, so do it before taking the lease
         unchanged = Credential.objects.filter(
             Q(refreshing_until=None)
             | Q(refreshing_until__lte=now)
@@ -112,10 +111,10 @@ def current(holder: QuerySet[Credential], refused: str | None = None) -> Credent
     raise ProviderUnavailableError
 
 
-def _is_in_date(credential: Credential, now: datetime) -> bool:
-    """A token that was issued in the future has an expiry from the same wrong clock."""
+def _is_unexpired(credential: Credential, now: datetime) -> bool:
+    """Returns False too for a token dated in the future, whose expiry can't be trusted."""
     issued_at = credential.refreshing_until or credential.granted_at
-    return issued_at <= now + MAX_AHEAD and now < credential.expires_at - RENEW_EARLY
+    return issued_at <= now + MAX_AHEAD and now < credential.expires_at - RENEWAL_MARGIN
 
 
 def _renew(credential: Credential) -> Credential:
@@ -127,19 +126,19 @@ def _renew(credential: Credential) -> Credential:
         # A provider that does not rotate sends no new refresh token, and may send no ID token.
         changes |= {name: value for name, value in asdict(tokens).items() if value}
         changes["renewals"] = credential.renewals + 1
-        changes["refreshing_until"] = timezone.now()  # which ends the lease, and dates the token
+        changes["refreshing_until"] = timezone.now()  # ends the lease, and dates the token
     except GrantRefusedError:
         changes["lapsed_at"] = timezone.now()
         raise
     finally:
-        _save_patiently(credential, changes)
+        _save_with_retries(credential, changes)
     for name, value in changes.items():
         setattr(credential, name, value)
     return credential
 
 
-def _save_patiently(credential: Credential, changes: dict[str, object]) -> None:
-    """The old refresh token is spent and only we hold the new, so wait out a database restart."""
+def _save_with_retries(credential: Credential, changes: dict[str, object]) -> None:
+    """Waits out a database restart, because this process has the only valid refresh token."""
     deadline = time.monotonic() + REFRESH_LEASE.total_seconds()
     while True:
         try:

@@ -6,7 +6,7 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
 
-IN_A_DUMP = "encrypted:"
+DUMP_PREFIX = "encrypted:"
 
 
 class EncryptedField(models.TextField):
@@ -19,15 +19,15 @@ class EncryptedField(models.TextField):
         try:
             return _cipher().decrypt(value).decode() if value else ""
         except InvalidToken:
-            return ""  # its key was retired, so its owner signs in again
+            return ""  # the key was retired, so the token's owner must sign in again
 
     def value_to_string(self, obj: models.Model) -> str:
-        """For `dumpdata`, which would otherwise write it in the clear."""
-        return IN_A_DUMP + self.get_prep_value(self.value_from_object(obj))
+        """Encrypts the value for `dumpdata`, which would otherwise write plain text."""
+        return DUMP_PREFIX + self.get_prep_value(self.value_from_object(obj))
 
     def to_python(self, value: Any) -> Any:
-        if isinstance(value, str) and value.startswith(IN_A_DUMP):
-            return self.from_db_value(value.removeprefix(IN_A_DUMP))
+        if isinstance(value, str) and value.startswith(DUMP_PREFIX):
+            return self.from_db_value(value.removeprefix(DUMP_PREFIX))
         return super().to_python(value)
 
 

@@ -11,7 +11,7 @@ from accounts.roles import ABILITIES, SHELL_ABILITIES, Ability, Role, roles_amon
 
 
 class Actor:
-    """Whoever a service acts for: a person, or the shell."""
+    """The person, or the system, on whose behalf a service acts."""
 
     @property
     def abilities(self) -> set[Ability]:
@@ -26,17 +26,13 @@ class Actor:
 
 
 class System(Actor):
-    """Shell commands and background work. It can neither send nor approve."""
+    """Shell commands and background work, which can neither send nor approve."""
 
     subject = "system"
-    email = ""
+    abilities = SHELL_ABILITIES
 
     def __str__(self) -> str:
         return "system"
-
-    @property
-    def abilities(self) -> set[Ability]:
-        return SHELL_ABILITIES
 
 
 SYSTEM = System()
@@ -73,7 +69,7 @@ class Person(Actor, AbstractBaseUser):
         return {ability for role in roles for ability in ABILITIES[role]}
 
     def lock(self) -> "Person":
-        """A full lock would block the foreign key checks of whoever holds the audit trail."""
+        """Locks and rereads the row. A full lock would block the audit trail's foreign keys."""
         return Person.objects.select_for_update(no_key=True).get(pk=self.pk)
 
     def forget_roles(self) -> None:
@@ -81,7 +77,7 @@ class Person(Actor, AbstractBaseUser):
 
 
 class Credential(models.Model):
-    """Tokens from the provider."""
+    """A person's tokens from the provider, encrypted."""
 
     class Kind(models.TextChoices):
         SIGN_IN = "sign_in"
@@ -113,24 +109,16 @@ class Credential(models.Model):
 
 
 class Flow(models.Model):
-    """A browser's visit to the provider, from the redirect until the callback.
-
-    A cookie of its own ties each flow to the browser that began it.
-    """
-
-    class Purpose(models.TextChoices):
-        SIGN_IN = "sign_in"
-        STEP_UP = "step_up"
-        MIRROR = "mirror"
+    """A browser's visit to the provider. A cookie ties the flow to the browser that began it."""
 
     state = models.CharField(primary_key=True)
-    purpose = models.CharField(choices=Purpose)
+    purpose = models.CharField()
     next_url = models.TextField()
-    session = models.JSONField(default=dict)  # mozilla-django-oidc's nonce and PKCE verifier
-    asked_at = models.DateTimeField()
+    began_at = models.DateTimeField()
+    library_data = models.JSONField(default=dict)  # mozilla-django-oidc's nonce and PKCE verifier
 
     def __str__(self) -> str:
-        return f"{self.purpose} at {self.asked_at}"
+        return f"{self.purpose} at {self.began_at}"
 
     @property
     def cookie_name(self) -> str:

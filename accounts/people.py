@@ -1,4 +1,4 @@
-"""People, their roles, and the end of their sign-in."""
+"""People, their roles, signing in and out, and the mirror's grant."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -26,22 +26,22 @@ from accounts.sign_in.provider import (
 )
 from accounts.signals import acted
 
-ROLES_CLAIM_LIFE = timedelta(minutes=5)
+MAX_ROLES_AGE = timedelta(minutes=5)
 
 
 class GrantNotRevokedError(Exception):
-    """The mirror no longer uses a grant, which may live on at the provider."""
+    """The mirror has stopped using a grant that may still be valid at the provider."""
 
 
 def recognise(claims: Claims) -> Person:
-    """A person is their issuer and subject. Their name and email may change, and prove nothing."""
-    shown = {name: _one_line(claims.get(name)) for name in ("name", "email")}
+    """Creates or updates the person with this issuer and subject. An email proves nothing."""
+    profile = {"name": _one_line(claims.get("name")), "email": _one_line(claims.get("email"))}
+    initial = {"password": make_password(None), "is_demo": bool(settings.DEMO_URL)}
     person, _created = Person.objects.update_or_create(
         issuer=settings.OIDC_ISSUER,
         subject=claims["sub"],
-        defaults=shown,
-        create_defaults=shown
-        | {"password": make_password(None), "is_demo": bool(settings.DEMO_URL)},
+        defaults=profile,
+        create_defaults=profile | initial,
     )
     return person
 
@@ -62,8 +62,8 @@ def sign_in(claims: Claims, tokens: Tokens) -> Person:
 
 
 def with_role(role: Role) -> QuerySet[Person]:
-    able = Person.objects.filter(issuer=settings.OIDC_ISSUER, is_active=True)
-    return able.filter(groups__name=role).order_by("name")
+    active = Person.objects.filter(issuer=settings.OIDC_ISSUER, is_active=True)
+    return active.filter(groups__name=role).order_by("name")
 
 
 def grant(actor: Actor, person: Person, role: str) -> None:
@@ -74,7 +74,7 @@ def grant(actor: Actor, person: Person, role: str) -> None:
 def set_roles(
     actor: Actor, person: Person, roles: Iterable[str], *, shown: Iterable[str] | None = None
 ) -> None:
-    """Only what differs from the roles `shown` changes, so another admin's change stands."""
+    """Applies only the differences from the roles `shown`, so another admin's change stands."""
     actor.require(Ability.ADMINISTER)
     if settings.OIDC_ROLES_CLAIM:
         raise PermissionDenied(_("Roles come from the sign-in provider, by OIDC_ROLES_CLAIM."))
@@ -109,27 +109,26 @@ def is_mirror_operator(person: Person) -> bool:
 
 
 def connect_mirror(person: Person, tokens: Tokens) -> None:
-    """Revokes the grant that it replaces. If that may live on, it raises once it has connected."""
+    """Stores the new grant and revokes the old. GrantNotRevokedError leaves the new stored."""
     replaced = credentials.of_mirror().filter(lapsed_at=None).first()
     credentials.keep_for_mirror(person, tokens)
     if replaced is None or replaced.refresh_token == tokens.refresh_token:
         return
     _revoke(replaced)
     if replaced.person == person:
-        # To some providers the two are one grant. A renewal shows whether the new one survived.
+        # Some providers revoke both grants. A renewal shows whether the new grant survived.
         try:
             credentials.current(credentials.of_mirror(), refused=tokens.access_token)
         except GrantRefusedError:
-            raise SignInError(
-                _("The provider ended the new grant with the old one. Connect once more.")
-            ) from None
+            message = _("The provider ended the new grant with the old one. Connect once more.")
+            raise SignInError(message) from None
         except ProviderUnavailableError:
-            pass  # the mirror's own renewals will show, and alert if it has not
+            pass  # the mirror's next renewal will tell, and alert if the grant has ended
 
 
 @transaction.atomic
 def disconnect_mirror(actor: Actor) -> None:
-    """It takes effect whatever the provider says. If the grant may live on, the commit raises."""
+    """Deletes the mirror's grant. Revoking it, on commit, may raise GrantNotRevokedError."""
     actor.require(Ability.ADMINISTER)
     grant = credentials.of_mirror().select_for_update().first()
     if grant is None:
@@ -142,43 +141,44 @@ def disconnect_mirror(actor: Actor) -> None:
 
 @transaction.atomic
 def sign_out(person: Person) -> None:
-    """On every device. The mirror's grant is its own, and stays."""
+    """Signs a person out on every device. The mirror stays connected."""
     _end_sign_ins(person)
     acted.send(Person, actor=person, action="person.signed_out")
 
 
 def _take_roles_from(claims: Claims, person: Person) -> None:
     name = settings.OIDC_ROLES_CLAIM
-    # A claim's name may hold dots of its own, as a URL does; otherwise they lead into objects.
+    # A claim's name may contain dots, as a URL does. Otherwise, dots lead into nested objects.
     value = claims.get(name)
     if value is None:
         value = claims
         for key in name.split("."):
             value = value.get(key) if isinstance(value, dict) else None
-    listed = value.split() if isinstance(value, str) else value if isinstance(value, list) else []
-    _change_roles(SYSTEM, person, set(roles_among(listed)))
+    if isinstance(value, str):
+        value = value.split()
+    roles = roles_among(value) if isinstance(value, list) else []
+    _change_roles(SYSTEM, person, set(roles))
     person.roles_read_at = timezone.now()
     person.save(update_fields=["roles_read_at"])
 
 
-def reread_roles(person: Person, *, max_age: timedelta = ROLES_CLAIM_LIFE) -> None:
-    """Ask the provider again, if it decides roles. Raises SignInError if it won't say."""
-    # A reading that is dated in the future was made under a wrong clock, at no known time.
+def reread_roles(person: Person, *, max_age: timedelta = MAX_ROLES_AGE) -> None:
+    """Refreshes roles from OIDC_ROLES_CLAIM, if set. Raises SignInError if the provider fails."""
+    # Roles dated in the future were read under a wrong clock, so their age is unknown.
     is_recent = person.roles_read_at and abs(timezone.now() - person.roles_read_at) < max_age
     if not settings.OIDC_ROLES_CLAIM or is_recent:
         return
-    holder = credentials.of_person(person)
-    before = credentials.current(holder)
+    before = credentials.current(credentials.of_person(person))
     claims = provider.userinfo(before.access_token, person.subject)
     if not {settings.OIDC_ROLES_CLAIM, settings.OIDC_ROLES_CLAIM.split(".")[0]} & claims.keys():
-        # The claim travels in ID tokens alone, and only a new one is evidence.
+        # The claim is only in ID tokens, and only a new ID token shows the present roles.
         claims = _renewed_claims(person, before)
     _take_roles_from(claims, person)
 
 
 def _renewed_claims(person: Person, before: Credential) -> Claims:
     after = credentials.current(credentials.of_person(person), refused=before.access_token)
-    # Two that are issued in one second can be alike to the letter.
+    # Two ID tokens issued in the same second can be identical.
     is_new = after.id_token != before.id_token or provider.was_just_issued(after.id_token)
     claims = provider.verify(after.id_token) if is_new else {}
     # OpenID Connect Core 12.2: a refresh need give no ID token, and must not change its subject.
@@ -188,7 +188,7 @@ def _renewed_claims(person: Person, before: Credential) -> Claims:
 
 
 def lock_access(affected: Iterable[Person]) -> None:
-    """Until the commit, so that two admins can't each remove the other."""
+    """Locks the admin group and these people, so that two admins can't remove each other."""
     Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN).first()
     for person in sorted(affected, key=lambda person: person.pk):
         person.lock()
@@ -197,9 +197,8 @@ def lock_access(affected: Iterable[Person]) -> None:
 def _require_another_admin(person: Person) -> None:
     lock_access([person])
     if list(with_role(Role.ADMIN)) == [person]:
-        raise ValidationError(
-            _("%s is the only admin. Give that role to someone else first.") % person
-        )
+        message = _("%s is the only admin. Give that role to someone else first.")
+        raise ValidationError(message % person)
 
 
 @transaction.atomic
@@ -217,15 +216,13 @@ def _change_roles(actor: Actor, person: Person, wanted: set[str]) -> None:
 
 
 def _revoke(grant: Credential) -> None:
-    """Deleting is not enough, since backups hold the token too."""
+    """Revokes a grant at the provider. Deleting the row would leave a valid token in backups."""
     if not (grant.refresh_token and provider.revoke(grant.refresh_token)):
-        raise GrantNotRevokedError(
-            _(
-                "The sign-in provider did not confirm that the mirror's old grant has ended. "
-                "End Waybill's offline access for %s there."
-            )
-            % grant.person
+        message = _(
+            "The sign-in provider did not confirm that the mirror's old grant has ended. "
+            "End Waybill's offline access for %s there."
         )
+        raise GrantNotRevokedError(message % grant.person)
 
 
 def _end_sign_ins(person: Person) -> None:

@@ -1,7 +1,7 @@
 from django.dispatch import Signal
 
-# For the audit trail, inside the action's transaction. Sent with `actor`, `action`, and
-# optionally `person` (to whom it was done) and `data`.
+# Adds an entry to the audit trail, inside the action's transaction. Sent with `actor`, `action`,
+# and optionally `person` (the person affected) and `data`.
 acted = Signal()
 
 # Sent with `person`, inside the transaction that stores their step-up token.

@@ -28,7 +28,7 @@ class StepUpRequiredError(Exception):
 
 
 def current(person: Person) -> Credential | None:
-    credential = _in_date().filter(person=person).first()
+    credential = _unexpired().filter(person=person).first()
     return credential if credential and credential.access_token else None
 
 
@@ -38,15 +38,15 @@ def require(person: Person) -> None:
 
 
 def holders() -> QuerySet[Credential]:
-    return _in_date().exclude(access_token="")
+    return _unexpired().exclude(access_token="")
 
 
 def discard(credential: Credential) -> None:
     Credential.objects.filter(pk=credential.pk).delete()
 
 
-def awaits_paste(person: Person) -> bool:
-    return _awaiting_paste(person).exists()
+def awaiting_paste(person: Person) -> QuerySet[Credential]:
+    return _unexpired().filter(person=person, access_token="")
 
 
 def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime) -> None:
@@ -60,7 +60,7 @@ def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime
         token = tokens.id_token
         expires_at = min(expires_at, datetime.fromtimestamp(claims["exp"], UTC))
     if not credentials.is_renewable(credentials.of_person(person)):
-        # A command also needs an ordinary token, and a session here can outlast the provider's.
+        # A command also needs an ordinary token, and our session can outlast the provider's.
         credentials.keep(person, Credential.Kind.SIGN_IN, tokens)
     with transaction.atomic():
         credentials.keep(person, Credential.Kind.STEP_UP, Tokens(token, "", "", expires_at, None))
@@ -71,8 +71,8 @@ def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime
 
 @transaction.atomic
 def paste(person: Person, token: str) -> None:
-    """For a gateway that issues its own step-up tokens. Ours must have passed first."""
-    if not _awaiting_paste(person).update(access_token=token):
+    """Stores a step-up token that the gateway issued. Waybill's own step-up must come first."""
+    if not awaiting_paste(person).update(access_token=token):
         raise StepUpRequiredError
     stepped_up.send(Person, person=person)
 
@@ -100,13 +100,9 @@ def _check_claims(person: Person, claims: Claims, asked_at: datetime) -> None:
         raise SignInError(_("That sign-in was weaker than a step-up must be."), reason="weak")
 
 
-def _in_date() -> QuerySet[Credential]:
-    """One with more time left than it began with was made before the clock was put back."""
+def _unexpired() -> QuerySet[Credential]:
+    """Returns unexpired step-ups, except those made before the clock was put back."""
     now = timezone.now()
     return Credential.objects.filter(
         kind=Credential.Kind.STEP_UP, expires_at__gt=now, expires_at__lte=now + LIFE + CLOCK_SKEW
     )
-
-
-def _awaiting_paste(person: Person) -> QuerySet[Credential]:
-    return _in_date().filter(person=person, access_token="")

@@ -61,8 +61,7 @@ app.conf.update(
     },
 )
 # Due at once, or a Waybill that has just started would report its own queues as silent.
-heartbeats = app.conf.beat_schedule["dashboard.tasks.start_heartbeats"]
-heartbeats["last_run_at"] = beat.NEVER
+app.conf.beat_schedule["dashboard.tasks.start_heartbeats"]["last_run_at"] = beat.NEVER
 app.steps["consumer"].add(consumer.DropUnstartedTasks)
 app.autodiscover_tasks()
 app.set_default()

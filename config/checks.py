@@ -1,6 +1,6 @@
-"""Anyone can sign in to the demo, so its people and keys must stay out of a real installation.
+"""Checks that run at start-up.
 
-Only `waybill demo` can set `settings.DEMO_URL`: no variable and no file does.
+Anyone can sign in to the demo, so its people and keys must stay out of a real installation.
 """
 
 from typing import Any
@@ -13,40 +13,46 @@ from django.db import DatabaseError
 from accounts.models import Person
 from config import environment
 
-OWN_DATA = "Give this installation its own WAYBILL_DATA_DIR, DATABASE_URL and keys."
+OWN_DATA_HINT = "Give this installation its own WAYBILL_DATA_DIR, DATABASE_URL and keys."
+
+
+@checks.register("oidc", deploy=True)
+def check_provider_settings(**kwargs: Any) -> list[checks.CheckMessage]:
+    hint = f"Register Waybill with your provider, redirecting to {settings.BASE_URL}/auth/callback/"
+    return [
+        checks.Error(f"{name} is not set.", hint=hint, id="accounts.E001")
+        for name in ("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET")
+        if not getattr(settings, name)
+    ]
 
 
 @checks.register("demo", deploy=True)
-def nothing_is_the_demos(**kwargs: Any) -> list[checks.CheckMessage]:
-    if settings.DEMO_URL:
+def check_no_demo_data(**kwargs: Any) -> list[checks.CheckMessage]:
+    if settings.DEMO_URL:  # only `waybill demo` can set this: no variable or file does
         return []
     if environment.text("WAYBILL_DEMO_URL"):
         hint = "Unset it. To try Waybill, run `waybill demo`."
         return [checks.Error("WAYBILL_DEMO_URL is for the demo alone.", hint, id="config.E001")]
     if _has_demo_keys():
-        return [checks.Error("These keys are the demo's.", OWN_DATA, id="config.E002")]
+        return [checks.Error("These keys are the demo's.", OWN_DATA_HINT, id="config.E002")]
     if _has_demo_people():
-        return [checks.Error("This database is the demo's.", OWN_DATA, id="config.E003")]
+        return [checks.Error("This database is the demo's.", OWN_DATA_HINT, id="config.E003")]
     return []
 
 
 @checks.register("gateway", deploy=True)
-def the_demo_reads_no_real_gateway(**kwargs: Any) -> list[checks.CheckMessage]:
-    """Shell commands may be tried on the demo's folder, but only against the sandbox."""
+def check_demo_gateway(**kwargs: Any) -> list[checks.CheckMessage]:
+    """Allows shell commands on the demo's folder only against the sandbox."""
     host = urlsplit(settings.GATEWAY_URL).hostname
     if host and not environment.is_loopback(host) and _has_demo_keys():
         message = "The demo's keys can't be used with a real GATEWAY_URL."
-        return [checks.Error(message, OWN_DATA, id="config.E004")]
+        return [checks.Error(message, OWN_DATA_HINT, id="config.E004")]
     return []
 
 
 def _has_demo_keys() -> bool:
-    keys = [
-        settings.SECRET_KEY,
-        *settings.SECRET_KEY_FALLBACKS,
-        *settings.TOKEN_KEYS,
-        *settings.AUDIT_SIGNING_KEYS,
-    ]
+    keys = [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
+    keys += settings.TOKEN_KEYS + settings.AUDIT_SIGNING_KEYS
     return any(key.startswith(environment.DEMO_KEY_PREFIX) for key in keys)
 
 
@@ -54,4 +60,4 @@ def _has_demo_people() -> bool:
     try:
         return Person.objects.filter(is_demo=True).exists()
     except DatabaseError:
-        return False  # it is new or away, and neither should keep Waybill from starting
+        return False  # a new or unreachable database must not keep Waybill from starting

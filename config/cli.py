@@ -32,7 +32,7 @@ usage: waybill COMMAND [options]
 
 `waybill COMMAND --help` lists a command's options. Django's own commands work too."""
 
-# With a database and keys made up on the spot, these would answer for an empty installation.
+# Without an installation, these commands would create an empty one and report on that.
 NEED_INSTALLATION = {
     "status",
     "export",
@@ -52,7 +52,7 @@ def main() -> None:
     elif command == "--version":
         sys.stdout.write(f"{version('waybill-dashboard')}\n")
     elif command == "demo":
-        # It chooses its own settings, so it must run before any are loaded.
+        # The demo chooses its own settings, so it must run before any are loaded.
         from config.serve import demo
 
         demo.main(arguments)
@@ -66,17 +66,17 @@ def main() -> None:
 
 
 def _verify(arguments: list[str]) -> None:
-    """An auditor's machine has no settings, and must not be given a data folder and keys."""
+    """Runs `verify`, without creating a data folder and keys on an auditor's machine."""
     from dashboard.management.commands.verify import Command
 
     verify = Command()
     parser = verify.create_parser("waybill", "verify")
     parser.called_from_command_line = True
-    asked = parser.parse_args(arguments)
-    if asked.bundle or asked.public_key or asked.earlier:
+    options = parser.parse_args(arguments)
+    if options.bundle or options.public_key or options.earlier:
         settings.configure(USE_I18N=False)
         verify.run_from_argv(sys.argv)
-    elif asked.show_key and (keys := given_signing_keys()):
+    elif options.show_key and (keys := given_signing_keys()):
         settings.configure(USE_I18N=False, AUDIT_SIGNING_KEYS=keys)
         verify.run_from_argv(sys.argv)
     else:

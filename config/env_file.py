@@ -1,4 +1,4 @@
-"""Reading `.env`. No message quotes the file, since any line of it may hold a secret."""
+"""Reads `.env`. No message quotes the file, since any line of it may hold a secret."""
 
 import io
 import logging
@@ -9,12 +9,12 @@ from pathlib import Path
 from django.core.exceptions import ImproperlyConfigured
 from dotenv import dotenv_values
 
-# It is given one line at a time, so its own warning would always name the first.
+# dotenv is given one line at a time, so its own warnings would always name line 1.
 logging.getLogger("dotenv").setLevel(logging.ERROR)
 
 
 def load() -> None:
-    """The environment wins over the file. The demo keeps out of a real installation's file."""
+    """Adds the file's settings to the environment, which takes precedence. The demo skips this."""
     path = Path.cwd() / ".env"
     if os.environ.get("WAYBILL_DEMO_URL") or not path.exists() or path.is_dir():
         return
@@ -29,19 +29,19 @@ def load() -> None:
 
 
 def parse(text: str) -> dict[str, str]:
-    """Line by line, so that a quotation mark left open can't swallow the settings after it."""
+    """Parses line by line, so that an unclosed quotation mark can't swallow later settings."""
     settings: dict[str, str] = {}
     for number, line in enumerate(text.split("\n"), start=1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
-        spelling = line.partition("=")[2]
-        if spelling.lstrip().startswith("'"):
+        raw_value = line.partition("=")[2]
+        if raw_value.lstrip().startswith("'"):
             # Compose keeps a pair of backslashes there, and the library would keep one.
             line = line.replace("\\\\", "\\\\\\\\")
         values = dotenv_values(stream=io.StringIO(line), interpolate=False)
         name, value = next(iter(values.items()), ("", None))
         is_a_name = name.isascii() and name.isidentifier()
-        may_be_a_comment = re.match(r"#\S", spelling)
+        may_be_a_comment = re.match(r"#\S", raw_value)
         if value is None or not is_a_name or may_be_a_comment or "\x00" in value:
             raise ImproperlyConfigured(
                 f"Line {number} of .env can't be read. Write it as NAME=value, or as "

@@ -1,4 +1,4 @@
-"""Readers for settings. Each names the setting that is wrong, and says what would be right."""
+"""Reads settings from the environment. Each error names the setting and what it accepts."""
 
 import ipaddress
 import os
@@ -29,16 +29,16 @@ def items(name: str, default: str = "") -> list[str]:
     return [item.strip() for item in text(name, default).split(",") if item.strip()]
 
 
-def number(name: str, default: int, *, least: int, most: int) -> int:
+def number(name: str, default: int, *, low: int, high: int) -> int:
     value = text(name, str(default))
-    if not (value.isdecimal() and least <= int(value) <= most):
-        raise ImproperlyConfigured(f"{name} must be a whole number from {least} to {most}.")
+    if not (value.isdecimal() and low <= int(value) <= high):
+        raise ImproperlyConfigured(f"{name} must be a whole number from {low} to {high}.")
     return int(value)
 
 
-def limit(name: str, *, least: int, most: int) -> int | None:
-    """None if there is to be no limit."""
-    return None if text(name, "0") == "0" else number(name, 0, least=least, most=most)
+def limit(name: str, *, low: int, high: int) -> int | None:
+    """Returns a number, or None for no limit if the setting is unset or 0."""
+    return None if text(name, "0") == "0" else number(name, 0, low=low, high=high)
 
 
 def choice(name: str, choices: Collection[str], default: str) -> str:
@@ -49,7 +49,7 @@ def choice(name: str, choices: Collection[str], default: str) -> str:
 
 
 def pairs(name: str) -> dict[str, str]:
-    """`a=1,b` as {"a": "1", "b": ""}."""
+    """Parses `a=1,b` as {"a": "1", "b": ""}."""
     parts = (item.partition("=") for item in items(name))
     found = {key.strip(): value.strip() for key, _, value in parts}
     if any(len(key.split()) != 1 for key in found):
@@ -72,10 +72,10 @@ def url(name: str, default: str = "") -> str:
         return ""
     try:
         parts = urlsplit(value)
-        is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        is_whole = False
-    if not is_whole:
+        is_valid = False
+    if not is_valid:
         raise ImproperlyConfigured(f"{name} must be a whole address, such as https://host.example.")
     if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
         raise ImproperlyConfigured(f"{name} must use https. Plain http is for loopback only.")
@@ -146,7 +146,7 @@ def require_on_many_machines(*names: str) -> None:
 
 
 def keys(name: str, data_dir: Path) -> list[str]:
-    """The keys given, newest first, or else one kept in the data folder."""
+    """Returns the setting's keys, newest first, or else a key generated in the data folder."""
     found = items(name) or [generated_key(name, data_dir)]
     if any(len(key) < MIN_KEY_LENGTH for key in found):
         raise ImproperlyConfigured(

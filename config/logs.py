@@ -1,4 +1,4 @@
-"""Redaction's last guard: a library's message or a traceback may quote what we must not keep."""
+"""Log formatters that redact, because a library's message or a traceback may quote a secret."""
 
 import logging
 import re
@@ -23,7 +23,7 @@ class RedactingFormatter(logging.Formatter):
 
 
 class RedactingJsonFormatter(JsonFormatter):
-    """Each field is redacted before it is encoded, so that a line is always whole JSON."""
+    """Redacts each field before encoding it, so that every line is valid JSON."""
 
     def __init__(self, *args: object) -> None:
         super().__init__(

@@ -32,7 +32,7 @@ TOKEN_KEYS = env.keys("TOKEN_KEYS", DATA_DIR)
 AUDIT_SIGNING_KEYS = env.keys("AUDIT_SIGNING_KEY", DATA_DIR)
 AUDIT_CHECKPOINT_DIR = env.folder("AUDIT_CHECKPOINT_DIR", DATA_DIR / "checkpoints")
 # A replay reaches back one resend window, and is sized by the traffic of the window before that.
-RETENTION_DAYS = env.limit("RETENTION_DAYS", least=2 * RESEND_WINDOW.days, most=36_500)
+RETENTION_DAYS = env.limit("RETENTION_DAYS", low=2 * RESEND_WINDOW.days, high=36_500)
 SERIALIZATION_MODULES = {"jsonl": "db.dumps"}
 
 # The gateway
@@ -42,9 +42,9 @@ GATEWAY_ENDPOINTS = env.pairs("GATEWAY_ENDPOINTS")
 GATEWAY_BACKOFFICE_URL = env.url("GATEWAY_BACKOFFICE_URL")
 GATEWAY_CURSOR_PARAM = env.text("GATEWAY_CURSOR_PARAM", "cursor")
 GATEWAY_ATTEMPT_MEANS = env.choice("GATEWAY_ATTEMPT_MEANS", ["last", "next"], "last")
-GATEWAY_PAGE_SIZE = env.number("GATEWAY_PAGE_SIZE", 50, least=1, most=1000)
-GATEWAY_READS_PER_SECOND = env.number("GATEWAY_READS_PER_SECOND", 10, least=0, most=10_000)
-GATEWAY_TIMEOUT: float = env.number("GATEWAY_TIMEOUT", 15, least=1, most=20)
+GATEWAY_PAGE_SIZE = env.number("GATEWAY_PAGE_SIZE", 50, low=1, high=1000)
+GATEWAY_READS_PER_SECOND = env.number("GATEWAY_READS_PER_SECOND", 10, low=0, high=10_000)
+GATEWAY_TIMEOUT: float = env.number("GATEWAY_TIMEOUT", 15, low=1, high=20)
 GATEWAY_ACTION_FIELDS = env.field_paths("GATEWAY_ACTION_FIELDS", ACTION_FIELDS)
 GATEWAY_REQUEST_FIELDS = env.field_paths("GATEWAY_REQUEST_FIELDS", REQUEST_FIELDS)
 GATEWAY_EVENT_TYPES = env.items("GATEWAY_EVENT_TYPES")
@@ -63,6 +63,11 @@ STEP_UP_TOKEN_SOURCES = ["access_token", "id_token", "paste"]
 STEP_UP_TOKEN_SOURCE = env.choice("STEP_UP_TOKEN_SOURCE", STEP_UP_TOKEN_SOURCES, "access_token")
 STEP_UP_ACR = env.text("STEP_UP_ACR")
 
+# For mozilla-django-oidc. It requires the three addresses, which we take from discovery instead.
+OIDC_OP_AUTHORIZATION_ENDPOINT = OIDC_OP_TOKEN_ENDPOINT = OIDC_OP_USER_ENDPOINT = ""
+OIDC_RP_CLIENT_ID, OIDC_RP_CLIENT_SECRET = OIDC_CLIENT_ID, OIDC_CLIENT_SECRET
+OIDC_AUTHENTICATION_CALLBACK_URL = "callback"
+OIDC_USE_PKCE = True
 AUTH_USER_MODEL = "accounts.Person"
 AUTHENTICATION_BACKENDS = ["accounts.backend.ProviderBackend"]
 LOGIN_URL = "sign-in"
@@ -79,7 +84,7 @@ METRICS_TOKEN = env.text("METRICS_TOKEN")
 # The web
 
 DEMO_URL = ""  # `waybill demo` sets it
-WEB_CONCURRENCY = env.number("WEB_CONCURRENCY", 2, least=1, most=64)
+WEB_CONCURRENCY = env.number("WEB_CONCURRENCY", 2, low=1, high=64)
 WEB_THREADS = 8
 BASE_URL = env.url("BASE_URL", "http://127.0.0.1:8000").rstrip("/")
 _BASE = urlsplit(BASE_URL)

@@ -1,4 +1,4 @@
-"""Every way in names a wrong or missing setting in one line, with no traceback."""
+"""Start-up checks that report a wrong or missing setting in one line, with no traceback."""
 
 import logging
 import os
@@ -29,7 +29,7 @@ def load_settings() -> Any:
 
 
 def require_installation(*, signs: bool) -> None:
-    """For commands that set nothing up. Loading the settings would make a folder and new keys."""
+    """Exits unless Waybill is set up. Avoids Django's settings, which create a folder and keys."""
     try:
         env_file.load()
         folder = env.text("WAYBILL_DATA_DIR") or platformdirs.user_data_path("waybill")
@@ -51,7 +51,7 @@ def require_installation(*, signs: bool) -> None:
 
 
 def given_signing_keys() -> list[str]:
-    """Those in AUDIT_SIGNING_KEY, which can be read with no data folder."""
+    """Returns the keys in AUDIT_SIGNING_KEY, without needing a data folder."""
     try:
         env_file.load()
         return env.keys("AUDIT_SIGNING_KEY", Path()) if env.items("AUDIT_SIGNING_KEY") else []
@@ -60,11 +60,11 @@ def given_signing_keys() -> list[str]:
 
 
 def require_settings() -> None:
-    """For what serves pages or works in the background."""
+    """Exits unless the settings are complete enough to serve pages or run a worker."""
     load_settings()
     django.setup()
     logging.captureWarnings(True)
     problems = checks.run_checks(tags=SETTINGS_CHECKS, include_deployment_checks=True)
-    connections.close_all()  # the processes that are forked from this one can't share them
+    connections.close_all()  # forked processes can't share database connections
     if errors := [problem for problem in problems if problem.is_serious()]:
         sys.exit("\n".join(f"waybill: {error.msg} {error.hint or ''}" for error in errors))

@@ -1,4 +1,4 @@
-"""Every view says who may open it. One that does not say is closed to all."""
+"""Every view declares who may open it. A view with no declaration is closed to everyone."""
 
 from collections.abc import Callable
 from enum import Enum, auto
@@ -36,7 +36,7 @@ class Anyone(Enum):
 
 
 class PersonRequest(HttpRequest):
-    """What a view is given once someone has signed in."""
+    """The type of a request from a signed-in person."""
 
     user: Person
     htmx: HtmxDetails
@@ -60,11 +60,11 @@ class AccessMiddleware:
             return render(request, "400.html", status=400)  # no database can look for a NUL
         if _is_too_large(request):
             return render(request, "400.html", status=413)
-        # A session that still names a person, and no longer lets them in, was ended elsewhere.
+        # A session that names a person but no longer authenticates them was ended elsewhere.
         was_signed_out = auth.SESSION_KEY in request.session and not request.user.is_authenticated
         if was_signed_out and request.path == reverse("sign-in"):
             request.session.flush()
-            response: HttpResponse = redirect(request.get_full_path())  # once it has the cookie
+            response: HttpResponse = redirect(request.get_full_path())  # to return with the cookie
         else:
             response = self.get_response(request)
         if was_signed_out and not request.user.is_authenticated:
@@ -92,14 +92,15 @@ class AccessMiddleware:
             auth.logout(request)
             return _to_sign_in(request)
         except SignInError as error:
-            return _provider_is_down(request, error)
+            show_failure = partial(failure_page, request, error, status=503)
+            return held_forms.detour(request, str(error), show_failure)
         if allowed is Anyone.SIGNED_IN or (allowed and request.user.can(allowed)):
             return None
         raise PermissionDenied(_("Your role does not allow this."))
 
 
 def _is_too_large(request: HttpRequest) -> bool:
-    """Django's limit leaves out files, which its CSRF check would write to the disk for anyone."""
+    """Applies Django's size limit to files too, which its CSRF check would write to the disk."""
     length = request.headers.get("Content-Length", "")
     is_long = length.isdecimal() and int(length) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     return is_long and request.path != reverse("reconcile")  # which has a limit of its own
@@ -107,7 +108,7 @@ def _is_too_large(request: HttpRequest) -> bool:
 
 def _to_sign_in(request: PersonRequest) -> HttpResponse:
     if request.htmx.boosted:
-        # htmx can't follow a redirect to the provider, so the whole page goes.
+        # htmx can't follow a redirect to the provider, so the browser navigates instead.
         return HttpResponseClientRedirect(redirect_to_login(request.get_full_path()).url)
     if request.htmx:
         sign_in_url = redirect_to_login(request.htmx.current_url_abs_path or "/").url
@@ -116,10 +117,6 @@ def _to_sign_in(request: PersonRequest) -> HttpResponse:
 
 
 def _refuse_poll(request: HttpRequest, *, status: int, **context: str) -> HttpResponse:
-    """The page stays as it is, and gains a notice."""
+    """Adds a notice to the polling page, and leaves the rest of the page unchanged."""
     response = render(request, "auth/poll_refused.html", context, status=status)
     return retarget(response, "#poll-refused")
-
-
-def _provider_is_down(request: PersonRequest, error: SignInError) -> HttpResponse:
-    return held_forms.detour(request, str(error), partial(failure_page, request, error, status=503))

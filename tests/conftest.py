@@ -111,7 +111,7 @@ def world(sandbox, settings, transactional_db):
     """The clock stands still until the test moves it. The mirror is connected."""
     settings.GATEWAY_URL = sandbox.url
     settings.OIDC_ISSUER = sandbox.issuer
-    settings.OIDC_CLIENT_ID = sandbox.client_id
+    settings.OIDC_CLIENT_ID = settings.OIDC_RP_CLIENT_ID = sandbox.client_id
     settings.OIDC_CLIENT_SECRET = sandbox.client_secret
     with (
         time_machine.travel(START, tick=False) as clock,

@@ -1,4 +1,4 @@
-"""Signed cookies for what must outlive a session, or be known before there is one."""
+"""Signed cookies, for values that are needed before a session starts or after it ends."""
 
 from datetime import timedelta
 
@@ -11,11 +11,11 @@ def read(request: HttpRequest, name: str) -> str:
     return request.get_signed_cookie(_full_name(name), default="") or ""
 
 
-def write(response: HttpResponseBase, name: str, value: str, life: timedelta) -> None:
+def write(response: HttpResponseBase, name: str, value: str, max_age: timedelta) -> None:
     response.set_signed_cookie(
         _full_name(name),
         value,
-        max_age=life,
+        max_age=max_age,
         secure=settings.SESSION_COOKIE_SECURE,
         httponly=True,
         samesite="Lax",
@@ -27,5 +27,5 @@ def delete(response: HttpResponseBase, name: str) -> None:
 
 
 def _full_name(name: str) -> str:
-    """Under https the session cookie's name has the `__Host-` prefix, and so these have too."""
+    """Prefixes the session cookie's name, which starts with `__Host-` under https."""
     return f"{settings.SESSION_COOKIE_NAME}_{name}"

@@ -6,6 +6,7 @@ only the last survives, so the library is given a separate session for each `Flo
 
 import copy
 from datetime import timedelta
+from enum import StrEnum, auto
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -24,16 +25,18 @@ from accounts.roles import Ability
 from accounts.sign_in import cookies, provider, sign_outs
 from accounts.sign_in.provider import GrantRefusedError, ProviderUnavailableError, SignInError
 
-Purpose = Flow.Purpose
-
 FLOW_TIMEOUT = timedelta(hours=1)
 MAX_FLOW_AGE = timedelta(days=1)  # a flow that has timed out still knows which page to go back to
 
 
+class Purpose(StrEnum):
+    SIGN_IN = auto()
+    STEP_UP = auto()
+    MIRROR = auto()
+
+
 class AuthorizationView(OIDCAuthenticationRequestView):  # type: ignore[misc]
     """Builds the authorization request, with the library's state, nonce and PKCE challenge."""
-
-    get_settings = staticmethod(provider.library_setting)
 
     def get_extra_params(self, request: Any) -> dict[str, str]:
         scope = " ".join(["openid", "email", "profile", *settings.OIDC_EXTRA_SCOPES])
@@ -55,7 +58,13 @@ class CallbackView(OIDCAuthenticationCallbackView):  # type: ignore[misc]
 
     def get(self, request: HttpRequest, flow: Flow) -> Any:
         self.flow = flow
-        self.check_flow()
+        began_in_this_browser = cookies.read(request, flow.cookie_name)
+        if not began_in_this_browser or timezone.now() - flow.began_at > FLOW_TIMEOUT:
+            raise SignInError(_("This sign-in link has been used, or is too old."))
+        if flow.purpose != Purpose.SIGN_IN and not request.user.is_authenticated:
+            raise GrantRefusedError(_("Your session had ended."))
+        if flow.purpose == Purpose.MIRROR:
+            self.request.user.require(Ability.ADMINISTER)
         try:
             if request.GET.get("error"):
                 return self.login_failure()  # the library would sign the person out first
@@ -64,15 +73,6 @@ class CallbackView(OIDCAuthenticationCallbackView):  # type: ignore[misc]
             if flow.purpose == Purpose.STEP_UP:
                 step_up.record_failure(self.request.user, error)
             raise
-
-    def check_flow(self) -> None:
-        began_in_this_browser = cookies.read(self.request, self.flow.cookie_name)
-        if not began_in_this_browser or timezone.now() - self.flow.asked_at > FLOW_TIMEOUT:
-            raise SignInError(_("This sign-in link has been used, or is too old."))
-        if self.flow.purpose != Purpose.SIGN_IN and not self.request.user.is_authenticated:
-            raise GrantRefusedError(_("Your session had ended."))
-        if self.flow.purpose == Purpose.MIRROR:
-            self.request.user.require(Ability.ADMINISTER)
 
     def login_success(self) -> HttpResponse:
         if self.flow.purpose == Purpose.STEP_UP and settings.STEP_UP_TOKEN_SOURCE == "paste":
@@ -97,11 +97,11 @@ class CallbackView(OIDCAuthenticationCallbackView):  # type: ignore[misc]
 def begin(request: HttpRequest, purpose: Purpose, next_url: str) -> HttpResponse:
     """Redirects to the provider. Raises SignInError if the provider is down."""
     endpoint = provider.fresh_configuration()["authorization_endpoint"]
-    flow = Flow(purpose=purpose, next_url=next_url, asked_at=timezone.now())
+    flow = Flow(purpose=purpose, next_url=next_url, began_at=timezone.now())
     library_request = _request_for_library(request, flow)
     params = dict(parse_qsl(urlsplit(AuthorizationView().get(library_request).url).query))
     flow.state = params["state"]
-    flow.session = dict(library_request.session.items())
+    flow.library_data = dict(library_request.session.items())
     flow.save(force_insert=True)
     response = HttpResponseRedirect(provider.with_query(endpoint, params))
     cookies.write(response, flow.cookie_name, "1", FLOW_TIMEOUT)
@@ -111,12 +111,12 @@ def begin(request: HttpRequest, purpose: Purpose, next_url: str) -> HttpResponse
 def take(state: str) -> Flow | None:
     """Deletes and returns a flow. Of two callbacks that arrive together, only one gets the flow."""
     flow = Flow.objects.filter(state=state).first()
-    deleted, _by_model = Flow.objects.filter(state=state).delete()
-    return flow if deleted else None
+    was_deleted, _counts = Flow.objects.filter(state=state).delete()
+    return flow if was_deleted else None
 
 
 def prune() -> None:
-    Flow.objects.filter(asked_at__lt=timezone.now() - MAX_FLOW_AGE).delete()
+    Flow.objects.filter(began_at__lt=timezone.now() - MAX_FLOW_AGE).delete()
 
 
 def _request_for_library(request: HttpRequest, flow: Flow) -> HttpRequest:
@@ -124,5 +124,5 @@ def _request_for_library(request: HttpRequest, flow: Flow) -> HttpRequest:
     library_request = copy.copy(request)
     library_request.flow = flow  # type: ignore[attr-defined]
     library_request.session = signed_cookies.SessionStore()  # its cookie is never sent
-    library_request.session.update(flow.session)
+    library_request.session.update(flow.library_data)
     return library_request

@@ -1,4 +1,4 @@
-"""Talking to the OpenID provider."""
+"""Calls to the OpenID provider, and checks on its replies."""
 
 import re
 import time
@@ -17,21 +17,13 @@ from django.utils.translation import gettext as _
 from accounts.sign_in import transport
 
 CLOCK_SKEW = timedelta(seconds=60)
-DISCOVERY_SECONDS = 3600
-ASSUMED_TOKEN_SECONDS = 300
+DISCOVERY_CACHE_SECONDS = 3600
+DEFAULT_TOKEN_SECONDS = 300
 # Never `none`, and never HS*, which would turn a public key into a shared secret.
-ALGORITHMS = [
-    *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
-    "EdDSA",
-]
+ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)]
+ALGORITHMS += ["EdDSA"]
 REQUIRED_ENDPOINTS = {"authorization_endpoint", "token_endpoint", "jwks_uri"}
-ENDPOINTS = REQUIRED_ENDPOINTS | {
-    "userinfo_endpoint",
-    "end_session_endpoint",
-    "revocation_endpoint",
-}
-
-_fits_a_header = re.compile(r"[!-~]+").fullmatch
+OPTIONAL_ENDPOINTS = {"userinfo_endpoint", "end_session_endpoint", "revocation_endpoint"}
 
 Claims = dict[str, Any]
 
@@ -65,28 +57,29 @@ class Tokens:
     refresh_expires_at: datetime | None
 
 
-def library_setting(name: str, *default: Any) -> Any:
-    """Returns one of mozilla-django-oidc's settings. Its addresses come from discovery instead."""
-    values = {
-        "OIDC_RP_CLIENT_ID": settings.OIDC_CLIENT_ID,
-        "OIDC_RP_CLIENT_SECRET": settings.OIDC_CLIENT_SECRET,
-        "OIDC_AUTHENTICATION_CALLBACK_URL": "callback",
-        "OIDC_USE_PKCE": True,
-    }
-    return values.get(name, default[0] if default else "")
-
-
 def redirect_uri() -> str:
     return settings.BASE_URL + reverse("callback")
 
 
 def configuration() -> dict[str, Any]:
-    return _discover(settings.OIDC_ISSUER, int(time.time() / DISCOVERY_SECONDS))
+    """Returns the provider's discovery document, cached for up to an hour."""
+    return _discover(settings.OIDC_ISSUER, int(time.time() / DISCOVERY_CACHE_SECONDS))
 
 
 def fresh_configuration() -> dict[str, Any]:
-    """Before a browser is sent to the provider: if that is down, Waybill's page should say so."""
-    return _fetch_configuration(settings.OIDC_ISSUER)
+    """Fetches the discovery document, so that no browser is sent to a provider that is down."""
+    issuer = settings.OIDC_ISSUER
+    document = _request("GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration")
+    if document.get("issuer") != issuer:
+        message = _("The provider calls itself %s, and OIDC_ISSUER must be exactly that.")
+        raise ProviderUnavailableError(message % document.get("issuer"))
+    if not all(document.get(name) for name in REQUIRED_ENDPOINTS):
+        raise ProviderUnavailableError(_("The provider's discovery document is incomplete."))
+    urls = filter(None, map(document.get, REQUIRED_ENDPOINTS | OPTIONAL_ENDPOINTS))
+    # A provider behind a proxy can get this wrong, and secrets would then travel in the clear.
+    if issuer.startswith("https:") and not all(str(url).startswith("https:") for url in urls):
+        raise ProviderUnavailableError(_("The provider lists an address that does not use https."))
+    return document
 
 
 def exchange(grant: dict[str, str]) -> Tokens:
@@ -94,7 +87,7 @@ def exchange(grant: dict[str, str]) -> Tokens:
 
 
 def revoke(refresh_token: str) -> bool:
-    """Whether the provider confirms, as RFC 7009 has it, that the token is no longer good."""
+    """Revokes a token (RFC 7009), and returns whether the provider confirmed it."""
     form = {"token": refresh_token, "token_type_hint": "refresh_token"}
     try:
         url = configuration().get("revocation_endpoint")
@@ -109,26 +102,25 @@ def read_tokens(reply: dict[str, Any]) -> Tokens:
     if str(reply.get("token_type", "bearer")).lower() != "bearer":
         raise ProviderUnavailableError(_("The sign-in provider must issue bearer tokens."))
     try:
-        if not _fits_a_header(reply["access_token"]):
+        if not re.fullmatch(r"[!-~]+", reply["access_token"]):  # it must fit in a header
             raise ValueError
         # Keycloak's `refresh_expires_in` is 0 for a token that does not expire.
         refresh_seconds = int(reply.get("refresh_expires_in") or 0)
-        seconds = int(reply.get("expires_in") or ASSUMED_TOKEN_SECONDS)
+        refresh_expires_at = now + timedelta(seconds=refresh_seconds) if refresh_seconds else None
+        seconds = int(reply.get("expires_in") or DEFAULT_TOKEN_SECONDS)
         return Tokens(
             access_token=reply["access_token"],
             refresh_token=reply.get("refresh_token") or "",
             id_token=reply.get("id_token") or "",
             expires_at=now + timedelta(seconds=seconds),
-            refresh_expires_at=now + timedelta(seconds=refresh_seconds)
-            if refresh_seconds
-            else None,
+            refresh_expires_at=refresh_expires_at,
         )
     except (KeyError, OverflowError, TypeError, ValueError):
         raise ProviderUnavailableError(_("The sign-in provider's reply held no token.")) from None
 
 
 def verify(id_token: str) -> Claims:
-    """An ID token's claims, checked as OpenID Connect Core 3.1.3.7 asks, but for the nonce."""
+    """Returns an ID token's claims, after OpenID Connect Core 3.1.3.7's checks except the nonce."""
     try:
         header = jwt.get_unverified_header(id_token)
         keys = jwt.PyJWKSet.from_dict(_request("GET", configuration()["jwks_uri"])).keys
@@ -158,13 +150,13 @@ def verify(id_token: str) -> Claims:
 
 
 def was_just_issued(id_token: str) -> bool:
-    """For a token that was verified when it came."""
+    """Returns whether an ID token is under a minute old, without verifying the token."""
     issued_at = jwt.decode(id_token, options={"verify_signature": False})["iat"] if id_token else 0
     return bool(issued_at > (timezone.now() - CLOCK_SKEW).timestamp())
 
 
 def check_callback_issuer(issuer: str | None) -> None:
-    """RFC 9207: a callback may say which provider it is from, and must if ours promises to."""
+    """Checks a callback's `iss`, which is required if the provider promises it (RFC 9207)."""
     is_promised = configuration().get("authorization_response_iss_parameter_supported")
     if issuer != settings.OIDC_ISSUER and (issuer is not None or is_promised):
         raise SignInError(_("The answer came from another issuer than OIDC_ISSUER."))
@@ -185,7 +177,9 @@ def sign_out_url(id_token: str, return_to: str) -> str:
     if not url:
         return return_to
     query = {"client_id": settings.OIDC_CLIENT_ID, "post_logout_redirect_uri": return_to}
-    return with_query(url, query | ({"id_token_hint": id_token} if id_token else {}))
+    if id_token:
+        query["id_token_hint"] = id_token
+    return with_query(url, query)
 
 
 def with_query(url: str, query: dict[str, str]) -> str:
@@ -194,27 +188,11 @@ def with_query(url: str, query: dict[str, str]) -> str:
 
 @lru_cache(maxsize=4)
 def _discover(issuer: str, hour: int) -> dict[str, Any]:
-    return _fetch_configuration(issuer)
-
-
-def _fetch_configuration(issuer: str) -> dict[str, Any]:
-    found = _request("GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration")
-    if found.get("issuer") != issuer:
-        raise ProviderUnavailableError(
-            _("The provider calls itself %s, and OIDC_ISSUER must be exactly that.")
-            % found.get("issuer")
-        )
-    named = {name: str(found[name]) for name in ENDPOINTS if found.get(name)}
-    if not named.keys() >= REQUIRED_ENDPOINTS:
-        raise ProviderUnavailableError(_("The provider's discovery document is incomplete."))
-    # A provider behind a proxy can get this wrong, and secrets would then travel in the clear.
-    if issuer.startswith("https:") and not all(url.startswith("https:") for url in named.values()):
-        raise ProviderUnavailableError(_("The provider lists an address that does not use https."))
-    return found
+    return fresh_configuration()  # the arguments are only the cache's key
 
 
 def _as_client(form: dict[str, str]) -> dict[str, Any]:
-    """The parts of a request that posts the form with Waybill's own credentials."""
+    """Returns the request arguments that post a form with Waybill's client credentials."""
     client_id, secret = settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET
     methods = configuration().get("token_endpoint_auth_methods_supported", ["client_secret_basic"])
     if "client_secret_basic" in methods:
@@ -234,9 +212,7 @@ def _request(method: str, url: str, **parts: Any) -> dict[str, Any]:
     if data.get("error") == "invalid_grant" or is_token_refused:
         raise GrantRefusedError
     if data.get("error") == "invalid_client":
-        raise ProviderUnavailableError(
-            _("The provider refused OIDC_CLIENT_ID or OIDC_CLIENT_SECRET.")
-        )
-    raise ProviderUnavailableError(
-        _("The sign-in provider gave no usable answer (HTTP %d).") % status
-    )
+        message = _("The provider refused OIDC_CLIENT_ID or OIDC_CLIENT_SECRET.")
+    else:
+        message = _("The sign-in provider gave no usable answer (HTTP %d).") % status
+    raise ProviderUnavailableError(message)

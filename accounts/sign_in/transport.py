@@ -17,7 +17,7 @@ class NoReplyError(Exception):
 
 
 def fetch(method: str, url: str, **parts: Any) -> tuple[int, dict[str, Any]]:
-    """The status, and the body if that is a JSON object."""
+    """Returns the status and the JSON object in the body, or {} for any other body."""
     deadline, content = time.monotonic() + TIMEOUT, bytearray()
     try:
         with _http().stream(method, url, timeout=TIMEOUT, **parts) as response:
@@ -37,8 +37,8 @@ def fetch(method: str, url: str, **parts: Any) -> tuple[int, dict[str, Any]]:
 
 @cache
 def _http() -> httpx.Client:
-    # It serves everyone, so a cookie set on one person's call must not go out with the next's.
+    # The client is shared, so a cookie from one person's call must not go out with another's.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    # Not compressed, since httpx would inflate a reply to any size before we could measure it.
+    # No compression, because httpx would inflate a reply to any size before we could measure it.
     headers = {"Accept": "application/json", "Accept-Encoding": "identity"}
     return httpx.Client(headers=headers, cookies=no_cookies)

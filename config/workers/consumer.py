@@ -7,21 +7,14 @@ from celery.worker import consumer
 
 
 class Consumer(consumer.Consumer):
-    """Always runs as `--without-mingle` would, an option that has no setting.
-
-    A worker that loses Redis while it greets the other workers dies. The greeting only shares
-    revoked tasks, and Waybill revokes none.
-    """
+    """Turns on `--without-mingle`: losing Redis while greeting other workers kills a worker."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs, without_mingle=True)
 
 
 class DropUnstartedTasks(bootsteps.StartStopStep):
-    """Stops a worker from handing unstarted tasks back over a connection that has closed.
-
-    No work is lost, because beat finds each task's row again.
-    """
+    """Stops a worker handing tasks back over a closed connection. Beat finds their rows again."""
 
     requires = (consumer.Tasks,)
 

@@ -13,7 +13,7 @@ LAST_AFFECTED_VERSION = (5, 7)
 
 
 def apply() -> None:
-    if (celery.VERSION.major, celery.VERSION.minor) > LAST_AFFECTED_VERSION:
+    if celery.VERSION[:2] > LAST_AFFECTED_VERSION:
         return
     pool_class: Any = AsynPool
     track_child = pool_class._track_child_process

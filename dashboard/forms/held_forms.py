@@ -1,7 +1,7 @@
-"""Keeping a submitted form through a detour: a step-up, a sign-in or a provider's fault.
+"""Stores a submitted form during a detour: a step-up, a sign-in or a provider's fault.
 
-Only a step-up that passes in time carries the form out. After any other detour its sender gets it
-back filled in, with the reason and with word that nothing was done.
+Only a step-up that passes in time submits the form. After any other detour, the form is shown
+again, filled in, with the reason and a notice that nothing was done.
 """
 
 import secrets
@@ -25,22 +25,23 @@ from dashboard.views.auth_flow import previous_page
 PARAMETER = "resume"
 BROWSER_COOKIE = "browser"
 STEP_UP_TIMEOUT = timedelta(minutes=10)
-KEPT = timedelta(days=1)
+MAX_AGE = timedelta(days=1)
 # Anyone can post a form, signed in or not.
 MAX_FORMS = 2000
 MAX_CHARACTERS = 64_000
 
-# Given the address to come back to, makes the response that starts the detour.
+# Takes the URL to return to, and returns the response that starts the detour.
 Leave = Callable[[str], HttpResponse]
 
 
 def detour(request: HttpRequest, interruption: str, leave: Leave) -> HttpResponse:
-    """For a request that could not reach its view."""
+    """Starts a detour for a request that could not reach its view, holding its form if possible."""
     if request.method != "POST":
         return leave(request.get_full_path())
     view = request.resolver_match.func if request.resolver_match else None
     form_class = getattr(getattr(view, "view_class", None), "form_class", None)
-    if form_class is None or _size(request.POST) > MAX_CHARACTERS:
+    size = sum(len(value) for _name, values in request.POST.lists() for value in values)
+    if form_class is None or size > MAX_CHARACTERS:
         messages.warning(request, _(interruption) + " " + _("Nothing was done."))
         return leave(previous_page(request))
     return hold(request, form_class, request.POST, leave, interruption=interruption)
@@ -70,12 +71,12 @@ def hold(
     query = request.GET.copy()
     query[PARAMETER] = held.key
     response = leave(f"{request.get_full_path().partition('?')[0]}?{query.urlencode()}")
-    cookies.write(response, BROWSER_COOKIE, held.browser, KEPT)
+    cookies.write(response, BROWSER_COOKIE, held.browser, MAX_AGE)
     return response
 
 
 def find(request: HttpRequest) -> HeldForm | None:
-    """The form that this request has come back for."""
+    """Returns the held form that the request's URL names, if any."""
     held = _named_by(request, request.get_full_path()).filter(path=request.path).first()
     if held and not held.interruption and not held.result_url:
         is_in_time = timedelta() <= timezone.now() - held.held_at < STEP_UP_TIMEOUT
@@ -92,17 +93,17 @@ def data_of(held: HeldForm) -> QueryDict:
 
 
 def interrupt(request: HttpRequest, url: str, interruption: str) -> bool:
-    """Stops the form that waits at this address from being carried out. False if none does."""
+    """Stops the held form that `url` names from being submitted. Returns whether one was found."""
     return bool(_named_by(request, url).update(interruption=interruption))
 
 
 def finish(request: HttpRequest, result_url: str) -> None:
-    """Whoever comes back for the form after this is shown its result."""
+    """Marks the held form as done, so that a return to its URL redirects to the result."""
     _named_by(request, request.get_full_path()).update(result_url=result_url, data={})
 
 
 def prune() -> None:
-    HeldForm.objects.filter(held_at__lt=timezone.now() - KEPT).delete()
+    HeldForm.objects.filter(held_at__lt=timezone.now() - MAX_AGE).delete()
 
 
 def _named_by(request: HttpRequest, url: str) -> QuerySet[HeldForm]:
@@ -113,7 +114,3 @@ def _named_by(request: HttpRequest, url: str) -> QuerySet[HeldForm]:
     if isinstance(request.user, Person):
         return found.filter(Q(person=request.user) | Q(person=None))
     return found
-
-
-def _size(data: QueryDict) -> int:
-    return sum(len(value) for _name, values in data.lists() for value in values)

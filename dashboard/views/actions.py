@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 
 
 class ActionView(View):
-    """A form may be drawn on any page, and posts here.
+    """Handles a form that may be shown on any page.
 
-    Whatever stops it, the form comes back on this view's own page, filled in and with the reason.
+    If the action fails, the view's own page shows the form again, filled in and with the reason.
     """
 
     request: PersonRequest
@@ -39,7 +39,7 @@ class ActionView(View):
 
     @property
     def subject(self) -> str:
-        """What is acted on, in a few words."""
+        """Names the object that is acted on, in a few words."""
         raise NotImplementedError
 
     @property
@@ -47,9 +47,9 @@ class ActionView(View):
         raise NotImplementedError
 
     def perform(self, form: Any) -> str | None:
-        """Acts on a valid form, and returns where to go if that is not back.
+        """Acts on a valid form, and returns the next URL, or None for `back_url`.
 
-        Doing it twice must be harmless. It may raise ValidationError or StepUpRequiredError.
+        Calling this twice must be harmless. May raise ValidationError or StepUpRequiredError.
         """
         raise NotImplementedError
 
@@ -81,7 +81,7 @@ class ActionView(View):
             url = self.perform(form) or self.back_url
         except ValidationError as error:
             form.add_error(None, error)
-            # Were it still waiting, reloading this page could carry it out after all.
+            # Otherwise, reloading this page would submit the held form again.
             held_forms.interrupt(self.request, self.request.get_full_path(), error.messages[0])
             return self.show(form, status=HTTPStatus.CONFLICT)
         except StepUpRequiredError:

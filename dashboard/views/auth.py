@@ -64,7 +64,7 @@ def begin_step_up(request: PersonRequest) -> HttpResponse:
 
 @allow(Ability.SEND)
 def paste(request: PersonRequest) -> HttpResponse:
-    if not step_up.awaits_paste(request.user):
+    if not step_up.awaiting_paste(request.user).exists():
         return begin(request, Purpose.STEP_UP, next_page(request))
     form = PasteForm(request.POST or None)
     if form.is_valid():
@@ -111,7 +111,8 @@ def signed_out(request: HttpRequest) -> HttpResponse:
 @require_POST
 def set_language(request: HttpRequest) -> HttpResponse:
     response = redirect(next_page(request))
-    if (language := request.POST.get("language", "")) in dict(settings.LANGUAGES):
+    language = request.POST.get("language", "")
+    if language in dict(settings.LANGUAGES):
         response.set_cookie(settings.LANGUAGE_COOKIE_NAME, language, httponly=True, samesite="Lax")
         if isinstance(request.user, Person):
             Person.objects.filter(pk=request.user.pk).update(language=language)

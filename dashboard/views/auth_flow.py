@@ -1,4 +1,4 @@
-"""Sending a browser to the provider, and knowing which of our pages it comes back to."""
+"""Sends a browser to the provider, and chooses the page to which it returns."""
 
 from urllib.parse import urlsplit
 
@@ -26,7 +26,7 @@ def failure_page(
 
 def next_page(request: HttpRequest, default: str = "/") -> str:
     url = request.POST.get("next") or request.GET.get("next", "")
-    return url if _is_ours(url) else default
+    return url if _is_local_path(url) else default
 
 
 def previous_page(request: HttpRequest, default: str = "/") -> str:
@@ -34,9 +34,9 @@ def previous_page(request: HttpRequest, default: str = "/") -> str:
     if not url_has_allowed_host_and_scheme(referrer, allowed_hosts=request.get_host()):
         return default
     url = urlsplit(referrer)._replace(scheme="", netloc="").geturl()
-    return url if _is_ours(url) else default
+    return url if _is_local_path(url) else default
 
 
-def _is_ours(url: str) -> bool:
+def _is_local_path(url: str) -> bool:
     is_path = url.startswith("/") and url_has_allowed_host_and_scheme(url, allowed_hosts=None)
     return is_path and url.isprintable()

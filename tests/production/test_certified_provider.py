@@ -38,7 +38,8 @@ def issuer():
 
 @pytest.fixture(autouse=True)
 def switch(issuer, settings, transactional_db):
-    settings.OIDC_ISSUER, settings.OIDC_CLIENT_ID = issuer, "waybill"
+    settings.OIDC_ISSUER = issuer
+    settings.OIDC_CLIENT_ID = settings.OIDC_RP_CLIENT_ID = "waybill"
     settings.OIDC_CLIENT_SECRET, settings.STEP_UP_ACR = SECRET, STRONG
 
     def switch(**switches):
