@@ -75,7 +75,8 @@ def replay_path(endpoint_id: str) -> str:
 
 
 class Client:
-    def __init__(self, token_source: TokenSource) -> None:
+    def __init__(self, token_source: TokenSource, *, has_database: bool = True) -> None:
+        self.has_database = has_database  # without one, reads are neither paced nor recorded
         self._token_source = token_source
         self._token: str | None = None
         self._batch: list[Call] | None = None
@@ -139,7 +140,7 @@ class Client:
         headers: Mapping[str, str] | None = None,
     ) -> Reply:
         is_read = method == "GET"
-        if is_read:
+        if is_read and self.has_database:
             pacing.wait_for_turn()
         headers = {"Authorization": f"Bearer {self._token}", **(headers or {})}
         at, started = timezone.now(), time.monotonic()
@@ -169,7 +170,8 @@ class Client:
                 failure=failure,
                 is_routine=is_routine,
             )
-            self._report(call)
+            if self.has_database:
+                self._report(call)
 
     def _report(self, call: Call) -> None:
         if self._batch is None:

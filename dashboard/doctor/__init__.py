@@ -1,0 +1,1 @@
+"""The checks behind `waybill doctor`: our installation, and what we assume about the gateway."""

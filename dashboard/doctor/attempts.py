@@ -1,4 +1,4 @@
-"""What `attempt` counts. The wait for a retry shows which attempt the gateway will make next."""
+"""Checks what a delivery's `attempt` counts. A retry's delay shows which attempt is next."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from deliveries.schedule import DELAYS, JITTER
 from gateway.schemas import DeliveryRecord
 
 MAX_ATTEMPT_TIME = timedelta(seconds=15)
-MIRRORED_ROWS = 200
+MAX_MIRRORED_ROWS = 200
 MEANINGS = {"last": "the last one made", "next": "the next one"}
 
 
@@ -41,14 +41,14 @@ def numbers(samples: Sequence[Sample], *, has_database: bool) -> Finding:
 def _candidates(
     samples: Sequence[Sample], *, has_database: bool
 ) -> list[DeliveryRecord | Delivery]:
-    """Pending rows are recent, so the first pages of a list that starts at its oldest have none."""
+    """Adds pending rows from a filtered read and the mirror, as the first pages may have none."""
     rows = []
     for sample in samples:
         page = sample.page_unless_refused("status", Status.PENDING.value)
         rows += sample.rows + sample.readable(page.records if page else [])
     if has_database:
         pending = Delivery.objects.filter(status=Status.PENDING)
-        rows += pending.order_by("-created_at")[:MIRRORED_ROWS]
+        rows += pending.order_by("-created_at")[:MAX_MIRRORED_ROWS]
     return list({row.id: row for row in rows}.values())
 
 
@@ -56,12 +56,15 @@ def _meanings(rows: Sequence[DeliveryRecord | Delivery]) -> Iterator[str]:
     for row in rows:
         if row.status == "pending" and row.attempt and row.last_attempt_at and row.next_retry_at:
             wait = row.next_retry_at - row.last_attempt_at
-            as_last, as_next = _precedes(wait, row.attempt + 1), _precedes(wait, row.attempt)
-            # The last waits are of one length, so they fit both meanings and tell nothing.
-            if not (as_last and as_next):
-                yield "last" if as_last else "next" if as_next else "neither"
+            as_last = _is_delay_before(wait, row.attempt + 1)
+            as_next = _is_delay_before(wait, row.attempt)
+            # The last delays are all equal, so they fit both meanings and prove neither.
+            if as_last != as_next:
+                yield "last" if as_last else "next"
+            elif not as_last:
+                yield "neither"
 
 
-def _precedes(wait: timedelta, attempt: int) -> bool:
+def _is_delay_before(wait: timedelta, attempt: int) -> bool:
     delay = DELAYS.get(attempt)
     return bool(delay and abs(wait - delay) <= delay * JITTER + MAX_ATTEMPT_TIME)

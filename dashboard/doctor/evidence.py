@@ -1,4 +1,4 @@
-"""Assumptions that only a POST can test, judged by the commands that people have already sent."""
+"""Checks of assumptions that only a POST can test. They judge the commands already sent."""
 
 import re
 
@@ -16,9 +16,9 @@ from deliveries.replays.planning import SLICE_EVENTS
 from deliveries.schedule import EVENT_LEAD, FULL_SLICE
 from gateway.schemas import canonical
 
-RECENT = 20
+MAX_EXAMINED = 20
 
-# No command of ours comes near these limits, so none can show what happens at them.
+# Waybill's commands stay clear of these limits, so they can't show what happens at a limit.
 UNTESTED = {
     "replay bounds": "Slices overlap, so it makes no difference whether they are inclusive.",
     "replay limit": f"Slices aim at {SLICE_EVENTS:,} events, and are split if refused or if "
@@ -30,7 +30,7 @@ UNTESTED = {
 
 def step_up_sign_in() -> Finding:
     ours = Entry.objects.filter(source=Source.WAYBILL, action__startswith="step_up.")
-    for entry in ours.order_by("-number")[:RECENT]:
+    for entry in ours.order_by("-number")[:MAX_EXAMINED]:
         if entry.action == "step_up.passed":
             text = f"The last one was fresh, with acr {entry.data.get('acr') or 'absent'}."
             return passed(text, "" if settings.STEP_UP_ACR else "STEP_UP_ACR can require an acr.")
@@ -49,11 +49,11 @@ def step_up_sign_in() -> Finding:
 
 def step_up_token() -> Finding:
     source = f"STEP_UP_TOKEN_SOURCE={settings.STEP_UP_TOKEN_SOURCE}"
-    taken = _posts().filter(status__range=(200, 299)).first()
-    refused = _posts().filter(status__in=(401, 403)).first()
+    accepted = _our_posts().filter(status__range=(200, 299)).first()
+    refused = _our_posts().filter(status__in=(401, 403)).first()
     if refused is None:
-        return passed(f"The gateway accepts {source}.") if taken else _nothing_sent("command")
-    if taken is None:
+        return passed(f"The gateway accepts {source}.") if accepted else _nothing_sent("command")
+    if accepted is None:
         sources = settings.STEP_UP_TOKEN_SOURCES
         other = sources[(sources.index(settings.STEP_UP_TOKEN_SOURCE) + 1) % len(sources)]
         return failed(
@@ -62,11 +62,11 @@ def step_up_token() -> Finding:
             f"with {source}, restart with this, and have them step up again:",
             f"STEP_UP_TOKEN_SOURCE={other}",
         )
-    stepped = Entry.objects.filter(action="step_up.passed", occurred_at__lte=refused.created_at)
-    since = stepped.order_by("-occurred_at").values_list("occurred_at", flat=True).first()
-    age = times.span(refused.created_at - (since or refused.created_at))
-    earlier = _posts().filter(status__range=(200, 299), pk__lt=refused.pk)
-    if since and earlier.filter(created_at__gte=since).exists():
+    step_ups = Entry.objects.filter(action="step_up.passed", occurred_at__lte=refused.created_at)
+    stepped_up_at = step_ups.order_by("-occurred_at").values_list("occurred_at", flat=True).first()
+    age = times.span(refused.created_at - (stepped_up_at or refused.created_at))
+    earlier = _our_posts().filter(status__range=(200, 299), pk__lt=refused.pk)
+    if stepped_up_at and earlier.filter(created_at__gte=stepped_up_at).exists():
         text = f"It refused a step-up that it had already taken, {age} old: each may be single-use."
     else:
         text = f"It refused an unused step-up, {age} old. We keep one {times.span(step_up.LIFE)}."
@@ -74,15 +74,15 @@ def step_up_token() -> Finding:
 
 
 def idempotency_keys() -> Finding:
-    if refusal := _refusal(Command.objects.all(), about="idempotency"):
+    if refusal := _latest_refusal(Command.objects.all(), about="idempotency"):
         return failed(f"The gateway refused one: {refusal.failure}", "Ask it for its rules.")
     return _if_accepted(Command.objects.all(), "command", "The gateway accepts ours.")
 
 
 def resendable() -> Finding:
-    # `failed` is final, so a delivery that is not failed now was not when it was resent.
+    # `failed` is final, so a delivery that is not failed now had not failed when it was resent.
     resends = Command.objects.resends().exclude(delivery__status=Status.FAILED)
-    if refusal := _refusal(resends, about="fail|status"):
+    if refusal := _latest_refusal(resends, about="fail|status"):
         return failed(
             f"The gateway resends only failed deliveries: {refusal.failure}",
             "Ask it how to run the duplicate test, which resends a delivered one.",
@@ -95,7 +95,7 @@ def replay_types() -> Finding:
     if settings.GATEWAY_EVENT_TYPES:
         return passed("A replay of all types names those in GATEWAY_EVENT_TYPES.")
     untyped = Command.objects.filter(slice__isnull=False).exclude(body__has_key="event_types")
-    if refusal := _refusal(untyped, about="event.types"):
+    if refusal := _latest_refusal(untyped, about="event.types"):
         return failed(
             f"The gateway refuses a replay that names no event_types: {refusal.failure}",
             "Set GATEWAY_EVENT_TYPES to every type that your endpoints subscribe to.",
@@ -105,7 +105,7 @@ def replay_types() -> Finding:
 
 
 def only_failed() -> Finding:
-    for part in _done().filter(only_failed=True).order_by("-settled_at")[:RECENT]:
+    for part in _finished_slices().filter(only_failed=True).order_by("-settled_at")[:MAX_EXAMINED]:
         command, rows = part.command, part.replay.endpoint.deliveries
         if command is None:
             continue
@@ -126,8 +126,8 @@ def only_failed() -> Finding:
     return _nothing_sent("only_failed replay over canceled deliveries")
 
 
-def blind_periods() -> Finding:
-    found = _done().filter(is_blind=True).aggregate(found=Sum("found"))["found"]
+def disabled_periods() -> Finding:
+    found = _finished_slices().filter(is_blind=True).aggregate(found=Sum("found"))["found"]
     if found is None:
         return _nothing_sent("replay of a time when an endpoint was disabled")
     if found:
@@ -147,7 +147,7 @@ def _nothing_sent(what: str) -> Finding:
     return unsure(f"Only a POST can tell, and no {what} has been answered.")
 
 
-def _posts() -> QuerySet[Request]:
+def _our_posts() -> QuerySet[Request]:
     ours = Request.objects.filter(source=Source.WAYBILL, is_routine=False, method="POST")
     return ours.order_by("-pk")
 
@@ -156,18 +156,18 @@ def _accepted(commands: QuerySet[Command]) -> QuerySet[Command]:
     return commands.filter(state=Command.State.ACCEPTED, settled_by=None)
 
 
-def _done() -> QuerySet[Slice]:
+def _finished_slices() -> QuerySet[Slice]:
     return Slice.objects.filter(state=Slice.State.DONE)
 
 
-def _refusal(commands: QuerySet[Command], *, about: str) -> Command | None:
-    """The latest that the gateway refused in such words, unless it has taken one since."""
-    taken = _accepted(commands).order_by("pk").last()
-    refused = commands.filter(state=Command.State.REFUSED, pk__gt=taken.pk if taken else 0)
-    for command in refused.order_by("-pk")[:RECENT]:
-        call = _posts().filter(request_id=command.request_id).exclude(request_id="").first()
+def _latest_refusal(commands: QuerySet[Command], *, about: str) -> Command | None:
+    """Returns the latest refusal that mentions `about`, unless a later command was accepted."""
+    accepted = _accepted(commands).order_by("pk").last()
+    refused = commands.filter(state=Command.State.REFUSED, pk__gt=accepted.pk if accepted else 0)
+    for command in refused.order_by("-pk")[:MAX_EXAMINED]:
+        call = _our_posts().filter(request_id=command.request_id).exclude(request_id="").first()
         failure = command.failure
-        said = [failure and (failure.code, failure.message), call and call.data.get("received")]
-        if re.search(about, canonical(said), re.IGNORECASE):
+        reply = [failure and (failure.code, failure.message), call and call.data.get("received")]
+        if re.search(about, canonical(reply), re.IGNORECASE):
             return command
     return None

@@ -1,7 +1,6 @@
-"""Every check, in order. One that can't run says what it lacks, and the rest go on."""
+"""Runs every check in order. A check that can't run says what it lacks, and the rest continue."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from datetime import timedelta
 from functools import partial
 
@@ -10,16 +9,7 @@ from django.utils import timezone
 
 from accounts.models import Actor
 from accounts.roles import Ability
-from dashboard.doctor import (
-    alerts,
-    attempts,
-    evidence,
-    feeds,
-    installation,
-    lists,
-    samples,
-    stored_text,
-)
+from dashboard.doctor import attempts, evidence, feeds, installation, lists, samples, stored_text
 from dashboard.doctor.findings import Finding, Result, failed, unsure
 from dashboard.doctor.samples import Reader, Sample
 from deliveries.mirror.feeds import mirrors
@@ -45,43 +35,41 @@ def examine(actor: Actor) -> Iterator[Line]:
     yield _run("OIDC discovery", installation.discovery)
     yield _run("mirror", lambda: installation.mirror_connection(timezone.now()), no_database)
     yield _run("account", installation.same_account, no_database)
-    yield _run("alerts", lambda: alerts.alert_channels(timezone.now()), no_database)
+    yield _run("alerts", lambda: installation.alert_channels(timezone.now()), no_database)
     yield _run("stored text", stored_text.redacted_again, no_database)
-    with nullcontext() if has_database else samples.without_database():
-        yield from _Visit(has_database=has_database).lines()
-    for name, check in {
-        "step-up sign-in": evidence.step_up_sign_in,
-        "step-up token": evidence.step_up_token,
-        "idempotency keys": evidence.idempotency_keys,
-        "resendable": evidence.resendable,
-        "replay types": evidence.replay_types,
-        "only_failed": evidence.only_failed,
-        "blind periods": evidence.blind_periods,
-    }.items():
-        yield _run(name, check, no_database)
+    yield from _GatewayChecks(has_database=has_database).lines()
+    yield _run("step-up sign-in", evidence.step_up_sign_in, no_database)
+    yield _run("step-up token", evidence.step_up_token, no_database)
+    yield _run("idempotency keys", evidence.idempotency_keys, no_database)
+    yield _run("resendable", evidence.resendable, no_database)
+    yield _run("replay types", evidence.replay_types, no_database)
+    yield _run("only_failed", evidence.only_failed, no_database)
+    yield _run("blind periods", evidence.disabled_periods, no_database)  # its name since 1.0.0
     for name, precaution in evidence.UNTESTED.items():
         yield name, unsure(f"No read can tell. {precaution}")
 
 
-class _Visit:
+class _GatewayChecks:
     """The checks that read from the gateway."""
 
     def __init__(self, *, has_database: bool) -> None:
         self.has_database = has_database
         self.no_database = "" if has_database else NO_DATABASE
-        self.reader = Reader(samples.token_in_hand)
-        self.taken: dict[str, Sample] = {}
+        self.reader = Reader(samples.current_token, has_database=has_database)
+        self.samples_by_feed: dict[str, Sample] = {}
 
     def lines(self) -> Iterator[Line]:
         no_address = "" if settings.GATEWAY_URL else "This needs GATEWAY_URL."
         yield (address := _run("gateway", self._take_samples, no_address))
         yield (token := _run("token", self._token))
-        is_open = address[1].result is Result.PASS and token[1].result is not Result.FAIL
-        shut = "" if is_open else "The gateway could not be read."
+        is_readable = address[1].result is Result.PASS and token[1].result is not Result.FAIL
+        no_gateway = "" if is_readable else "The gateway could not be read."
         for key in mirrors():
             name = LOG_NAMES.get(key) or key.replace("deliveries:", "endpoint ")
-            yield _run(name, partial(self._feed, key), shut)
-        yield from self._behaviour([sample for sample in self.taken.values() if sample.pages])
+            yield _run(name, partial(self._feed, key), no_gateway)
+        yield from self._behaviour(
+            [sample for sample in self.samples_by_feed.values() if sample.pages]
+        )
 
     def _behaviour(self, read: list[Sample]) -> Iterator[Line]:
         endpoints = [sample for sample in read if not sample.is_log]
@@ -89,11 +77,8 @@ class _Visit:
         no_endpoint = "" if endpoints else "No endpoint could be read."
         yield (cursor := _run("cursor", partial(lists.cursor, read), no_list))
         no_cursor = "This needs a cursor that works." if cursor[1].result is Result.FAIL else ""
-        yield _run(
-            "saved cursors",
-            lambda: lists.saved_cursors(read, timezone.now()),
-            no_list or no_cursor or self.no_database,
-        )
+        saved_cursors = partial(lists.saved_cursors, read, timezone.now())
+        yield _run("saved cursors", saved_cursors, no_list or no_cursor or self.no_database)
         yield _run("page size", partial(lists.page_size, read), no_list)
         yield _run("delivery order", partial(lists.order, endpoints), no_endpoint)
         for key, name in LOG_NAMES.items():
@@ -101,16 +86,10 @@ class _Visit:
             no_log = "" if log else "The log could not be read."
             yield _run(f"{name} order", partial(lists.order, log), no_log)
         yield _run("status filter", partial(lists.status_filter, endpoints), no_endpoint)
-        yield _run(
-            "attempt numbers",
-            partial(attempts.numbers, endpoints, has_database=self.has_database),
-            no_endpoint,
-        )
-        yield _run(
-            "late rows",
-            partial(lists.late_rows, endpoints, self.reader.skew or timedelta()),
-            no_endpoint or self.no_database,
-        )
+        attempt_numbers = partial(attempts.numbers, endpoints, has_database=self.has_database)
+        yield _run("attempt numbers", attempt_numbers, no_endpoint)
+        late_rows = partial(lists.late_rows, endpoints, self.reader.skew or timedelta())
+        yield _run("late rows", late_rows, no_endpoint or self.no_database)
         yield _run("clock skew", partial(feeds.clock, self.reader.skew), no_list)
         yield _run("request id", partial(feeds.request_id, read), no_list)
 
@@ -118,35 +97,35 @@ class _Visit:
         if not samples.has_token(has_database=self.has_database):
             return unsure("This needs a token.")
         for key, mirror in mirrors().items():
-            self.taken[key] = samples.take(mirror, self.reader)
-            failures = [sample.failure for sample in self.taken.values()]
-            # One list may be slow. Two in a row with no answer spare us the wait for the rest.
+            self.samples_by_feed[key] = samples.take(mirror, self.reader)
+            failures = [sample.failure for sample in self.samples_by_feed.values()]
+            # One list may just be slow. If the first two don't answer, the rest are not tried.
             if len(failures) > 1 and all(f and f.code in feeds.NO_ANSWER for f in failures):
                 break
-        return feeds.address(list(self.taken.values()))
+        return feeds.address(list(self.samples_by_feed.values()))
 
     def _token(self) -> Finding:
-        if self.taken:
-            return feeds.token(list(self.taken.values()))
+        if self.samples_by_feed:
+            return feeds.token(list(self.samples_by_feed.values()))
         if samples.has_token(has_database=self.has_database):
             return unsure("There is one, and no gateway to try it on.")
         return failed("There is no token in date to read with.", feeds.GET_A_TOKEN)
 
     def _feed(self, key: str) -> Finding:
-        sample = self.taken[key]
+        sample = self.samples_by_feed[key]
         return feeds.log_fields(sample) if sample.is_log else feeds.endpoint(sample)
 
 
-def _run(name: str, check: Callable[[], Finding], obstacle: str = "") -> Line:
-    if obstacle:
-        return name, unsure(obstacle)
+def _run(name: str, check: Callable[[], Finding], skip_reason: str = "") -> Line:
+    if skip_reason:
+        return name, unsure(skip_reason)
     try:
         return name, check()
     except GatewayError as error:
         return name, failed(f"A read failed: {error.failure}", "Run this again.")
     except Exception as error:  # noqa: BLE001
-        # This runs where things are broken in ways that no one foresaw, and must still finish.
-        # Only the first line is shown, since an error may go on to quote what it was given.
+        # Doctor must finish however broken the installation is. Only the error's first line is
+        # shown, since later lines may quote its input.
         reason = redact_text(str(error)).partition("\n")[0]
         text = f"The check itself broke: {type(error).__name__}: {reason}"
         return name, failed(text, "Mend any failure above. If this stays, report it as a bug.")

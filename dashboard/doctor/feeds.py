@@ -1,4 +1,4 @@
-"""Whether the gateway answers, takes our token, and gives records that we can read."""
+"""Checks that the gateway answers, accepts our token, and returns records that we can read."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -15,7 +15,7 @@ from gateway.schemas import ACTION_FIELDS, REQUEST_FIELDS, dig
 
 NO_ANSWER = ("unreachable", "timeout", "dropped")
 MAX_SKEW = EDGE_MARGIN / 2
-KEYS_SHOWN = 60
+MAX_KEYS_SHOWN = 60
 LOG_SETTINGS = {
     "actions": ("GATEWAY_ACTION_FIELDS", ACTION_FIELDS),
     "requests": ("GATEWAY_REQUEST_FIELDS", REQUEST_FIELDS),
@@ -58,27 +58,27 @@ def endpoint(sample: Sample) -> Finding:
             "Copy its id from the gateway's back office into GATEWAY_ENDPOINTS.",
         )
     if sample.failure:
-        return _unread(sample.failure)
+        return _read_failed(sample.failure)
     if not sample.records:
         return passed("The gateway knows it, and lists no delivery yet.")
-    return _unreadable(sample) or passed(f"Deliveries read: {len(sample.rows):,}.")
+    return _unreadable_records(sample) or passed(f"Deliveries read: {len(sample.rows):,}.")
 
 
 def log_fields(sample: Sample) -> Finding:
     name, defaults = LOG_SETTINGS[sample.mirror.key]
     surveys = [survey for survey in (sample.envelope, sample.fields) if survey]
-    keys = _keys(surveys[-1].keys) if surveys else ""
+    keys = _keys_seen(surveys[-1].keys) if surveys else ""
     moved = [field for survey in surveys for field in survey.moved]
-    lost = [field for survey in surveys for field in survey.lost]
-    vital = [field for field in lost if sample.failure or field in mapping.REQUIRED]
-    if vital:
-        value = mapping.setting_value(sample.paths | dict.fromkeys(vital, "PATH"), defaults)
+    missing = [field for survey in surveys for field in survey.missing]
+    required = [field for field in missing if sample.failure or field in mapping.REQUIRED]
+    if required:
+        value = mapping.setting_value(sample.paths | dict.fromkeys(required, "PATH"), defaults)
         return failed(
-            f"Nothing can be mirrored without {_expected(sample, vital)}. {keys}",
+            f"Nothing can be mirrored without {_expected(sample, required)}. {keys}",
             f"Put the right key for each PATH, or ask the gateway for it:\n{name}={value}",
         )
     if sample.failure:
-        return _unread(sample.failure)
+        return _read_failed(sample.failure)
     if moved:
         return failed(
             f"Not found: {_expected(sample, moved)}. {keys}",
@@ -87,10 +87,10 @@ def log_fields(sample: Sample) -> Finding:
         )
     if not sample.records:
         return unsure("The log is empty, so its fields can't be seen.")
-    if lost:
-        text = f"Not found, and so left blank: {_expected(sample, lost)}. {keys}"
-        return _unreadable(sample) or unsure(text, f"If they are among these, set {name}.")
-    return _unreadable(sample) or passed("Each field is where it is expected.")
+    if missing:
+        text = f"Not found, and so left blank: {_expected(sample, missing)}. {keys}"
+        return _unreadable_records(sample) or unsure(text, f"If they are among these, set {name}.")
+    return _unreadable_records(sample) or passed("Each field is where it is expected.")
 
 
 def clock(skew: timedelta | None) -> Finding:
@@ -117,7 +117,7 @@ def request_id(samples: Sequence[Sample]) -> Finding:
     )
 
 
-def _unread(failure: Failure) -> Finding:
+def _read_failed(failure: Failure) -> Finding:
     if failure.status in (401, 403):
         advice = "Ask the gateway to let this operator read it."
     elif failure.status in (400, 422) or failure.code == "reply_too_large":
@@ -131,7 +131,7 @@ def _unread(failure: Failure) -> Finding:
     return failed(f"It could not be read: {failure}", advice)
 
 
-def _unreadable(sample: Sample) -> Finding | None:
+def _unreadable_records(sample: Sample) -> Finding | None:
     if not (problems := sample.problems):
         return None
     return failed(
@@ -144,6 +144,6 @@ def _expected(sample: Sample, fields: Sequence[str]) -> str:
     return ", ".join(f"{field} (expected at `{sample.mirror.fields[field]}`)" for field in fields)
 
 
-def _keys(keys: Sequence[str]) -> str:
-    more = f", and {len(keys) - KEYS_SHOWN:,} more" if len(keys) > KEYS_SHOWN else ""
-    return f"Keys seen: {', '.join(keys[:KEYS_SHOWN]) or 'none'}{more}."
+def _keys_seen(keys: Sequence[str]) -> str:
+    more = f", and {len(keys) - MAX_KEYS_SHOWN:,} more" if len(keys) > MAX_KEYS_SHOWN else ""
+    return f"Keys seen: {', '.join(keys[:MAX_KEYS_SHOWN]) or 'none'}{more}."

@@ -1,4 +1,4 @@
-"""What a check says. It fails only if Waybill would miss rows, misread them or be unable to act."""
+"""A check's result. A check fails only if Waybill would miss rows, misread them or fail to act."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,16 +1,18 @@
-"""Checks of our own side: settings, database, broker, workers and the sign-in provider."""
+"""Checks of our own side: settings, database, broker, workers, sign-in provider and alerts."""
 
+import io
 from datetime import datetime
 from pathlib import Path
 
 import redis
 from django.conf import settings
 from django.core import checks
+from django.core.management import call_command
 from django.db import Error, connection
-from django.db.migrations.executor import MigrationExecutor
 
 from accounts import credentials
 from accounts.sign_in import provider
+from dashboard.alerts import channels
 from dashboard.doctor.findings import Finding, failed, passed, unsure
 from dashboard.models import Heartbeat
 from dashboard.ui import times
@@ -18,10 +20,11 @@ from deliveries.mirror import account
 
 BROKER_TIMEOUT = 3
 CONNECT = "Have an admin connect it on the System page."
+SEND_A_TEST = "Have an admin send a test alert from the System page."
 
 
 def required_settings() -> Finding:
-    # Shell commands need no provider, so it is only an error to name half of one.
+    # Shell commands need no provider, so only a partly configured provider is an error.
     has_provider = settings.OIDC_ISSUER or settings.OIDC_CLIENT_ID or settings.OIDC_CLIENT_SECRET
     tags = ["gateway", "alerts", *(["oidc"] if has_provider else [])]
     if problems := checks.run_checks(tags=tags, include_deployment_checks=True):
@@ -31,22 +34,22 @@ def required_settings() -> Finding:
 
 
 def database() -> Finding:
-    name = connection.settings_dict["NAME"]
-    # Connecting would make the file.
-    if connection.vendor == "sqlite" and not Path(name).exists():
+    name, is_sqlite = settings.DATABASES["default"]["NAME"], connection.vendor == "sqlite"
+    # Checked first, because connecting would create the file.
+    if is_sqlite and not Path(name).exists():
         return failed(
             f"There is no database at {name}.",
             "Run `waybill migrate`, or correct WAYBILL_DATA_DIR or DATABASE_URL.",
         )
+    plan = io.StringIO()
     try:
-        executor = MigrationExecutor(connection)
-        waiting = executor.migration_plan(executor.loader.graph.leaf_nodes())
+        call_command("showmigrations", plan=True, stdout=plan)
     except Error as error:
         reason = str(error).partition("\n")[0]
         return failed(f"The database can't be used: {reason}", "Check DATABASE_URL.")
-    if waiting:
-        return failed(f"Migrations not yet applied: {len(waiting)}.", "Run `waybill migrate`.")
-    return passed(f"{connection.display_name}, fully migrated.")
+    if unapplied := plan.getvalue().count("[ ]"):
+        return failed(f"Migrations not yet applied: {unapplied}.", "Run `waybill migrate`.")
+    return passed(f"{'SQLite' if is_sqlite else 'PostgreSQL'}, fully migrated.")
 
 
 def broker() -> Finding:
@@ -101,7 +104,7 @@ def discovery() -> Finding:
         return failed(str(error), "Check OIDC_ISSUER.")
 
     def lacks(key: str, wanted: list[str]) -> bool:
-        """A provider need not publish these lists, so only one that it does publish counts."""
+        """Whether the provider publishes this optional list, and it has none of `wanted`."""
         return bool(wanted and offers.get(key)) and not any(each in offers[key] for each in wanted)
 
     if lacks("id_token_signing_alg_values_supported", provider.ALGORITHMS):
@@ -140,3 +143,19 @@ def mirror_connection(now: datetime) -> Finding:
     if not grant.access_token:
         return failed("No key in TOKEN_KEYS opens its token.", f"Restore the old key. {CONNECT}")
     return passed(f"It reads as {grant.person}. Renewals of its token: {grant.renewals:,}.")
+
+
+def alert_channels(now: datetime) -> Finding:
+    """Reports each channel's last try, and sends nothing."""
+    statuses = channels.standings()
+    not_sent = channels.not_sent(now).count()
+    note = f" Alerts not sent, which the System page lists: {not_sent:,}." if not_sent else ""
+    if not statuses:
+        return unsure(f"None is set, so no one is told of an outage.{note}", "Set ALERT_URLS.")
+    if causes := [f"{each.label}: {each.failure}" for each in statuses if each.failure]:
+        return failed(" ".join(causes) + note, "Mend the service, or its URL in ALERT_URLS.")
+    if untried := [each.label for each in statuses if not each.is_working]:
+        return unsure(f"Not tried yet: {', '.join(untried)}.{note}", SEND_A_TEST)
+    if note:
+        return unsure(f"Each is working.{note}")
+    return passed(f"Each took its last alert: {', '.join(each.label for each in statuses)}.")

@@ -1,4 +1,4 @@
-"""How the gateway's lists behave: cursors, page size, order, the filter and late rows."""
+"""Checks of how the gateway's lists behave: cursors, page size, order, filtering and late rows."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -19,30 +19,30 @@ CURSOR_NAMES = (
     *("cursor", "starting_after", "after", "next_cursor", "page_token", "pageToken"),
     *("page_cursor", "next", "next_token", "continuation_token", "page", "offset"),
 )
-SHORT_PAGE = 5
-STEPS = 4
+SHORT_PAGE_SIZE = 5
+MAX_PAGES_FOLLOWED = 4
 SLOWER = "Waybill stays complete, but reads more and is less fresh."
 
 
 def cursor(samples: Sequence[Sample]) -> Finding:
-    """Short pages let even a list of two rows show whether a cursor leads on."""
-    # The request log grows as we read it, so any other list is a better witness.
+    """Asks for short pages, so that even a list of two rows shows whether cursors work."""
+    # The request log grows as we read it, so an earlier list is preferred.
     sample = next((each for each in samples if len(each.records) > 1), None)
-    first = sample and sample.page(limit=min(SHORT_PAGE, len(sample.records) // 2))
+    first = sample and sample.page(limit=min(SHORT_PAGE_SIZE, len(sample.records) // 2))
     if not sample or not first or not first.records or not first.next_cursor:
         return unsure("No list is long enough to have a second page.")
     name = settings.GATEWAY_CURSOR_PARAM
-    trouble = _trouble(sample, first, name)
-    if not trouble and _goes_round(sample, first):
+    problem = _cursor_problem(sample, first, name)
+    if not problem and _cursors_loop(sample, first):
         return failed(
             "Cursors lead round in a circle, so a list can't be read to its end.",
             "No setting changes this. Tell the gateway.",
         )
-    if not trouble:
+    if not problem:
         return passed(f"`{name}` leads to the next page.")
-    text = f"The gateway {trouble} `{name}`, so only first pages can be read."
+    text = f"The gateway {problem} `{name}`, so only first pages can be read."
     for other in CURSOR_NAMES:
-        if other != name and not _trouble(sample, first, other):
+        if other != name and not _cursor_problem(sample, first, other):
             return failed(text, f"It follows `{other}`. Set:", f"GATEWAY_CURSOR_PARAM={other}")
     return failed(text, "Ask the gateway for the parameter's name, and set GATEWAY_CURSOR_PARAM.")
 
@@ -83,7 +83,7 @@ def page_size(samples: Sequence[Sample]) -> Finding:
 
 
 def order(samples: Sequence[Sample]) -> Finding:
-    # A log has no attempts, so that order would fit it whatever it holds.
+    # A log has no attempt times, so the order by attempt would fit any log.
     orders = [each for each in Order.values if each != Order.ATTEMPTED or not samples[0].is_log]
     for sample in samples:
         for page in sample.pages:
@@ -105,7 +105,7 @@ def status_filter(samples: Sequence[Sample]) -> Finding:
     sample = next((each for each in samples if each.rows), None)
     if sample is None:
         return unsure("There is no delivery to filter.")
-    # Asking for another status than the first row's shows whether that row is left out.
+    # Asks for a status that the first row does not have, to see whether that row is left out.
     status = Status.PENDING if sample.rows[0].status == Status.FAILED else Status.FAILED
     page = sample.page_unless_refused("status", status.value)
     if page is None:
@@ -118,7 +118,7 @@ def status_filter(samples: Sequence[Sample]) -> Finding:
 
 
 def late_rows(samples: Sequence[Sample], skew: timedelta) -> Finding:
-    """A row that a finished pass should have seen, and did not, was not yet in the list."""
+    """Finds rows that were listed late: older than a finished pass, yet not in the mirror."""
     feeds = Feed.objects.exclude(complete_since=None).in_bulk()
     delays, compared = [], 0
     for sample in samples:
@@ -141,9 +141,9 @@ def late_rows(samples: Sequence[Sample], skew: timedelta) -> Finding:
     )
 
 
-def _trouble(sample: Sample, first: Page, name: str) -> str:
+def _cursor_problem(sample: Sample, first: Page, name: str) -> str:
     second = sample.page_unless_refused(name, first.next_cursor)
-    for _ in range(STEPS):
+    for _ in range(MAX_PAGES_FOLLOWED):
         if second and not second.records and second.next_cursor:
             second = sample.page_unless_refused(name, second.next_cursor)
     if second is None:
@@ -151,12 +151,12 @@ def _trouble(sample: Sample, first: Page, name: str) -> str:
     return "ignores" if not second.records or sample.ids(first)[0] in sample.ids(second) else ""
 
 
-def _goes_round(sample: Sample, page: Page) -> bool:
+def _cursors_loop(sample: Sample, page: Page) -> bool:
     followed: set[str] = set()
-    for _ in range(STEPS):
+    for _ in range(MAX_PAGES_FOLLOWED):
         if not page.next_cursor:
             break
-        # An empty page may rightly give back the cursor that it was asked with.
+        # An empty page may legitimately return the cursor that requested it.
         if page.records and page.next_cursor in followed:
             return True
         followed.add(page.next_cursor)
@@ -167,6 +167,8 @@ def _goes_round(sample: Sample, page: Page) -> bool:
 def _resumes_early(saved: Bookmark, rows: Sequence[Row]) -> bool:
     if any(row.id == saved.row_id for row in rows):
         return True
-    known = saved.feed.order
-    place = saved.attempted_at if known is Order.ATTEMPTED else saved.created_at
-    return bool(known and rows and known.lists_before(known.time_of(rows[0]), place))
+    feed_order = saved.feed.order
+    saved_time = saved.attempted_at if feed_order is Order.ATTEMPTED else saved.created_at
+    return bool(
+        feed_order and rows and feed_order.lists_before(feed_order.time_of(rows[0]), saved_time)
+    )

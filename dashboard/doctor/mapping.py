@@ -1,4 +1,4 @@
-"""Finding a log's fields in records of an unknown shape. Values are judged, and never shown."""
+"""Finds a log's fields in records of an unknown shape. Values are inspected, but never shown."""
 
 import re
 from collections import defaultdict
@@ -20,7 +20,7 @@ _words = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])").findall
 _fits_a_setting = re.compile(r"[\w@-]+(?:\.[\w@-]+)*").fullmatch
 
 
-def _is_label(value: Any) -> bool:
+def _is_scalar(value: Any) -> bool:
     return not isinstance(value, dict | list | bool)
 
 
@@ -40,8 +40,8 @@ def _is_body(value: Any) -> bool:
     return isinstance(value, dict | list) or not re.fullmatch(r"[\w:.+/-]+", str(value))
 
 
-def _like(pattern: str) -> Shape:
-    return lambda value: _is_label(value) and re.fullmatch(pattern, str(value))
+def _matches(pattern: str) -> Shape:
+    return lambda value: _is_scalar(value) and re.fullmatch(pattern, str(value))
 
 
 def _is_a(kind: Any) -> Shape:
@@ -50,12 +50,12 @@ def _is_a(kind: Any) -> Shape:
 
 @dataclass(frozen=True)
 class Clue:
-    names: str  # words that a path to the field may hold, likeliest first
-    shape: Shape = _is_label  # what each of its values must be
-    telltale: Shape | None = None  # values that give it away under any name
+    names: str  # words that the field's path may contain, likeliest first
+    shape: Shape = _is_scalar  # the test that the field's values must pass
+    telltale: Shape | None = None  # recognises the field by its values alone
 
 
-# In the order of choosing: the fields that are easiest to tell take their paths first.
+# In order: the fields that are easiest to recognise choose their paths first.
 CLUES = {
     "records": Clue("data items records results logs entries", _is_a(list), _is_a(list)),
     "has_more": Clue("more next has", _is_a(bool)),
@@ -63,16 +63,16 @@ CLUES = {
     "sent": Clue("request req sent input", _is_body),
     "received": Clue("response res received output reply", _is_body),
     "created_at": Clue("created occurred timestamp time at ts date when", _is_time, _is_time),
-    "method": Clue("method verb", telltale=_like("|".join(HTTPMethod))),
-    "path": Clue("path url uri route", telltale=_like(r"(?:https?:/)?/.*")),
-    "status": Clue("status", _like(r"[1-5]\d\d"), _like(r"[1-5]\d\d")),
-    "actor_name": Clue("email mail username name", telltale=_like(r"[^@\s]+@[^@\s]+")),
-    "request_id": Clue("request req correlation trace", telltale=_like(r"req_\w+")),
+    "method": Clue("method verb", telltale=_matches("|".join(HTTPMethod))),
+    "path": Clue("path url uri route", telltale=_matches(r"(?:https?:/)?/.*")),
+    "status": Clue("status", _matches(r"[1-5]\d\d"), _matches(r"[1-5]\d\d")),
+    "actor_name": Clue("email mail username name", telltale=_matches(r"[^@\s]+@[^@\s]+")),
+    "request_id": Clue("request req correlation trace", telltale=_matches(r"req_\w+")),
     "actor_id": Clue("actor user operator principal who by sub"),
-    "target": Clue("target resource entity object subject", _like(r".*[\d_].*")),
+    "target": Clue("target resource entity object subject", _matches(r".*[\d_].*")),
     "id": Clue("id uuid uid", _is_id, lambda value: not _is_time(value) and len(str(value)) > 7),
-    "action": Clue("action event operation activity type kind", telltale=_like(r"\w+(\.\w+)+")),
-    "error_code": Clue("error err failure", _like(r"[\w.-]+")),
+    "action": Clue("action event operation activity type kind", telltale=_matches(r"\w+(\.\w+)+")),
+    "error_code": Clue("error err failure", _matches(r"[\w.-]+")),
 }
 
 
@@ -80,21 +80,21 @@ CLUES = {
 class Survey:
     keys: list[str]  # redacted
     moved: dict[str, str]  # the fields that seem to be at another path
-    lost: list[str]  # those that are nowhere to be seen
+    missing: list[str]  # the fields that were not found at any path
 
 
 def survey(records: Sequence[Any], paths: Mapping[str, str]) -> Survey:
-    """Holds the paths at which fields are expected against what the records have."""
+    """Compares the paths at which fields are expected with what the records really contain."""
     seen: dict[str, list[Any]] = defaultdict(list)
     for record in records:
         for path, value in _walk(record):
             seen[path].append(value)
     wanted = [field for field in CLUES if field in paths]
-    astray = [field for field in wanted if not _is_in_place(field, paths[field], records)]
-    taken = {paths[field] for field in wanted if field not in astray}
+    misplaced = [field for field in wanted if not _is_in_place(field, paths[field], records)]
+    taken = {paths[field] for field in wanted if field not in misplaced}
     moved: dict[str, str] = {}
-    for field in astray:
-        # What a call sent and received has ids and times too, but they are not the record's own.
+    for field in misplaced:
+        # Request and response bodies have ids and times too, which are not the record's own.
         bodies = tuple(f"{moved.get(name, paths[name])}." for name in BODIES if name in paths)
         ranks = {
             path: rank
@@ -107,7 +107,7 @@ def survey(records: Sequence[Any], paths: Mapping[str, str]) -> Survey:
             taken.add(moved[field])
     leaves = [path for path, values in seen.items() if not any(map(_has_keys, values))]
     keys = sorted({redact_text(path) for path in leaves}, key=lambda key: (key.count("."), key))
-    return Survey(keys, moved, [field for field in astray if field not in moved])
+    return Survey(keys, moved, [field for field in misplaced if field not in moved])
 
 
 def setting_value(paths: Mapping[str, str], defaults: Mapping[str, str]) -> str:
@@ -121,7 +121,7 @@ def _has_keys(value: Any) -> bool:
 def _walk(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict) and len(above) < MAX_DEPTH:
         for key, item in value.items():
-            # No dotted path can name a key that has a dot of its own.
+            # A dotted path can't name a key that itself contains a dot.
             path = (*above, f"[{key}]" if "." in key else key)
             yield ".".join(path), item
             yield from _walk(item, path)
@@ -131,11 +131,11 @@ def _is_in_place(field: str, path: str, records: Sequence[Any]) -> bool:
     values = [value for record in records if (value := dig(record, path)) is not None]
     if not values:
         return field not in REQUIRED and all(_ends_in_null(record, path) for record in records)
-    return _could_be(field, values, len(records))
+    return _values_fit(field, values, len(records))
 
 
 def _ends_in_null(value: Any, path: str) -> bool:
-    """As `error.code` does in the record of a success, which is no sign of a wrong path."""
+    """Whether the path meets a null, as `error.code` does on a success. That is no wrong path."""
     for key in path.split("."):
         if not isinstance(value, dict) or key not in value:
             return False
@@ -144,18 +144,18 @@ def _ends_in_null(value: Any, path: str) -> bool:
     return False
 
 
-def _could_be(field: str, values: list[Any], records: int) -> bool:
-    """Most must fit, and not all: a few odd records say nothing about the mapping."""
+def _values_fit(field: str, values: list[Any], records: int) -> bool:
+    """Whether most values have the field's shape. A few odd records do not disprove a mapping."""
     fitting = [value for value in values if CLUES[field].shape(value)]
     count = len(set(fitting)) if field == "id" else len(fitting)
     return 2 * count > (records if field in REQUIRED else len(values))
 
 
-def _rank(field: str, path: str, every: list[Any], records: int) -> tuple[int, ...] | None:
-    """How likely the path is to be the field's. Higher is likelier, and None rules it out."""
+def _rank(field: str, path: str, all_values: list[Any], records: int) -> tuple[int, ...] | None:
+    """Scores the path as the field's location. Higher is likelier, and None rules it out."""
     clue = CLUES[field]
-    values = [value for value in every if value is not None or field == "next_cursor"]
-    if not _could_be(field, values, records):
+    values = [value for value in all_values if value is not None or field == "next_cursor"]
+    if not _values_fit(field, values, records):
         return None
     words, names = [word.lower() for word in _words(path)], clue.names.split()
     likeness = max((len(names) - names.index(word) for word in words if word in names), default=0)
@@ -163,5 +163,5 @@ def _rank(field: str, path: str, every: list[Any], records: int) -> tuple[int, .
     if not likeness and not is_telltale:
         return None
     is_key = bool({"id", "sub", "code"} & set(words[-1:]))
-    is_own = -path.count(".") if field in REQUIRED + BODIES else 0
-    return is_own, is_telltale, likeness, is_key, len(values), -len(words)
+    shallowness = -path.count(".") if field in REQUIRED + BODIES else 0
+    return shallowness, is_telltale, likeness, is_key, len(values), -len(words)

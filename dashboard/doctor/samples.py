@@ -1,7 +1,7 @@
-"""Reading the first pages of each feed, storing none of it."""
+"""Reads the first pages of each feed for the checks. Nothing is mirrored."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
@@ -11,21 +11,20 @@ from django.conf import settings
 from django.utils import timezone
 
 from accounts import credentials
-from auditlog.receivers import keep_calls
 from dashboard.doctor import mapping
 from deliveries.mirror.store import DeliveryMirror
-from gateway.client import Client, Page, called
+from gateway.client import Client, Page
 from gateway.errors import Failure, GatewayError, NotSentError, RefusedError
 from gateway.feeds.mirror import Mirror
 from gateway.schemas import ENVELOPE_FIELDS, UnreadableError, canonical, dig, read_log_record
 from gateway.transport import Reply
 
-PAGES = 3
-BAD_PARAMETER = (400, 404, 410, 422)
+MAX_PAGES = 3
+BAD_PARAMETER_STATUSES = (400, 404, 410, 422)
 
 
 class Reader(Client):
-    """A client that keeps its last reply, which may be one that is not a page."""
+    """A client that keeps its last reply, even a reply that is not a valid page."""
 
     reply: Reply | None = None
     skew: timedelta | None = None  # how far the gateway's clock is ahead of ours
@@ -38,8 +37,8 @@ class Reader(Client):
         return reply
 
 
-def token_in_hand(refused: str | None) -> str:
-    """Never renewed here, since that would take a POST."""
+def current_token(refused: str | None) -> str:
+    """Returns a token without renewing it, since renewing takes a POST."""
     if token := settings.BO_OIDC_ACCESS_TOKEN or _mirror_token():
         return token
     raise NotSentError(Failure(code="no_token", message="The mirror's token has run out."))
@@ -50,27 +49,15 @@ def has_token(*, has_database: bool) -> bool:
 
 
 def _mirror_token() -> str:
-    in_date = credentials.of_mirror().filter(lapsed_at=None, expires_at__gt=timezone.now())
-    return in_date.values_list("access_token", flat=True).first() or ""
-
-
-@contextmanager
-def without_database() -> Iterator[None]:
-    """Reads take turns through one table and are noted in another. These do neither."""
-    rate, settings.GATEWAY_READS_PER_SECOND = settings.GATEWAY_READS_PER_SECOND, 0
-    called.disconnect(keep_calls)
-    try:
-        yield
-    finally:
-        called.connect(keep_calls)
-        settings.GATEWAY_READS_PER_SECOND = rate
+    unexpired = credentials.of_mirror().filter(lapsed_at=None, expires_at__gt=timezone.now())
+    return unexpired.values_list("access_token", flat=True).first() or ""
 
 
 @dataclass
 class Sample:
     mirror: Mirror[Any]
     reader: Reader
-    paths: dict[str, str]  # the mirror's, with whatever corrections the gateway's replies suggest
+    paths: dict[str, str]  # the mirror's field paths, corrected from the gateway's replies
     pages: list[Page] = field(default_factory=list)
     failure: Failure | None = None
     envelope: mapping.Survey | None = None
@@ -82,7 +69,7 @@ class Sample:
 
     @property
     def records(self) -> list[Any]:
-        """Each once, though a cursor that does not work repeats them."""
+        """The records of all pages, without the repeats that a broken cursor causes."""
         every = (record for page in self.pages for record in page.records)
         return list({canonical(record): record for record in every}.values())
 
@@ -92,7 +79,7 @@ class Sample:
 
     @property
     def problems(self) -> list[str]:
-        """Why each unreadable record is so."""
+        """The reason why each unreadable record can't be read."""
         results = map(self._read, self.records)
         return [str(result) for result in results if isinstance(result, UnreadableError)]
 
@@ -103,7 +90,7 @@ class Sample:
         try:
             return self.page(**{name: value})
         except RefusedError as error:
-            if error.status not in BAD_PARAMETER:
+            if error.status not in BAD_PARAMETER_STATUSES:
                 raise
             return None
 
@@ -128,11 +115,11 @@ def take(mirror: Mirror[Any], reader: Reader) -> Sample:
     except GatewayError as error:
         sample.failure = error.failure
         return sample
-    with suppress(GatewayError):  # what goes wrong with a cursor is for that check to say
-        while len(sample.pages) < PAGES and (cursor := sample.pages[-1].next_cursor):
+    with suppress(GatewayError):  # the cursor check reports these
+        while len(sample.pages) < MAX_PAGES and (cursor := sample.pages[-1].next_cursor):
             sample.pages.append(sample.page(cursor))
     if sample.is_log and sample.records:
-        sample.fields = mapping.survey(sample.records, _part(sample.paths, envelope=False))
+        sample.fields = mapping.survey(sample.records, _paths_of(sample.paths, envelope=False))
         sample.paths |= sample.fields.moved
     return sample
 
@@ -141,21 +128,21 @@ def _first_page(sample: Sample) -> Page:
     try:
         page = sample.page()
     except GatewayError:
-        if not _mend_envelope(sample):
+        if not _correct_envelope(sample):
             raise
         return sample.page()
-    _mend_envelope(sample)
+    _correct_envelope(sample)
     return page
 
 
-def _mend_envelope(sample: Sample) -> bool:
+def _correct_envelope(sample: Sample) -> bool:
     reply = sample.reader.reply
     if not sample.is_log or reply is None or not isinstance(reply.data, dict):
         return False
-    sample.envelope = mapping.survey([reply.data], _part(sample.paths, envelope=True))
+    sample.envelope = mapping.survey([reply.data], _paths_of(sample.paths, envelope=True))
     sample.paths |= sample.envelope.moved
     return bool(sample.envelope.moved)
 
 
-def _part(paths: Mapping[str, str], *, envelope: bool) -> dict[str, str]:
+def _paths_of(paths: Mapping[str, str], *, envelope: bool) -> dict[str, str]:
     return {name: path for name, path in paths.items() if (name in ENVELOPE_FIELDS) == envelope}

@@ -1,4 +1,4 @@
-"""Whether text that an earlier version stored has been redacted again, and what that left."""
+"""Checks that text stored by an earlier version has been redacted again, and what remains."""
 
 from django.utils import translation
 

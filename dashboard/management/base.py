@@ -1,3 +1,5 @@
+"""What the shell commands share: the settings check, finding an endpoint, and output."""
+
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,11 +13,11 @@ from rich.text import Text
 from deliveries.models import Endpoint
 from gateway.schemas import stamp
 
-UNBOUNDED_WIDTH = 200
+PIPE_WIDTH = 200
 
 
 class GatewayCommand(BaseCommand):
-    """A command that needs to know which gateway and endpoints we have."""
+    """A command that refuses to run until the gateway and its endpoints are configured."""
 
     def check(self, *args: Any, **kwargs: Any) -> None:
         if problems := checks.run_checks(tags=["gateway"], include_deployment_checks=True):
@@ -23,6 +25,7 @@ class GatewayCommand(BaseCommand):
 
     def find_endpoint(self, text: str) -> Endpoint:
         endpoints = Endpoint.objects.configured()
+        # An exact id wins over a name, or an id in another letter case.
         for endpoint in sorted(endpoints, key=lambda each: each.pk != text):
             if text.strip().lower() in (endpoint.pk.lower(), str(endpoint).lower()):
                 return endpoint
@@ -37,7 +40,7 @@ class GatewayCommand(BaseCommand):
         for row in rows:
             # As Text, so that nothing in a cell is read as markup.
             table.add_row(*(Text(str("-" if cell is None else cell)) for cell in row))
-        console = Console(width=None if self.stdout.isatty() else UNBOUNDED_WIDTH)
+        console = Console(width=None if self.stdout.isatty() else PIPE_WIDTH)
         with console.capture() as captured:
             console.print(table)
         self.stdout.write("\n".join(line.rstrip() for line in captured.get().splitlines()))

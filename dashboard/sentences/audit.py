@@ -1,4 +1,4 @@
-"""An audit entry stores a code and data, and becomes a sentence in the reader's language here."""
+"""Turns an audit entry's action code and data into a sentence in the reader's language."""
 
 from collections import defaultdict
 from typing import Any
@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from auditlog.models import RETURNED, VANISHED, Entry, Source, read_facts
 from auditlog.trail.chain import SCRUBBED
 
-OURS = {
+WAYBILL_ACTIONS = {
     "person.signed_in": _("%(actor)s signed in."),
     "person.signed_out": _("%(actor)s signed out."),
     "person.refused": _("%(actor)s tried to sign in while deactivated."),
@@ -75,8 +75,8 @@ OURS = {
     VANISHED: _("The gateway stopped listing its record %(target)s, but still lists older ones."),
     RETURNED: _("The gateway lists its record %(target)s again."),
 }
-# The gateway describes these actions without naming them. Any other name is shown as it is.
-THEIRS = {
+# The gateway's docs describe these actions but do not give their codes. Other codes are shown raw.
+GATEWAY_ACTIONS = {
     "webhook.delivery.resend": _("%(actor)s resent the delivery %(target)s."),
     "webhook.endpoint.replay": _("%(actor)s replayed events to %(target)s."),
     "webhook.endpoint.disabled": _("%(actor)s disabled the endpoint %(target)s."),
@@ -90,26 +90,28 @@ THEIRS = {
 
 
 def sentence(entry: Any) -> str:
-    """Of an entry, or of a row with the same columns."""
-    facts = {
+    """Describes an entry, or any row that has an entry's columns."""
+    values = {
         "actor": entry.actor_name or entry.actor_id or gettext("Someone"),
         "action": entry.action or gettext("an unnamed action"),
         "target": entry.target,
         "revises": entry.revises,
     }
     if entry.action == SCRUBBED and entry.source == Source.WAYBILL and entry.is_reread:
-        return gettext("After an upgrade, Waybill removed a secret from entry %(revises)s.") % facts
-    if entry.action in OURS and entry.source == Source.WAYBILL:
-        return OURS[entry.action] % defaultdict(str, read_facts(entry.body) | facts)
-    if entry.target and entry.action in THEIRS:
-        return THEIRS[entry.action] % facts
+        return (
+            gettext("After an upgrade, Waybill removed a secret from entry %(revises)s.") % values
+        )
+    if entry.action in WAYBILL_ACTIONS and entry.source == Source.WAYBILL:
+        return WAYBILL_ACTIONS[entry.action] % defaultdict(str, read_facts(entry.body) | values)
+    if entry.target and entry.action in GATEWAY_ACTIONS:
+        return GATEWAY_ACTIONS[entry.action] % values
     if entry.target:
-        return gettext("%(actor)s did %(action)s to %(target)s.") % facts
-    return gettext("%(actor)s did %(action)s.") % facts
+        return gettext("%(actor)s did %(action)s to %(target)s.") % values
+    return gettext("%(actor)s did %(action)s.") % values
 
 
 def follow_up(entry: Entry) -> str:
-    """An entry as a step in the history of the record that it is about."""
+    """Describes an entry as a step in the history of the record that it is about."""
     if entry.source == Source.WAYBILL:
         return sentence(entry)
     if entry.is_reread:

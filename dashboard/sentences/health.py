@@ -19,18 +19,18 @@ def headline(health: Health, damage: Damage, now: datetime) -> str:
 
 
 def lines(health: Health, damage: Damage, now: datetime) -> list[str]:
-    """The state first, and then what is known of it."""
+    """Returns the sentence for the state, followed by the details."""
     now = health.as_of or now
     if health.state is State.UNKNOWN:
         return [state(health, now), *doubts(health, now)]
     parts = [
         state(health, now),
         last_success(health, now),
-        waiting(damage.backlog),
+        undelivered(damage.backlog),
         never_sent(damage),
     ]
     if health.state is not State.HEALTHY:
-        parts.append(why(damage.causes, is_complete=not health.unreadable))
+        parts.append(failure_cause(damage.causes, is_complete=not health.unreadable))
     parts += [*countdown(health, now), unreadable(health), misdated(health)]
     return [part for part in parts if part]
 
@@ -71,7 +71,7 @@ def state(health: Health, now: datetime) -> str:
 
 
 def doubts(health: Health, now: datetime) -> list[str]:
-    """Why the state is unknown, where more can be said than that its data is old."""
+    """Explains an unknown state, if there is more to say than that the data is old."""
     if health.doubt is Doubt.UNATTEMPTED:
         return [
             _("The gateway has queued deliveries, and is not attempting them."),
@@ -79,11 +79,11 @@ def doubts(health: Health, now: datetime) -> list[str]:
         ]
     if health.doubt is not Doubt.UNREADABLE:
         return [health.failure.text] if health.failure else []
-    found = [unreadable(health), last_success(health, now)]
+    sentences = [unreadable(health), last_success(health, now)]
     if health.disable_at:
         time = times.spoken(health.disable_at, now)
-        found.append(_("If they are failures, it can be disabled from %s.") % time)
-    return found
+        sentences.append(_("If they are failures, it can be disabled from %s.") % time)
+    return sentences
 
 
 def countdown(health: Health, now: datetime) -> list[str]:
@@ -91,39 +91,31 @@ def countdown(health: Health, now: datetime) -> list[str]:
         return []
     if health.disable_at <= now:
         return [disable_clock(health, now)]
-    found = [
+    sentences = [
         _("Can be disabled from %s.") % times.spoken(health.disable_at, now),
         _("That leaves %s.") % times.span(health.disable_at - now),
     ]
     if health.last_success_at is None:
-        found.append(_("That counts from its first failure, so it could be sooner."))
-    return found
+        sentences.append(_("That counts from its first failure, so it could be sooner."))
+    return sentences
 
 
 def unreadable(health: Health) -> str:
-    if not health.unreadable:
-        return ""
-    return (
-        ngettext(
-            "At least %d recent delivery could not be read.",
-            "At least %d recent deliveries could not be read.",
-            health.unreadable,
-        )
-        % health.unreadable
+    text = ngettext(
+        "At least %d recent delivery could not be read.",
+        "At least %d recent deliveries could not be read.",
+        health.unreadable,
     )
+    return text % health.unreadable if health.unreadable else ""
 
 
 def misdated(health: Health) -> str:
-    if not health.misdated:
-        return ""
-    return (
-        ngettext(
-            "%d delivery came dated in the future, and its date is ignored.",
-            "%d deliveries came dated in the future, and their dates are ignored.",
-            health.misdated,
-        )
-        % health.misdated
+    text = ngettext(
+        "%d delivery came dated in the future, and its date is ignored.",
+        "%d deliveries came dated in the future, and their dates are ignored.",
+        health.misdated,
     )
+    return text % health.misdated if health.misdated else ""
 
 
 def last_success(health: Health, now: datetime) -> str:
@@ -132,12 +124,11 @@ def last_success(health: Health, now: datetime) -> str:
     return _("Last success %s.") % times.spoken(health.last_success_at, now)
 
 
-def waiting(backlog: Backlog) -> str:
+def undelivered(backlog: Backlog) -> str:
     if not backlog.events:
         return ""
-    events = (
-        ngettext("%s event waiting", "%s events waiting", backlog.events) % f"{backlog.events:,}"
-    )
+    events = ngettext("%s event undelivered", "%s events undelivered", backlog.events)
+    events %= f"{backlog.events:,}"
     if not backlog.reversals:
         return _("%s.") % events
     return ngettext(
@@ -149,18 +140,16 @@ def waiting(backlog: Backlog) -> str:
 
 def never_sent(damage: Damage) -> str:
     if damage.invisible:
-        return (
-            ngettext(
-                "About %s event got no delivery while it was disabled.",
-                "About %s events got no delivery while it was disabled.",
-                damage.invisible,
-            )
-            % f"{damage.invisible:,}"
+        text = ngettext(
+            "About %s event got no delivery while it was disabled.",
+            "About %s events got no delivery while it was disabled.",
+            damage.invisible,
         )
+        return text % f"{damage.invisible:,}"
     return _("A time when it was disabled is not yet accounted for.") if damage.blind_since else ""
 
 
-def why(causes: Sequence[CauseCount], *, is_complete: bool = True) -> str:
+def failure_cause(causes: Sequence[CauseCount], *, is_complete: bool = True) -> str:
     if not causes:
         return ""
     top = causes[0]
@@ -179,23 +168,25 @@ def why(causes: Sequence[CauseCount], *, is_complete: bool = True) -> str:
 
 
 def disable_clock(health: Health, now: datetime) -> str:
-    facts, now = {"count": failing(health)}, health.as_of or now
+    now = health.as_of or now
+    values = {"count": failing(health)}
     if health.disable_at and health.disable_at > now:
-        facts["time"] = times.spoken(health.disable_at, now)
+        values["time"] = times.spoken(health.disable_at, now)
         if health.last_success_at is None:
-            return _("Auto-disable from %(time)s or sooner, with %(count)s.") % facts
-        return _("Auto-disable not before %(time)s, with %(count)s.") % facts
-    return _("Auto-disable can come at any time, with %(count)s.") % facts
+            return _("Auto-disable from %(time)s or sooner, with %(count)s.") % values
+        return _("Auto-disable not before %(time)s, with %(count)s.") % values
+    return _("Auto-disable can come at any time, with %(count)s.") % values
 
 
 def failing(health: Health) -> str:
-    facts = {"failing": f"{health.failing:,}", "limit": DISABLE_FAILING}
+    values = {"failing": f"{health.failing:,}", "limit": DISABLE_FAILING}
     if health.failing > DISABLE_FAILING:
-        return _("%(failing)s failing (the limit is %(limit)d)") % facts
-    return _("%(failing)s of %(limit)d failing") % facts
+        return _("%(failing)s failing (the limit is %(limit)d)") % values
+    return _("%(failing)s of %(limit)d failing") % values
 
 
 def rung(hours: int) -> str:
+    """Says what the gateway does after this many hours of an outage."""
     return {
         6: _("The gateway emails a warning"),
         12: _("It warns again, and tells its provider"),

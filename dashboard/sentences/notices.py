@@ -1,4 +1,4 @@
-"""A notice as an alert, or as a line of an incident's story. Neither ever holds an excerpt."""
+"""Turns a notice into an alert, or a line on an incident's page. Neither quotes a response."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from dashboard.sentences import health as words
+from dashboard.sentences import health as health_sentences
 from dashboard.ui import times
 from deliveries.causes import FIXES, Cause
 from deliveries.health.impact import Damage
@@ -34,10 +34,8 @@ class Snapshot(msgspec.Struct):
 
 def describe(notice: Notice) -> Message:
     data = notice.data
-    title = _titles()[notice.kind] % {
-        "endpoint": notice.endpoint,
-        "hours": data.get("warning_hours", 0),
-    }
+    hours = data.get("warning_hours", 0)
+    title = _titles()[notice.kind] % {"endpoint": notice.endpoint, "hours": hours}
     if "replay" in data:
         path = reverse("replay", args=[data["replay"]])
     elif "event" in data:
@@ -86,12 +84,12 @@ def _text(notice: Notice) -> str:
 
     match notice.kind:
         case Kind.GONE if "health" in data:
-            return f"{_situation(notice)} {FIXES[Cause.GONE]}"
+            return f"{_headline(notice)} {FIXES[Cause.GONE]}"
         case Kind.GONE | Kind.SIGNATURE:
             return str(FIXES[Cause(notice.kind)])
         case Kind.DOWN if "recovered_at" in data:
             again = _("It had recovered (%s), and is failing again.") % time("recovered_at")
-            return f"{again} {_situation(notice)}"
+            return f"{again} {_headline(notice)}"
         case Kind.ALL_CLEAR if "recovered_at" in data:
             return _(
                 "It recovered (%s), which ended this incident. It is failing again now, and that "
@@ -124,8 +122,9 @@ def _text(notice: Notice) -> str:
         case Kind.MIRROR_STALE:
             troubles = msgspec.convert(data.get("troubles", []), list[Trouble])
             stale = _("Data is stale since %s, so an outage would go unnoticed.") % time("since")
-            is_only_unreadable = troubles and all(each.is_unreadable for each in troubles)
-            return " ".join([*([] if is_only_unreadable else [stale]), *_causes(troubles, notice)])
+            if troubles and all(each.is_unreadable for each in troubles):
+                return " ".join(_causes(troubles, notice))
+            return " ".join([stale, *_causes(troubles, notice)])
         case Kind.MIRROR_FRESH:
             return _("The data is up to date.")
         case Kind.CREDENTIAL_LAPSING:
@@ -135,27 +134,26 @@ def _text(notice: Notice) -> str:
         case Kind.TRAIL_BROKEN if not data["entry"]:
             return _("The triggers that keep it append-only have been removed.")
         case Kind.TRAIL_BROKEN:
-            return _("It has been tampered with or damaged, first at entry %d.") % int(
-                data["entry"]
-            )
+            entry = int(data["entry"])
+            return _("It has been tampered with or damaged, first at entry %d.") % entry
         case Kind.TEST:
             return _("%s sent it. This channel works.") % str(data["by"])
-    return _situation(notice)
+    return _headline(notice)
 
 
-def _situation(notice: Notice) -> str:
+def _headline(notice: Notice) -> str:
     situation = msgspec.convert(notice.data, Snapshot)
-    return words.headline(situation.health, situation.damage, notice.at)
+    return health_sentences.headline(situation.health, situation.damage, notice.at)
 
 
 def _causes(troubles: list[Trouble], notice: Notice) -> list[str]:
-    """Why Waybill can't see. Each cause is given once, after the feeds that it stops."""
+    """Says why Waybill can't see the gateway: each cause once, after the feeds that it affects."""
     logs = {"actions": _("Action log"), "requests": _("Request log")}
     feeds: dict[str, list[str]] = defaultdict(list)
     for trouble in troubles:
         health, failure = trouble.health, trouble.failure
         if health and trouble.is_unreadable:
-            cause = words.headline(health, Damage(), notice.at)
+            cause = health_sentences.headline(health, Damage(), notice.at)
         elif failure:
             cause = str(replace(failure, request_id=""))
         else:

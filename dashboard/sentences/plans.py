@@ -21,6 +21,7 @@ def size(preview: Preview) -> str:
 
 
 def why_flag(window: Window) -> str:
+    """Explains why the window does or does not use `only_failed`."""
     if window.only_failed:
         return _("Only failed deliveries are resent, so nothing that arrived is sent again.")
     if window.is_blind:
@@ -31,28 +32,24 @@ def why_flag(window: Window) -> str:
 def uncovered(left: Uncovered) -> list[str]:
     lines = []
     if left.too_old:
-        lines.append(
-            ngettext(
-                "%d undelivered event is over 30 days old, and can't be replayed.",
-                "%d undelivered events are over 30 days old, and can't be replayed.",
-                left.too_old,
-            )
-            % left.too_old
+        text = ngettext(
+            "%d undelivered event is over 30 days old, and can't be replayed.",
+            "%d undelivered events are over 30 days old, and can't be replayed.",
+            left.too_old,
         )
+        lines.append(text % left.too_old)
     if left.blind_too_old_until:
         lines.append(
             _("The endpoint was already disabled before %s. Events from then are too old.")
             % times.moment(left.blind_too_old_until)
         )
     if left.undated:
-        lines.append(
-            ngettext(
-                "%d event is known only from a resend, so no window can be drawn for it. "
-                "Resend it from Needs action.",
-                "%d events are known only from resends, so no window can be drawn for them. "
-                "Resend them from Needs action.",
-                left.undated,
-            )
-            % left.undated
+        text = ngettext(
+            "%d event is known only from a resend, so no window can be drawn for it. "
+            "Resend it from Needs action.",
+            "%d events are known only from resends, so no window can be drawn for them. "
+            "Resend them from Needs action.",
+            left.undated,
         )
+        lines.append(text % left.undated)
     return lines

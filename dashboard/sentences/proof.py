@@ -1,4 +1,4 @@
-"""What a check of the trail found, and how well a period is covered. Needs no database."""
+"""Describes a check of the trail, and how well a period was mirrored. Needs no database."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -12,14 +12,14 @@ from auditlog.bundles.manifest import Coverage, Spell
 if TYPE_CHECKING:
     from auditlog.trail.verification import Report
 
-Clock = Callable[[datetime], str]
+TimeFormat = Callable[[datetime], str]
 
 
 def findings(report: "Report") -> list[str]:
-    """The verdict comes first."""
-    found = [str(report.fault)] if report.fault else []
+    """Returns the report as sentences, with the verdict first."""
+    sentences = [str(report.fault)] if report.fault else []
     if report.missing_triggers:
-        found.append(
+        sentences.append(
             _(
                 "The database has lost triggers that keep the trail append-only: %s. "
                 "Find out who removed them. `waybill migrate` puts them back."
@@ -27,34 +27,36 @@ def findings(report: "Report") -> list[str]:
             % ", ".join(report.missing_triggers)
         )
     if not report.fault:
-        found.append(_("The trail is intact through entry %d.") % report.entries)
-        found.append(
+        sentences.append(_("The trail is intact through entry %d.") % report.entries)
+        sentences.append(
             _("Signed checkpoints cover it through entry %d.") % report.signed_through
             if report.signed_through
             else _("No checkpoint has been signed yet.")
         )
     if report.is_folder_behind:
-        found.append(
+        sentences.append(
             _(
                 "The latest checkpoint is not in AUDIT_CHECKPOINT_DIR. Until one is, someone with "
                 "access to the database could cut off the end of the trail unnoticed."
             )
         )
-    return found
+    return sentences
 
 
-def coverage_notes(coverage: Coverage, clock: Clock) -> list[str]:
+def coverage_notes(coverage: Coverage, format_time: TimeFormat) -> list[str]:
     if coverage.has_not_begun:
         return [_("This period has not happened yet.")]
     if coverage.mirrored_since is None:
         return [_("The gateway's action log has never been mirrored.")]
-    notes = [_("The gateway's log has been mirrored since %s.") % clock(coverage.mirrored_since)]
+    notes = [
+        _("The gateway's log has been mirrored since %s.") % format_time(coverage.mirrored_since)
+    ]
     if coverage.begins_before_mirror or coverage.start is None:
         notes.append(_("For the time before that, there is only what the gateway still listed."))
         if coverage.oldest_record:
-            notes.append(_("Its oldest record was of %s.") % clock(coverage.oldest_record))
+            notes.append(_("Its oldest record was of %s.") % format_time(coverage.oldest_record))
     notes.append(
-        _("The last complete walk ended at %s.") % clock(coverage.last_complete_walk)
+        _("The last complete walk ended at %s.") % format_time(coverage.last_complete_walk)
         if coverage.last_complete_walk
         else _("No walk has reached the end of it yet.")
     )
@@ -72,14 +74,12 @@ def coverage_notes(coverage: Coverage, clock: Clock) -> list[str]:
     elif not coverage.is_read_through:
         notes.append(_("The end of this period has not been read yet."))
     elif not coverage.blind_spells:
-        notes.append(_("The mirror had no blind spell in this period."))
+        notes.append(_("The log was read throughout, with no unread period."))
     return notes
 
 
-def blind_spell(spell: Spell, clock: Clock) -> str:
+def blind_spell(spell: Spell, format_time: TimeFormat) -> str:
     if spell.end is None:
-        return _("Blind since %s.") % clock(spell.start)
-    return _("Blind from %(start)s to %(end)s.") % {
-        "start": clock(spell.start),
-        "end": clock(spell.end),
-    }
+        return _("Unread since %s.") % format_time(spell.start)
+    start, end = format_time(spell.start), format_time(spell.end)
+    return _("Unread from %(start)s to %(end)s.") % {"start": start, "end": end}

@@ -1,4 +1,4 @@
-"""What redacting stored text again has done, and what it could not do."""
+"""Describes what redacting the stored text again removed, and what it could not remove."""
 
 from dataclasses import dataclass
 
@@ -48,7 +48,7 @@ def entries_left(run: RedactionRun) -> list[EntriesLeft]:
 
 
 def copies_left(run: RedactionRun) -> list[str]:
-    """The next step, and then the places that Waybill can't reach."""
+    """Returns the next step, and then the places where old text may remain out of reach."""
     if not (run.has_removed_any or run.left):
         return []
     sentences = [

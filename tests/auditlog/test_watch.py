@@ -113,12 +113,12 @@ def test_each_period_shows_its_own_blind_spells(world):
     assert "mirrored since 21 Aug 2026 10:01" in page
     assert "there is only what the gateway still listed" in page
     assert "The last complete walk ended at 21 Aug 2026 13:03" in page
-    assert "Blind from 21 Aug 2026 10:02 to 21 Aug 2026 13:02." in page
-    assert "no blind spell" in auditor.read("/audit/", since="2026-08-21 13:02")
+    assert "Unread from 21 Aug 2026 10:02 to 21 Aug 2026 13:02." in page
+    assert "no unread period" in auditor.read("/audit/", since="2026-08-21 13:02")
 
     world.advance(HOUR)
-    assert "Blind since 21 Aug 2026 13:03." in auditor.read("/audit/")
-    assert "no blind spell" in auditor.read("/audit/", until="2026-08-21 10:01")
+    assert "Unread since 21 Aug 2026 13:03." in auditor.read("/audit/")
+    assert "no unread period" in auditor.read("/audit/", until="2026-08-21 10:01")
     assert "was not running in this period" in auditor.read("/audit/", until="2026-08-20")
 
 

@@ -31,7 +31,7 @@ class Command(BaseCommand):
             sys.exit(1)
 
     def recap(self, failures: dict[str, Finding]) -> None:
-        """The report is longer than a screen, so what to act on comes again at its end."""
+        """Repeats the failures and proposed settings, since the report is longer than a screen."""
         self.stdout.write(f"Failed: {', '.join(failures)}.")
         if settings := [finding.setting for finding in failures.values() if finding.setting]:
             self.stdout.write("\n".join(["", "Those lines propose, for .env:", *settings]))
@@ -39,17 +39,14 @@ class Command(BaseCommand):
     def show(self, name: str, finding: Finding) -> None:
         styles = {Result.PASS: self.style.SUCCESS, Result.FAIL: self.style.ERROR}
         label = styles.get(finding.result, self.style.WARNING)(finding.result.ljust(MARGIN))
-        paragraphs = [
-            f"{name}: {finding.text}",
-            *finding.advice.splitlines(),
-            *finding.setting.split(),
-        ]
+        paragraphs = [f"{name}: {finding.text}", *finding.advice.splitlines()]
+        paragraphs += finding.setting.split()
         lines = [line for paragraph in paragraphs for line in self.wrap(paragraph)]
         self.stdout.write(label + f"\n{' ' * MARGIN}".join(lines))
         self.stdout.flush()
 
     def wrap(self, text: str) -> list[str]:
-        # Some of this is the gateway's text, which must not steer the terminal.
+        # The text may come from the gateway, so control characters must not reach the terminal.
         text = "".join(letter if letter.isprintable() else " " for letter in text)
         if not self.stdout.isatty():
             return [text]

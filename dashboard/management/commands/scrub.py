@@ -9,7 +9,7 @@ from accounts.models import SYSTEM
 from auditlog.trail import scrubbing
 
 MAX_SECRET_LENGTH = 10_000
-MAX_NAMED = 50
+MAX_ENTRIES_LISTED = 50
 
 
 class Command(BaseCommand):
@@ -30,7 +30,7 @@ class Command(BaseCommand):
             raise CommandError(" ".join(error.messages)) from None
         self.stdout.write(f"Removed from the body of: {_listed(entries)}.")
         holding = scrubbing.holding(secret).order_by("number").values_list("number", flat=True)
-        if others := list(holding[:MAX_NAMED]):
+        if others := list(holding[:MAX_ENTRIES_LISTED]):
             raise CommandError(
                 f"The text is still in: {_listed(others)}. Only an entry's body can be scrubbed."
             )
@@ -41,7 +41,7 @@ def _read_secret() -> str:
         if sys.stdin.isatty():
             return getpass.getpass("The text to remove: ")
         secret = sys.stdin.read(MAX_SECRET_LENGTH + 1).strip("\r\n")
-        secret.encode()
+        secret.encode()  # raises if the input was not UTF-8
     except (UnicodeError, EOFError):
         raise CommandError("Give the secret on standard input, as UTF-8 text.") from None
     if len(secret) > MAX_SECRET_LENGTH or "\x00" in secret:

@@ -32,7 +32,7 @@ class Command(GatewayCommand):
             [
                 (
                     feed.key,
-                    "fresh" if not feed.is_stale(now) else "stale" if feed.fresh_at else "none yet",
+                    ("stale" if feed.fresh_at else "none yet") if feed.is_stale(now) else "fresh",
                     feed.fresh_at and times.age(feed.fresh_at, now),
                     feed.complete_since and times.moment(feed.complete_since),
                     feed.failure if feed.is_failing else None,

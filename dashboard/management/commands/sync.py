@@ -48,7 +48,7 @@ class Command(GatewayCommand):
                     "See the System page, or run `waybill doctor`."
                 )
         if failure and is_refused:
-            problems = [f"Nothing was mirrored: {failure}"]  # every feed was refused alike
+            problems = [f"Nothing was mirrored: {failure}"]  # the same for every feed
         if problems:
             raise CommandError("\n".join(problems))
 
@@ -61,14 +61,16 @@ class Command(GatewayCommand):
             task = bar.add_task(key, total=None)
 
             def show(feed: Feed) -> None:
-                # Only an earlier walk can tell how long the list is.
+                # The list's length is known only from an earlier walk.
                 total = feed.rows_seen if feed.complete_since else None
                 description = f"{key}: {feed.walk_rows:,} rows"
                 bar.update(task, description=description, completed=feed.walk_rows, total=total)
 
             outcomes: list[Outcome] = []
             while not outcomes or outcomes[-1].has_more:
-                walk = (Walk.TO_THE_END if outcomes else Walk.AFRESH) if full else Walk.NO
+                walk = Walk.NO
+                if full:
+                    walk = Walk.TO_THE_END if outcomes else Walk.AFRESH
                 if outcome := passes.read(key, shell_token, walk=walk, on_page=show):
                     outcomes.append(outcome)
                 else:

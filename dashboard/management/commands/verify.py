@@ -1,4 +1,4 @@
-"""A bundle is checked with no settings, so what needs the database is imported only when used."""
+"""Checking a bundle needs no settings, so database modules are imported only where used."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,10 +21,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("bundle", nargs="?", type=Path, metavar="BUNDLE")
         parser.add_argument(
-            "--public-key",
-            type=Path,
-            metavar="FILE",
-            help="the key that a bundle must be signed by",
+            "--public-key", type=Path, metavar="FILE", help="the key that must have signed a bundle"
         )
         parser.add_argument(
             "--earlier",
@@ -50,7 +47,7 @@ class Command(BaseCommand):
 
     def show_key(self) -> None:
         keys = PublicKeys.ours()
-        # A key from the data folder may be one that a stray command made, and that signs nothing.
+        # A command run with the wrong data folder creates a new key, which has signed nothing.
         if settings.INSTALLED_APPS:
             from auditlog.trail import checkpoints
 
@@ -80,16 +77,17 @@ class Command(BaseCommand):
             verified = checking.verify(bundle, archive.read_keys(public_key), earlier=earlier)
         except (archive.BundleError, BrokenTrailError) as error:
             raise CommandError(f"The bundle failed its check. {error}") from None
-        said, end = verified.manifest, verified.manifest.checkpoint
-        coverage = msgspec.structs.replace(said.coverage, as_of=said.made_at)
-        filters = ", ".join(f"{name}={value!r}" for name, value in said.filter.items())
+        manifest, checkpoint = verified.manifest, verified.manifest.checkpoint
+        coverage = msgspec.structs.replace(manifest.coverage, as_of=manifest.made_at)
+        filters = ", ".join(f"{name}={value!r}" for name, value in manifest.filter.items())
+        made_at = _utc(manifest.made_at)
         lines = [
-            f"The bundle is intact. Entries: {said.count:,}.",
+            f"The bundle is intact. Entries: {manifest.count:,}.",
             f"Signed by the key {verified.signer}.",
-            f"Made by {said.made_by!r} at {_utc(said.made_at)}. Filter: {filters or 'none'}.",
-            f"Checkpoint: entry {end.number}, hash {end.hash}.",
-            f"The whole trail had last passed its check at {_utc(said.last_check.at)}."
-            if said.last_check
+            f"Made by {manifest.made_by!r} at {made_at}. Filter: {filters or 'none'}.",
+            f"Checkpoint: entry {checkpoint.number}, hash {checkpoint.hash}.",
+            f"The whole trail had last passed its check at {_utc(manifest.last_check.at)}."
+            if manifest.last_check
             else "It records no check of the whole trail, so it vouches only for its own part.",
             *(["It continues the earlier bundle's chain."] if earlier else []),
             *proof.coverage_notes(coverage, _utc),

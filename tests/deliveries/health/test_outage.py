@@ -65,7 +65,7 @@ def test_the_endpoint_page_opens_with_the_cause_and_the_time_left(world):
 
     page = world.visitor("support").read(f"/endpoints/{ENDPOINT}/")
     assert (
-        "Down at least 14 min. Last success 10:30. 63 events waiting, 2 of them reversals. "
+        "Down at least 14 min. Last success 10:30. 63 events undelivered, 2 of them reversals. "
         "All answer 301, and redirects are not followed. Can be disabled from tomorrow 10:30."
     ) in page
     assert "Auto-disable not before tomorrow 10:30, with 63 failing (the limit is 50)." in page
