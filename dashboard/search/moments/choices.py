@@ -1,17 +1,17 @@
-"""A reading of a sentence, as it is named on a page and in a link."""
+"""One reading of a sentence, with its label for a page and its query for a link."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.utils import timezone
-from django.utils.dates import WEEKDAYS
+from django.utils.formats import date_format
 
 from dashboard.ui import times
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One minute, or a longer period. It includes its last minute."""
+    """One minute, or a longer period that includes its `last` minute."""
 
     first: datetime
     last: datetime
@@ -22,7 +22,7 @@ class Choice:
 
     @property
     def weekday(self) -> str:
-        return str(WEEKDAYS[timezone.localtime(self.first).weekday()])
+        return date_format(timezone.localtime(self.first), "l")
 
     @property
     def label(self) -> str:
@@ -31,8 +31,9 @@ class Choice:
         if self.is_minute:
             return first
         last = timezone.localtime(self.last)
-        is_same_day = last.date() == timezone.localdate(self.first)
-        return f"{first} – {f'{last:%H:%M}' if is_same_day else times.moment(last)}"
+        if last.date() == timezone.localdate(self.first):
+            return f"{first} – {last:%H:%M}"
+        return f"{first} – {times.moment(last)}"
 
     @property
     def in_its_zone(self) -> str:
@@ -40,7 +41,7 @@ class Choice:
 
     @property
     def query(self) -> str:
-        """In a spelling that the search box and the date fields can read in only one way."""
+        """The first minute, in a format that the search box and date fields can't misread."""
         return f"{timezone.localtime(self.first):%Y-%m-%d %H:%M}"
 
     @property

@@ -1,7 +1,7 @@
-"""Which phrases of a complaint are about the deposit, and which about waiting, calls or deadlines.
+"""Tells a complaint's phrases about the deposit from those about waiting, calls or deadlines.
 
-A day or a part of one counts only if known words join it to the time, or to a word for paying.
-Any other is a stray, so a word that is missing from these lists leads to a question.
+A day, or a part of a day, counts only if known words join it to the time or to a word for paying.
+Any other is a "stray". So a word that these lists lack leads to a question, not a wrong answer.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from dashboard.search.moments.sentence import (
     pattern,
 )
 
-MAX_REACH = 80  # characters between a phrase and a word that bears on it
+MAX_DISTANCE = 80  # characters between a phrase and a word that affects its meaning
 
 
 class Topic(Enum):
@@ -73,7 +73,7 @@ _DETAIL = rf"(?:{_LINK}|{_PARTY}|{_MONEY}|[ \d{USED}{SKIPPED}]|(?<=\d)[.,](?=\d)
 _JOINED = pattern(rf"(?:{_JOINT}|{_MONEY}|[\d{SKIPPED}])*+")
 _DETAILS = pattern(rf"{_DETAIL}*+")
 _RANGE = pattern(rf"~{_LIMIT}~")
-_GOVERNED = pattern(rf"{_ASIDE}(?:{_LINK}|{_PARTY}|[ {USED}])*+$")
+_AFTER_AN_ASIDE = pattern(rf"{_ASIDE}(?:{_LINK}|{_PARTY}|[ {USED}])*+$")
 _HAS_OWN_VERB = pattern(
     rf"""(?:ก็)?(?:{_ASIDE}|แล้ว) | [ ](?:is|will){WORD_END}
     | [ ](?:i|we|you|it)(?:'s|[ ]is|[ ]was)?[ ]{_ASIDE}"""
@@ -96,7 +96,7 @@ _TOPIC = pattern(rf"(?P<request>{_REQUEST})|(?P<aftermath>{_AFTERMATH})|{_PAY}|{
 
 
 def strays_in(sentence: Sentence) -> list[Stray]:
-    """The phrases that may not be about the deposit. Empty if the sentence has no time of day."""
+    """Returns the phrases that may not be about the deposit, if the sentence has a time of day."""
     text = sentence.rest
     spans = sorted(span for span in sentence.spans if span.kind is not Kind.ZONE)
     kinds = {span.kind for span in spans}
@@ -105,21 +105,22 @@ def strays_in(sentence: Sentence) -> list[Stray]:
         return []
     groups = _groups(text, spans, time_kind)
     timed = [group for group in groups if any(span.kind is time_kind for span in group)]
-    own = [group for group in timed if not _is_of_something_else(text, group)]
-    if own:
-        # If there are several times, the reader asks whatever their days are.
-        own += [g for g in groups if g not in timed and _is_of_the_payment(text, g, own[0])]
-    return [Stray(group, _topic(text, group)) for group in groups if group not in own]
+    relevant = [group for group in timed if not _is_about_something_else(text, group)]
+    if relevant:
+        # Only the first time matters here: with several times, Waybill asks which was meant.
+        untimed = [group for group in groups if group not in timed]
+        relevant += [group for group in untimed if _is_about_the_payment(text, group, relevant[0])]
+    return [Stray(group, _topic(text, group)) for group in groups if group not in relevant]
 
 
 def _groups(text: str, spans: list[Span], time_kind: Kind) -> list[list[Span]]:
-    """Phrases that stand together, as in "Saturday evening at 7:05"."""
+    """Groups the phrases that stand together, as in "Saturday evening at 7:05"."""
     groups = [[spans[0]]]
     for index, (last, span) in enumerate(pairwise(spans), start=1):
-        gap = text[last.end : span.start]
-        is_range = last.kind is span.kind is time_kind and _RANGE.fullmatch(gap)
+        between = text[last.end : span.start]
+        is_range = last.kind is span.kind is time_kind and _RANGE.fullmatch(between)
         is_apart = span.kind is not time_kind and _starts_a_clause(text, span, spans[:index])
-        if is_range or (_JOINED.fullmatch(gap) and not is_apart):
+        if is_range or (_JOINED.fullmatch(between) and not is_apart):
             groups[-1].append(span)
         else:
             groups.append([span])
@@ -128,25 +129,25 @@ def _groups(text: str, spans: list[Span], time_kind: Kind) -> list[list[Span]]:
 
 def _starts_a_clause(text: str, span: Span, earlier: list[Span]) -> bool:
     """Whether a phrase goes with the words after it, as in "11:12, Friday is my deadline"."""
-    gap = text[earlier[-1].end : span.start]
-    if not gap:
+    between = text[earlier[-1].end : span.start]
+    if not between:
         return False
     if _NOT_YET.match(text, span.end):
         # "11:12 yesterday, not in yet", unless the deposit has a day already.
         return span.kind is not Kind.DAY or any(each.kind is Kind.DAY for each in earlier)
-    if "," in gap and _RUNS_ON_IN_ENGLISH.match(text, span.end):
+    if "," in between and _RUNS_ON_IN_ENGLISH.match(text, span.end):
         return True
     return bool(_HAS_OWN_VERB.match(text, span.end) or _RUNS_ON_IN_THAI.match(text, span.end))
 
 
-def _is_of_something_else(text: str, group: list[Span]) -> bool:
-    """As in "called at 11:12" and "at 11:12 I called"."""
-    return bool(_GOVERNED.search(_before(text, group)) or _THEN_I.match(text, group[-1].end))
+def _is_about_something_else(text: str, group: list[Span]) -> bool:
+    """Whether another verb claims the phrases, as in "called at 11:12" or "at 11:12 I called"."""
+    return bool(_AFTER_AN_ASIDE.search(_before(text, group)) or _THEN_I.match(text, group[-1].end))
 
 
-def _is_of_the_payment(text: str, group: list[Span], time: list[Span]) -> bool:
-    """As in "Yesterday I paid from my wife's account at 11:12"."""
-    if _is_of_something_else(text, group):
+def _is_about_the_payment(text: str, group: list[Span], time: list[Span]) -> bool:
+    """Whether a day goes with the time, as in "Yesterday I paid from my account at 11:12"."""
+    if _is_about_something_else(text, group):
         return False
     if group[0] > time[0]:
         between = text[time[-1].end : group[0].start]
@@ -162,23 +163,27 @@ def _is_of_the_payment(text: str, group: list[Span], time: list[Span]) -> bool:
         if not paid or (paid["pause"] and not _OPENS_A_CLAUSE.search(before)):
             return False
         between = between.removeprefix(",")
-    *earlier_clauses, its_clause = _BREAK.split(between)
-    if earlier_clauses and not _ABOUT_THE_SLIP.search(its_clause):
+    *earlier_clauses, last_clause = _BREAK.split(between)
+    if earlier_clauses and not _ABOUT_THE_SLIP.search(last_clause):
         return False
     return len(_PAYING.findall(between)) <= 1 and not _ANOTHER.search(between)
 
 
 def _topic(text: str, group: list[Span]) -> Topic:
-    """By the word straight after the phrase, or else by the last one before it."""
+    """Judges by the word right after the phrases, or else by the last word before them."""
     before, end = _before(text, group), group[-1].end
     clause = before.rpartition(USED)[2]
     word = _TOPIC.match(text, end) or next(reversed([*_TOPIC.finditer(clause)]), None)
     if word and word["request"]:
         return Topic.REQUEST
-    if (word and word["aftermath"]) or _GOVERNED.search(before) or _STILL_MISSING.match(text, end):
+    if (
+        (word and word["aftermath"])
+        or _AFTER_AN_ASIDE.search(before)
+        or _STILL_MISSING.match(text, end)
+    ):
         return Topic.AFTERMATH
     return Topic.UNKNOWN
 
 
 def _before(text: str, group: list[Span]) -> str:
-    return text[max(0, group[0].start - MAX_REACH) : group[0].start]
+    return text[max(0, group[0].start - MAX_DISTANCE) : group[0].start]

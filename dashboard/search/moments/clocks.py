@@ -17,15 +17,19 @@ from dashboard.search.moments.sentence import (
     pattern,
 )
 
-DAWN = 6  # an earlier hour belongs to the night before, as people speak of it
+DAWN = 6  # people count the hours before this as part of the previous night
 
 
 @dataclass(frozen=True)
 class Clock:
-    hours: list[int]  # each as likely as the next
+    """A time of day as it was typed, which may stand for more than one hour."""
+
+    hours: list[int]  # equally likely
     minute: int = 0
-    other_hours: list[int] = field(default_factory=list)  # if a part of the day says so
-    is_24_hour: bool = True  # it was written in a way that leaves no doubt of that
+    other_hours: list[int] = field(
+        default_factory=list
+    )  # used only if a word such as "evening" fits
+    is_24_hour: bool = True  # the way it was written rules out a 12-hour clock
     is_midnight: bool = False
     is_whole_hour: bool = False  # "some time after eight"
     may_be_amount: bool = False
@@ -35,28 +39,28 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class Part:
-    """A part of the day. A night ends after hour 24."""
+class DayPart:
+    """A part of the day. A night's `end` is past 24."""
 
     start: int
     end: int
-    hour: int | None = None  # what it means with no clock beside it
+    hour: int | None = None  # the hour that it means when no time is given
 
     def holds(self, hour: int) -> bool:
         return self.start <= hour < self.end or hour + 24 < self.end
 
 
-MORNING, AFTERNOON, EVENING = Part(0, 12), Part(12, 19), Part(15, 24)
-NIGHT, NOON, MIDNIGHT = Part(18, 24 + DAWN), Part(11, 14, hour=12), Part(23, 26, hour=0)
+MORNING, AFTERNOON, EVENING = DayPart(0, 12), DayPart(12, 19), DayPart(15, 24)
+NIGHT, NOON, MIDNIGHT = DayPart(18, 24 + DAWN), DayPart(11, 14, hour=12), DayPart(23, 26, hour=0)
 
 _PARTS = [
     (pattern(rf"เที่ยงคืน | {WORD}midnight"), MIDNIGHT),
     (pattern(rf"เที่ยง(?:วัน(?!ที่|นี้|ก่อน)|ตรง)? | {WORD}(?:noon|midday){WORD_END}"), NOON),
-    (pattern(rf"เช้ามืด | เช้าตรู่ | รุ่งเช้า | รุ่งสาง | {WORD}dawn{WORD_END}"), Part(2, 8)),
+    (pattern(rf"เช้ามืด | เช้าตรู่ | รุ่งเช้า | รุ่งสาง | {WORD}dawn{WORD_END}"), DayPart(2, 8)),
     (pattern(rf"เช้า | {WORD}morning"), MORNING),
-    (pattern(r"(?:ตอน|ช่วง)สาย | สาย~ๆ"), Part(8, 12)),
-    (pattern(rf"กลางวัน | {WORD}daytime"), Part(7, 19)),
-    (pattern(rf"{WORD}lunch(?:~time)?"), Part(11, 15)),
+    (pattern(r"(?:ตอน|ช่วง)สาย | สาย~ๆ"), DayPart(8, 12)),
+    (pattern(rf"กลางวัน | {WORD}daytime"), DayPart(7, 19)),
+    (pattern(rf"{WORD}lunch(?:~time)?"), DayPart(11, 15)),
     (pattern(rf"บ่าย | {WORD}afternoon"), AFTERNOON),
     (pattern(rf"เย็น | (?:หัว)?ค่ำ | {WORD}evening"), EVENING),
     (pattern(rf"(?:กลาง|ตอน|ช่วง)คืน | (?<=ทั้ง|ข้าม)คืน | ดึก | {WORD}(?:over)?night{WORD_END}"), NIGHT),
@@ -69,7 +73,7 @@ _LEAD = rf"(?:เวลา|ตอน|ช่วง|ประมาณ|ราว~�
 # What follows a number that is an hour, and so is not a year.
 HOUR_UNIT = rf"~(?:โมง|ทุ่ม|{_THAI_MARK}|[ap]\.?m{WORD_END}|o'?~clock|in[ ]the|at[ ]night)"
 
-_COLON = pattern(
+WITH_COLON = pattern(
     rf"""
     (?:(?P<small_hours>ตี)~|(?<=\d)T)? (?:{START}|(?<=/\d{{4}}:)|(?<=\d{{4}},))
     (?P<hour>\d\d?) ~:~ (?P<minute>\d\d) (?: :(?P<second>\d\d) (?:[.,]\d+(?![\d/]))? )? (?!\d|:\d)
@@ -79,7 +83,8 @@ _COLON = pattern(
     """
 )
 _DOTTED = rf"{START}(?<![a-z/])(?P<hour>\d\d?)\.(?P<minute>\d\d)(?:\.(?P<second>[0-5]\d))?{END}"
-_MARKED = [
+# Numbers that would be amounts without a word such as น. or "at".
+MARKED = [
     pattern(rf"(?P<small_hours>ตี)~{_DOTTED}(?:~{_THAI_MARK})?"),
     pattern(rf"{_DOTTED} ~ (?:{_HALF}|(?P<mark>{_THAI_MARK}))"),
     pattern(rf"{_LEAD}{_DOTTED}"),
@@ -123,21 +128,13 @@ _ENGLISH = [
     pattern(rf"{_SPOKEN} ~ (?:o'?~clock(?=~[ap]\.?m)~)? {_HALF}"),
     pattern(rf"(?P<hour>{NUMBER}) ~ o'?~clock"),
 ]
-_BARE = [
+# An hour with no unit: "at 9", or "9 in the evening".
+BARE = [
     pattern(rf"{_SPOKEN}(?=[ ](?:in[ ]the|at)[ ]{USED})"),
     pattern(rf"(?:เวลา|ตอน|{WORD}(?:at|around))~{_SPOKEN}(?![a-z%-])"),
 ]
 _LOOSE = pattern(rf"{_DOTTED}(?![a-z%])")
 _ENDS_IN_USED, _STARTS_WITH_USED = pattern(rf"{USED}[ ,]*$"), pattern(rf"[ ,]*{USED}")
-
-
-def take_with_colons(sentence: Sentence) -> list[Clock]:
-    return _take(sentence, [_COLON])
-
-
-def take_marked(sentence: Sentence) -> list[Clock]:
-    """Those that would be amounts, but for a word such as น. or "at"."""
-    return _take(sentence, _MARKED)
 
 
 def take_spoken(sentence: Sentence) -> list[Clock]:
@@ -147,7 +144,7 @@ def take_spoken(sentence: Sentence) -> list[Clock]:
             meant = hours.get(number(match["hour"] or "1"))
             minute = 30 if match["and_half"] else number(match["minute"] or "0")
             if meant is None or minute > 59:
-                sentence.doubt(match)
+                sentence.mark_unclear(match)
                 continue
             found.append(
                 Clock(
@@ -161,28 +158,23 @@ def take_spoken(sentence: Sentence) -> list[Clock]:
         if clock := _past_or_to(match):
             found.append(clock)
         else:
-            sentence.doubt(match)
-    return found + _take(sentence, _ENGLISH)
-
-
-def take_bare(sentence: Sentence) -> list[Clock]:
-    """An hour with no unit: "at 9", or "9 in the evening"."""
-    return _take(sentence, _BARE)
+            sentence.mark_unclear(match)
+    return found + take(sentence, *_ENGLISH)
 
 
 def take_loose(sentence: Sentence) -> list[Clock]:
-    """`11.12` with no mark is a time if it stands alone or beside a day, or else may be money."""
+    """Takes `11.12` with no mark: a time if alone or beside a day, or else perhaps an amount."""
     found, rest = [], sentence.rest
     for match in _LOOSE.finditer(rest):
         before, after = rest[: match.start()], rest[match.end() :]
         is_time = _ENDS_IN_USED.search(before) or _STARTS_WITH_USED.match(after)
-        if clock := _written(match, may_be_amount=not is_time and bool(before or after)):
+        if clock := _clock_of(match, may_be_amount=not is_time and bool(before or after)):
             sentence.mark(match, USED)
             found.append(clock)
     return found
 
 
-def take_parts(sentence: Sentence) -> list[Part]:
+def take_parts(sentence: Sentence) -> list[DayPart]:
     found = []
     for phrase, part in _PARTS:
         found += [part for _match in sentence.take(phrase)]
@@ -190,18 +182,18 @@ def take_parts(sentence: Sentence) -> list[Part]:
     return found
 
 
-def _take(sentence: Sentence, phrases: list[re.Pattern[str]]) -> list[Clock]:
+def take(sentence: Sentence, *phrases: re.Pattern[str]) -> list[Clock]:
     found = []
     for phrase in phrases:
         for match in sentence.take(phrase):
-            if clock := _written(match):
+            if clock := _clock_of(match):
                 found.append(clock)
             else:
-                sentence.doubt(match)
+                sentence.mark_unclear(match)
     return found
 
 
-def _written(match: re.Match[str], *, may_be_amount: bool = False) -> Clock | None:
+def _clock_of(match: re.Match[str], *, may_be_amount: bool = False) -> Clock | None:
     parts = {name: text or "" for name, text in match.groupdict().items()}
     hour, minute = number(parts["hour"]), number(parts.get("minute") or "0")
     half = "a" if parts.get("small_hours") else parts.get("half", "").lower()

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 
 from dashboard.forms.dates import MONTH_NAMES, YEARS, common_year, month_named
 from dashboard.search.moments import clocks
-from dashboard.search.moments.clocks import DAWN, HOUR_UNIT, Part
+from dashboard.search.moments.clocks import DAWN, HOUR_UNIT, DayPart
 from dashboard.search.moments.sentence import (
     END,
     NUMBER,
@@ -20,7 +20,7 @@ from dashboard.search.moments.sentence import (
 )
 
 DAY, WEEK = timedelta(days=1), timedelta(days=7)
-# A day with no year that was this long ago is more likely a slip for one that is near.
+# A date with no year that comes out older than this is more likely a typing mistake.
 MAX_AGE_WITHOUT_YEAR = timedelta(days=305)
 # A number further than this from the present year is more likely an amount.
 MAX_YEARS_AWAY = 3
@@ -28,10 +28,10 @@ MAX_YEARS_AWAY = 3
 
 @dataclass(frozen=True)
 class Day:
-    dates: list[date]  # each as likely as the next
+    dates: list[date]  # equally likely
     other_dates: list[date] = field(default_factory=list)  # less likely, and worth offering
-    part: Part | None = None  # "last night" runs on into the next date
-    is_weekday: bool = False  # beside a date, it can be of any week
+    part: DayPart | None = None  # "last night" runs on into the next date
+    is_weekday: bool = False  # next to a date, a weekday may be in any week
     is_doubtful: bool = False
 
 
@@ -76,7 +76,7 @@ _YEAR = rf"""
     (?: ,?[-/ ]? (?:(?:ปี|[พค]\.?ศ\.?)~){{0,2}} '?
         (?P<year>(?:19|2[05])\d\d|\d\d) (?!\d|[.,]\d) (?!{HOUR_UNIT}|~(?:วัน(?!ที่)|days?)) )?
 """
-_NUMERIC = [
+NUMERIC = [
     pattern(rf"{START}(?P<year>\d{{4}})([-/. ])(?P<month>\d\d?)\2(?P<day>\d\d?)(?!\d)"),
     pattern(rf"{START}(?P<year>2[05]\d\d)(?P<month>0\d|1[0-2])(?P<day>[0-3]\d){END}"),
     pattern(
@@ -117,9 +117,9 @@ _TIME_AGO = [
     pattern(rf"{_MINUTES}{_AGO}"),
 ]
 
-# In เมื่อคืนวันเสาร์, the night is Saturday's and not the last one.
+# In เมื่อคืนวันเสาร์, the night is Saturday night and not "last night".
 _NO_DAY_AFTER = r"(?!วัน(?!นี้))"
-# Each phrase, with how many days ago it is and the part of that day. The longer come first.
+# Each phrase, how many days ago it means, and which part of that day. Longer phrases come first.
 _RELATIVE = [
     (rf"(?:เมื่อ)?วานซืน | {WORD}day[ ]before[ ]yesterday", 2, None),
     (rf"{WORD}night[ ]before[ ]last", 2, clocks.NIGHT),
@@ -139,20 +139,16 @@ _RELATIVE_DAYS = [(pattern(source), ago, part) for source, ago, part in _RELATIV
 _TONIGHT = pattern(rf"คืนนี้ | {WORD}toni(?:ght|te)")
 
 
-def take_numeric(sentence: Sentence, today: date) -> list[Day]:
-    return _take_dates(sentence, _NUMERIC, today)
-
-
 def take_named(sentence: Sentence, today: date) -> list[Day]:
-    """Those with the name of a month, and then days of the month alone."""
-    found = _take_dates(sentence, _NAMED, today)
+    """Takes the dates with a month's name, and then the days of the month with no month."""
+    found = take_dates(sentence, _NAMED, today)
     for phrase in _DAY_OF_MONTH:
         for match in sentence.take(phrase):
             recent = (today - back * DAY for back in range(62))
             if latest := next((each for each in recent if each.day == number(match["day"])), None):
                 found.append(Day([latest]))
             else:
-                sentence.doubt(match)
+                sentence.mark_unclear(match)
     return found
 
 
@@ -202,19 +198,19 @@ def _count(text: str) -> int:
     return 1 if text.lower() in ("a", "an") else number(text)
 
 
-def _take_dates(sentence: Sentence, phrases: list[re.Pattern[str]], today: date) -> list[Day]:
+def take_dates(sentence: Sentence, phrases: list[re.Pattern[str]], today: date) -> list[Day]:
     found = []
     for phrase in phrases:
         for match in sentence.take(phrase):
             if day := _day_of(match, today):
                 found.append(day)
             else:
-                sentence.doubt(match)
+                sentence.mark_unclear(match)
     return found
 
 
 def _day_of(match: re.Match[str], today: date) -> Day | None:
-    """The day comes before the month. If that is unlikely, the other order is offered too."""
+    """Reads the day before the month. If that date is unlikely, also offers the other order."""
     name, year, day = match.groupdict().get("name"), match.groupdict().get("year"), match["day"]
     month = month_named(name) if name else int(match["month"])
     is_year_first = bool(year) and match.start("year") < match.start("day")
@@ -234,7 +230,7 @@ def _day_of(match: re.Match[str], today: date) -> Day | None:
 
 
 def _date(day: int, month: int, year: str | None, today: date) -> date | None:
-    """With no year, the latest such day. A two-digit year is of the era that puts it nearer."""
+    """With no year, returns the latest such date. A two-digit year takes the nearer era."""
     if not year:
         full = today.year if (month, day) <= (today.month, today.day) else today.year - 1
     elif len(year) == 2:

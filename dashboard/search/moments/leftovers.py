@@ -1,4 +1,4 @@
-"""The rest of a sentence: what only looks like a time, and what is one but was not understood."""
+"""The rest of a sentence: text that only looks like a time, and time words that were not read."""
 
 import difflib
 from datetime import date
@@ -28,7 +28,7 @@ NOT_TIMES = pattern(
     | {WORD}[a-z]{{2,}}\.[a-z]{{1,4}}:\d+(?::\d+)?  # a line of a program
     | {START}\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?::\d+)?  # a server's address
     | {START}(?:\+66[- ]?|0)[1-9]\d?[- ]?\d{{3}}[- ]?\d{{4}}{END}  # a telephone number
-    | {START}0[689]-\d{{4}}-\d{{4}}{END} | {START}\d{{3}}-\d-\d{{5}}-\d{END}  # and an account's
+    | {START}0[689]-\d{{4}}-\d{{4}}{END} | {START}\d{{3}}-\d-\d{{5}}-\d{END}  # or an account number
     | (?:{_AMOUNT}|{THAI_HUNDREDS}|{NUMBER}) ~ (?:บาท|บ\.|฿|\.-(?!\d)|(?:baht|thb){WORD_END})
     | (?:฿|\$|{WORD}thb)~{_AMOUNT}
     | (?<!วันที่)(?<!วันที่[ ]){NUMBER}~(?:{_COUNTED}) | (?:ครั้ง|รอบ|รายการ)ที่~{NUMBER}
@@ -93,7 +93,7 @@ _ABOUT_TIME = pattern(
 _NOT_A_DAY = """(?:app|site|web[a-z]*|phone|mobile|line|slip|receipt|statement|screen[a-z]*|account
     |wallet|balance|card|side|end|system|page|it|this|time|hold|deposit|payment|transfer|one|order
     |[a-z]*bank[a-z]*|scb|ktb|kasikorn|krung[a-z]+|k[ ]?plus|promptpay|truemoney)"""
-# With no day named, one of these may be it.
+# If no day was read, any of these may be the day.
 _MAY_BE_A_DAY = pattern(
     rf"""
       {START}(?<![a-z=_\#-])(?:0?[1-9]|[12]\d|3[01])(?:\.(?:0?[1-9]|1[0-2]))?{END}(?![a-z%-])
@@ -116,35 +116,36 @@ _OFTEN_MISSPELT = [
 
 
 def skip_amounts(sentence: Sentence) -> None:
-    """The word for paying is left, since it shows what its clause is about."""
+    """Skips each amount. The word for paying stays, since it shows what its clause is about."""
     for match in _PAID.finditer(sentence.rest):
         sentence.cover(*match.span("amount" if match["amount"] else "whole_amount"), SKIPPED)
 
 
-def doubt_the_rest(sentence: Sentence, dates: list[date], today: date) -> None:
-    """Notes each word that is left and may change the time. `dates` are the days that were read."""
+def mark_unclear_words(sentence: Sentence, dates: list[date], today: date) -> None:
+    """Marks each unread word that could change the time. `dates` are the days that were read."""
     if dates:
         sentence.skip(_DURATION)  # how long they have waited
     for phrase in [_DURATION, _ABOUT_TIME]:
         for match in phrase.finditer(sentence.rest):
-            sentence.doubt(match)
+            sentence.mark_unclear(match)
     for match in _ENGLISH_WORD.finditer(sentence.rest):
         if difflib.get_close_matches(match[0].lower(), _OFTEN_MISSPELT, n=1, cutoff=0.8):
-            sentence.doubt(match)
+            sentence.mark_unclear(match)
     if USED not in sentence.rest:
         return
-    for match in [] if dates else _MAY_BE_A_DAY.finditer(sentence.rest):
-        sentence.doubt(match)
-    for match in [] if dates else _DIGIT_RUN.finditer(sentence.rest):
-        if _could_be_a_date(match[0]):
-            sentence.doubt(match)
+    if not dates:
+        for match in _MAY_BE_A_DAY.finditer(sentence.rest):
+            sentence.mark_unclear(match)
+        for match in _DIGIT_RUN.finditer(sentence.rest):
+            if _could_be_a_date(match[0]):
+                sentence.mark_unclear(match)
     for match in _YEAR.finditer(sentence.rest):
         year = common_year(int(match[0]))
         if today.year - 10 <= year <= today.year + 1 and all(day.year != year for day in dates):
-            sentence.doubt(match)
+            sentence.mark_unclear(match)
 
 
 def _could_be_a_date(digits: str) -> bool:
-    """With the year first, last or left out, and the day and the month in either order."""
+    """Allows the year first, last or absent, and the day and the month in either order."""
     pairs = [sorted([int(four[:2]), int(four[2:])]) for four in (digits[:4], digits[-4:])]
     return any(1 <= month <= 12 and day <= 31 for month, day in pairs)

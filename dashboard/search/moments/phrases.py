@@ -1,4 +1,4 @@
-"""Everything that a sentence says about time, before any of it is put together."""
+"""Collects a sentence's phrases about time, before they are combined into a reading."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from dashboard.forms.zones import NAMED_ZONE, zone_named
 from dashboard.search.ids import ID
 from dashboard.search.moments import clauses, clocks, days, leftovers, places
 from dashboard.search.moments.clauses import Stray
-from dashboard.search.moments.clocks import Clock, Part
+from dashboard.search.moments.clocks import Clock, DayPart
 from dashboard.search.moments.days import Day
 from dashboard.search.moments.sentence import SKIPPED, WORD, WORD_END, Kind, Sentence, pattern
 
@@ -27,16 +27,16 @@ class Phrases:
     zone: tzinfo | None  # if one was typed
     foreign_zones: list[tzinfo]  # of the places that were named
     clocks: list[Clock]
-    parts: list[Part]
+    parts: list[DayPart]
     days: list[Day]
-    agos: list[timedelta]
+    times_ago: list[timedelta]
     strays: list[Stray]
     is_just_now: bool
     is_rough: bool
 
 
 def find(text: str, now: datetime, without: Sequence[Stray] = ()) -> Phrases:
-    """The least mistakable phrases are taken first, so that the rest can't borrow their numbers."""
+    """Takes the least ambiguous phrases first, so that later ones can't reuse their numbers."""
     sentence = Sentence(text)
     sentence.skip(leftovers.NOT_TIMES)
     for stray in without:
@@ -46,16 +46,16 @@ def find(text: str, now: datetime, without: Sequence[Stray] = ()) -> Phrases:
     sentence.skip(ID)
     zone_names += ["ICT" for _match in sentence.take(_THAI_TIME)]
     sentence.label(Kind.ZONE)
-    times = clocks.take_with_colons(sentence)
+    times = clocks.take(sentence, clocks.WITH_COLON)
     zone = _one_zone(sentence, zone_names + [clock.zone for clock in times if clock.zone], now)
     now = now.astimezone(zone or timezone.get_default_timezone())
     today = now.date()
 
     sentence.label(Kind.TIME)
-    dates = days.take_numeric(sentence, today)
+    dates = days.take_dates(sentence, days.NUMERIC, today)
     sentence.label(Kind.DAY)
-    times += clocks.take_marked(sentence)
-    agos = days.take_time_ago(sentence)
+    times += clocks.take(sentence, *clocks.MARKED)
+    times_ago = days.take_time_ago(sentence)
     sentence.label(Kind.TIME)
     is_just_now = bool(sentence.take(leftovers.JUST_NOW))
     dates += days.take_days_ago(sentence, today)
@@ -68,28 +68,28 @@ def find(text: str, now: datetime, without: Sequence[Stray] = ()) -> Phrases:
     sentence.label(Kind.DAY)
     parts = clocks.take_parts(sentence)
     leftovers.skip_amounts(sentence)
-    times += clocks.take_bare(sentence)
+    times += clocks.take(sentence, *clocks.BARE)
     times += clocks.take_loose(sentence)
     sentence.label(Kind.TIME)
     is_rough = bool(sentence.take(leftovers.ROUGHLY))
     strays = clauses.strays_in(sentence)
-    foreign_zones = places.take_foreign(sentence, now) if times and not zone else []
-    leftovers.doubt_the_rest(sentence, [each for day in dates for each in day.dates], today)
+    foreign_zones = places.take_foreign_zones(sentence, now) if times and not zone else []
+    leftovers.mark_unclear_words(sentence, [each for day in dates for each in day.dates], today)
     return Phrases(
         sentence=sentence,
         zone=zone,
         foreign_zones=foreign_zones,
-        clocks=_once(times),
-        parts=_once(parts),
-        days=_once(dates),
-        agos=_once(agos),
+        clocks=_unique(times),
+        parts=_unique(parts),
+        days=_unique(dates),
+        times_ago=_unique(times_ago),
         strays=strays,
         is_just_now=is_just_now,
         is_rough=is_rough,
     )
 
 
-def _once(items: list[T]) -> list[T]:
+def _unique(items: list[T]) -> list[T]:
     return [item for index, item in enumerate(items) if item not in items[:index]]
 
 

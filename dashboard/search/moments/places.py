@@ -30,7 +30,7 @@ _OTHER_NAMES = {
     "America/New_York": "usa america อเมริกา",
 }
 _THAI = "|".join(n for names in _OTHER_NAMES.values() for n in names.split() if not n.isascii())
-# The names are looked ahead at, so that a word which is no place can't hide the next one.
+# The names are in lookaheads, so that a word that is not a place can't hide the next word.
 _PLACE = pattern(
     rf"""
       (?:เวลา|อยู่|ที่|จาก|{USED}[ (]*)(?:ของ|ประเทศ)?(?=(?P<thai>{_THAI}))
@@ -40,8 +40,8 @@ _PLACE = pattern(
 )
 
 
-def take_foreign(sentence: Sentence, now: datetime) -> list[tzinfo]:
-    """Doubts each place with another time than ours. A phone abroad may show either."""
+def take_foreign_zones(sentence: Sentence, now: datetime) -> list[tzinfo]:
+    """Returns the zones of named places whose time is not ours, and marks them unclear."""
     found: list[tzinfo] = []
     ours = now.astimezone(timezone.get_default_timezone()).utcoffset()
     for match in _PLACE.finditer(sentence.rest):

@@ -1,4 +1,4 @@
-"""The minute that a sentence names, or the question to ask if it could be any other."""
+"""Finds the minute that a sentence names, or the question to ask if that is uncertain."""
 
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta, tzinfo
@@ -9,21 +9,21 @@ from django.utils.translation import gettext as _
 from dashboard.search.moments import phrases
 from dashboard.search.moments.choices import Choice
 from dashboard.search.moments.clauses import Topic
-from dashboard.search.moments.clocks import DAWN, MIDNIGHT, NIGHT, Clock, Part
+from dashboard.search.moments.clocks import DAWN, MIDNIGHT, NIGHT, Clock, DayPart
 from dashboard.search.moments.days import DAY, Day
 from dashboard.search.moments.phrases import Phrases
 
 MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
-MAX_CLOCK_ERROR = 5 * MINUTE  # by which a customer's clock may be ahead of ours
-JUST_NOW = 15 * MINUTE
+MAX_CLOCK_ERROR = 5 * MINUTE  # how far a customer's clock may be ahead of ours
+JUST_NOW_LENGTH = 15 * MINUTE
 MAX_AGE_OF_JUST_NOW = 3 * HOUR
 MAX_CHOICES = 8
-DAYS_OFFERED = 3
+MAX_DAYS_OFFERED = 3
 
 
 @dataclass(frozen=True)
 class Reading:
-    """Either a minute or a question. Beside a minute, the choices are its less likely readings."""
+    """Either a minute or a question. With a minute, `choices` holds the less likely readings."""
 
     minute: datetime | None
     question: str
@@ -32,7 +32,7 @@ class Reading:
     zone: tzinfo | None
     is_day_assumed: bool = False
     is_rough: bool = False
-    is_timestamp: bool = False  # a program's, to the second
+    is_timestamp: bool = False  # it has seconds, so a program probably wrote it
 
     @property
     def answer(self) -> Choice | None:
@@ -40,13 +40,13 @@ class Reading:
 
 
 def read(text: str, now: datetime) -> Reading | None:
-    """None if the text says nothing about time."""
+    """Returns the text's reading, or None if the text says nothing about time."""
     found = phrases.find(text, now)
     now = now.astimezone(found.zone or timezone.get_default_timezone())
-    whole = _Reader(found, now.replace(second=0, microsecond=0))
+    reader = _Reader(found, now.replace(second=0, microsecond=0))
     if not found.strays:
-        return whole.read()
-    return whole.read_without_strays(_Reader(phrases.find(text, now, found.strays), whole.now))
+        return reader.read()
+    return reader.read_without_strays(_Reader(phrases.find(text, now, found.strays), reader.now))
 
 
 def _minutes_of(reading: Reading) -> list[datetime]:
@@ -56,7 +56,7 @@ def _minutes_of(reading: Reading) -> list[datetime]:
 
 
 def _on_recent_days(minutes: list[datetime]) -> list[datetime]:
-    return [each - back * DAY for back in range(DAYS_OFFERED) for each in minutes]
+    return [each - back * DAY for back in range(MAX_DAYS_OFFERED) for each in minutes]
 
 
 class _Reader:
@@ -65,7 +65,7 @@ class _Reader:
         self.now = now
         self.days = found.days
         self.parts = [*found.parts, *(day.part for day in found.days if day.part)]
-        # Noon and midnight are times themselves, unless they stand beside one.
+        # Noon and midnight count as times of day only if the sentence has no other.
         self.clocks = found.clocks or [
             Clock([part.hour], is_midnight=part is MIDNIGHT)
             for part in found.parts
@@ -75,12 +75,12 @@ class _Reader:
     def read(self) -> Reading | None:
         found = self.found
         each_time = [self._minutes(clock) for clock in self.clocks]
-        each_time += [[self.now - ago] for ago in found.agos]
+        each_time += [[self.now - ago] for ago in found.times_ago]
         minutes = list(dict.fromkeys(minute for readings in each_time for minute in readings))
 
         if unclear := found.sentence.unclear:
             if found.foreign_zones:
-                minutes = self._abroad() + minutes
+                minutes = self._minutes_abroad() + minutes
             elif self.clocks and not self.days:
                 minutes = _on_recent_days(minutes)
             words = ", ".join(f"“{word}”" for word in dict.fromkeys(unclear))
@@ -94,44 +94,44 @@ class _Reader:
             between = Choice(min(minutes), max(minutes))
             return self._ask(_("That names more than one time."), minutes, [between])
         if self.clocks:
-            return self._settle(self.clocks[0], minutes)
+            return self._decide_clock(self.clocks[0], minutes)
         if self.days or self.parts:
-            return self._settle_ago(minutes[0])
+            return self._decide_time_ago(minutes[0])
         return self._answer(minutes[0])
 
-    def read_without_strays(self, own: "_Reader") -> Reading | None:
-        """`own` has only the phrases that are surely about the deposit. No other may decide."""
-        with_strays, reading = self.read(), own.read()
+    def read_without_strays(self, strict: "_Reader") -> Reading | None:
+        """Answers only from `strict`, which has just the phrases surely about the deposit."""
+        with_strays, reading = self.read(), strict.read()
         if with_strays is None:
             return None
         others = _minutes_of(with_strays)
-        if reading is None or not (own.clocks or own.found.agos):
+        if reading is None or not (strict.clocks or strict.found.times_ago):
             if not with_strays.minute:
                 return with_strays
             question = _("That may not be the time of the deposit.")
-            return self._ask(question, others, own._periods())
-        if reading.minute and self._are_strays_harmless(own, reading.minute, with_strays.minute):
+            return self._ask(question, others, strict._periods())
+        if reading.minute and self._are_strays_harmless(strict, reading.minute, with_strays.minute):
             return reading
-        minutes = [reading.minute] if reading.minute else _minutes_of(reading)
-        minutes += others if own.days else others + _on_recent_days(minutes)
+        minutes = _minutes_of(reading)
+        minutes += others if strict.days else others + _on_recent_days(minutes)
         periods = [choice for choice in reading.choices if not choice.is_minute]
         question = reading.question or _("That can be read in more than one way.")
         return self._ask(question, minutes, periods)
 
     def _are_strays_harmless(
-        self, own: "_Reader", minute: datetime, other: datetime | None
+        self, strict: "_Reader", minute: datetime, other: datetime | None
     ) -> bool:
-        """`minute` is the reading without the strays, and `other` is the one with them."""
+        """Compares `minute`, read without the strays, and `other`, read with them."""
         topics = {stray.topic for stray in self.found.strays}
-        days = [day for day in self.days if day not in own.days]
-        parts = [part for part in self.found.parts if part not in own.found.parts]
-        if other == minute and (own.days or Topic.AFTERMATH not in topics):
+        days = [day for day in self.days if day not in strict.days]
+        parts = [part for part in self.found.parts if part not in strict.found.parts]
+        if other == minute and (strict.days or Topic.AFTERMATH not in topics):
             return True
         if days and Topic.UNKNOWN in topics:
             return False
-        if own.days or own.found.agos:
+        if strict.days or strict.found.times_ago:
             return other is None
-        # No day was given. A stray may show that it was not the latest, as "all night" does.
+        # No day was given, and a stray such as "all night" may show that it was not today.
         today = self.now.date()
         if days:
             return topics == {Topic.REQUEST} and all(min(day.dates) >= today for day in days)
@@ -142,24 +142,23 @@ class _Reader:
             for part in parts
         )
 
-    def _abroad(self) -> list[datetime]:
-        """The readings by the clocks of the places that were named."""
+    def _minutes_abroad(self) -> list[datetime]:
+        """Returns the readings in the time zones of the places that were named."""
         readers = [_Reader(self.found, self.now.astimezone(z)) for z in self.found.foreign_zones]
         return [at for each in readers for clock in self.clocks for at in each._minutes(clock)]
 
-    def _settle(self, clock: Clock, minutes: list[datetime]) -> Reading:
-        """For a sentence with one time of day, of which `minutes` are the readings."""
+    def _decide_clock(self, clock: Clock, minutes: list[datetime]) -> Reading:
+        """Answers or asks for a sentence with one time of day, whose readings are `minutes`."""
         agreed = [minute for minute in minutes if self._fits_every_day(minute, clock)]
         if not agreed:
             return self._ask(_("That names more than one day."), minutes)
+        disagreement = _("The time and the part of the day do not agree.")
         if not self._hours_in_parts(clock):
-            return self._ask(_("The time and the part of the day do not agree."), minutes)
+            return self._ask(disagreement, minutes)
         agreed = [each for each in agreed if not self._is_future(each)]
         if clock.has_leading_zero and self._hours(clock) != clock.hours:
             as_written = self._minutes(replace(clock, other_hours=[]))
-            return self._ask(
-                _("The time and the part of the day do not agree."), agreed + as_written
-            )
+            return self._ask(disagreement, agreed + as_written)
         if clock.may_be_amount:
             return self._ask(_("That number could be a time or an amount."), agreed)
         if clock.is_whole_hour:
@@ -172,7 +171,7 @@ class _Reader:
             return self._ask(_("That may not be the day that was meant."), agreed)
         return self._answer(agreed[0], self._less_likely(clock, agreed[0]))
 
-    def _settle_ago(self, minute: datetime) -> Reading:
+    def _decide_time_ago(self, minute: datetime) -> Reading:
         is_agreed = all(minute.date() in day.dates for day in self.days)
         if is_agreed and all(part.holds(minute.hour) for part in self.parts):
             return self._answer(minute)
@@ -187,9 +186,9 @@ class _Reader:
         return self._ask(_("That does not say at what time."), [], periods)
 
     def _minutes(self, clock: Clock) -> list[datetime]:
-        """Every likely reading of a time of day, on any of the days that were named."""
+        """Returns every likely reading of a time of day, on any of the days named."""
         if self.days:
-            return [minute for day in self.days for minute in self._on(day, clock)]
+            return [minute for day in self.days for minute in self._minutes_on(day, clock)]
         hours = self._hours(clock)
         # At ten at night, "9:05" is as likely to be an hour ago as this morning.
         if not clock.is_24_hour and not self.parts and hours[0] < 10:
@@ -204,15 +203,14 @@ class _Reader:
                 minutes.append(today - DAY)
         return minutes
 
-    def _on(self, day: Day, clock: Clock) -> list[datetime]:
+    def _minutes_on(self, day: Day, clock: Clock) -> list[datetime]:
+        is_at_night = clock.is_midnight or NIGHT in self.parts or MIDNIGHT in self.parts
         minutes = []
         for named in day.dates:
             for hour in self._hours(clock):
-                if hour >= DAWN:
-                    dates = [named]
-                elif day.part is NIGHT:
+                if hour < DAWN and day.part is NIGHT:
                     dates = [named + DAY]
-                elif clock.is_midnight or NIGHT in self.parts or MIDNIGHT in self.parts:
+                elif hour < DAWN and is_at_night:
                     dates = [named, named + DAY]  # the night before that day, or the one after
                 else:
                     dates = [named]
@@ -222,7 +220,7 @@ class _Reader:
     def _fits_every_day(self, minute: datetime, clock: Clock) -> bool:
         is_dated = not all(day.is_weekday for day in self.days)
         for day in self.days:
-            readings = self._on(day, clock)
+            readings = self._minutes_on(day, clock)
             if day.is_weekday and is_dated:
                 if minute.weekday() not in {each.weekday() for each in readings}:
                     return False
@@ -244,17 +242,17 @@ class _Reader:
                 others += self._minutes(replace(clock, hours=[hour], is_24_hour=True))
         if len(self.days) == 1:
             [day] = self.days
-            others += self._on(replace(day, dates=day.other_dates), clock)
-            is_spoken_of = day.is_weekday or day.dates == [self.now.date() - DAY]
-            if is_spoken_of and minute.hour < DAWN and minute.date() in day.dates:
+            others += self._minutes_on(replace(day, dates=day.other_dates), clock)
+            is_relative_day = day.is_weekday or day.dates == [self.now.date() - DAY]
+            if is_relative_day and minute.hour < DAWN and minute.date() in day.dates:
                 others.append(minute + DAY)  # people count the small hours with the day before
         return [each for each in others if each != minute]
 
     def _periods(self) -> list[Choice]:
-        """The days, or parts of days, of a sentence with no time in it."""
+        """Returns the days, or parts of days, that a sentence with no time of day names."""
         if self.found.is_just_now:
-            return [Choice(self.now - JUST_NOW, self.now)]
-        part = self.parts[0] if self.parts else Part(0, 24)
+            return [Choice(self.now - JUST_NOW_LENGTH, self.now)]
+        part = self.parts[0] if self.parts else DayPart(0, 24)
         dates = [each for day in self.days for each in day.dates]
         if self.parts and not dates:
             dates = [self.now.date() if self.now.hour >= part.start else self.now.date() - DAY]
@@ -269,7 +267,7 @@ class _Reader:
 
     def _answer(self, minute: datetime, others: list[datetime] | None = None) -> Reading:
         found = self.found
-        is_rough = found.is_rough or any(ago >= HOUR / 2 for ago in found.agos)
+        is_rough = found.is_rough or any(ago >= HOUR / 2 for ago in found.times_ago)
         around = [Choice(minute - HOUR / 2, minute + HOUR / 2)] if is_rough else []
         return Reading(
             minute,
@@ -277,7 +275,7 @@ class _Reader:
             self._choices(others or [], around),
             found.sentence.pieces,
             found.zone,
-            is_day_assumed=not self.days and not found.agos,
+            is_day_assumed=not self.days and not found.times_ago,
             is_rough=is_rough,
             is_timestamp=any(clock.has_seconds for clock in self.clocks),
         )

@@ -1,13 +1,13 @@
-"""A sentence from which phrases are taken one by one, so that what is left can be checked."""
+"""A sentence whose phrases are taken out one by one, so that the remainder can be checked."""
 
 import re
 from enum import IntEnum, auto
 from itertools import groupby
 from typing import NamedTuple
 
-# These stand in for the characters of a phrase that has been taken. No pattern reads across them.
+# These mask a phrase that was read as time, or skipped. No pattern matches across them.
 USED, SKIPPED = "\ue000", "\ue001"
-FOREIGN = "\ue002"  # and this for a letter that is neither English nor Thai
+FOREIGN = "\ue002"  # masks a letter that is neither English nor Thai
 
 _TIDY = str.maketrans("：．／＋−–—’", ":./+---'", f"\u00ad\u200b\ufeff{USED}{SKIPPED}{FOREIGN}")
 
@@ -22,7 +22,7 @@ _ENGLISH_TENS = ["twenty", "thirty", "forty", "fifty"]
 
 
 def _number_words() -> dict[str, int]:
-    """One to fifty-nine."""
+    """Returns the Thai and English words for 1 to 59, each with its value."""
     words = {"นึง": 1}
     for names in (_THAI_UNITS, _ENGLISH_UNITS + _ENGLISH_TEENS):
         words |= {name: value for value, name in enumerate(names, start=1)}
@@ -56,12 +56,12 @@ NUMBER = rf"(?:{START}\d\d?{END}|{THAI_NUMBER}|{WORD}(?:{_ENGLISH_NUMBER}){WORD_
 
 
 def pattern(source: str) -> re.Pattern[str]:
-    """As in `re.VERBOSE`, and `~` is a space that may be left out."""
+    """Compiles a verbose, case-insensitive pattern in which `~` is an optional space."""
     return re.compile(source.replace("~", "[ ]?"), re.VERBOSE | re.IGNORECASE)
 
 
 def number(text: str) -> int:
-    """The value of a match of NUMBER."""
+    """Returns the value of text that NUMBER matched."""
     return int(text) if text.isdecimal() else _NUMBERS[re.sub("[ -]", "", text.casefold())]
 
 
@@ -74,7 +74,7 @@ class Kind(IntEnum):
 
 
 class Span(NamedTuple):
-    """Where a phrase stands in the sentence."""
+    """A phrase's position in the sentence, and its kind."""
 
     start: int
     end: int
@@ -82,16 +82,18 @@ class Span(NamedTuple):
 
 
 class Sentence:
+    """`text` is the tidied sentence. `rest` is a copy with each taken phrase masked."""
+
     def __init__(self, text: str) -> None:
         tidy = text.translate(_TIDY).replace("เเ", "แ").replace("\u0e4d\u0e32", "\u0e33")
         self.text = " ".join(tidy.split())
-        self.rest = "".join(map(_plain, self.text))
+        self.rest = "".join(map(_for_matching, self.text))
         self.unclear: list[str] = []
         self.spans: list[Span] = []
         self._unlabelled: list[tuple[int, int]] = []
 
     def take(self, phrase: re.Pattern[str], mark: str = USED) -> list[re.Match[str]]:
-        """Each match of the phrase. Later phrases can't match the same characters."""
+        """Returns the phrase's matches, and masks them so that no later phrase can match there."""
         matches = list(phrase.finditer(self.rest))
         for match in matches:
             self.mark(match, mark)
@@ -101,10 +103,10 @@ class Sentence:
         """Takes a phrase that is not about time."""
         self.take(phrase, SKIPPED)
 
-    def doubt(self, match: re.Match[str]) -> None:
-        """Takes a phrase that is about time, and was not understood."""
+    def mark_unclear(self, match: re.Match[str]) -> None:
+        """Takes a phrase that is about time but was not understood."""
         self.mark(match, SKIPPED)
-        self.unclear.append(self.typed(match))
+        self.unclear.append(self.text[match.start() : match.end()].strip())
 
     def mark(self, match: re.Match[str], mark: str) -> None:
         self.cover(*match.span(), mark)
@@ -115,7 +117,7 @@ class Sentence:
         self.rest = self.rest[:start] + mark * (end - start) + self.rest[end:]
 
     def label(self, kind: Kind) -> None:
-        """Gives a kind to each phrase that has been taken since the last call."""
+        """Sets the kind of each phrase taken since the last call."""
         for start, end in self._unlabelled:
             typed = self.text[start:end]
             if self.rest[start] == USED:
@@ -123,18 +125,15 @@ class Sentence:
                 self.spans.append(Span(first, start + len(typed.rstrip()), kind))
         self._unlabelled = []
 
-    def typed(self, match: re.Match[str]) -> str:
-        return self.text[match.start() : match.end()].strip()
-
     @property
     def pieces(self) -> list[tuple[str, bool]]:
-        """The whole text in runs, each with whether it was read as part of the time."""
+        """The whole text in pieces, each with whether it was read as part of the time."""
         runs = groupby(zip(self.text, self.rest, strict=True), key=lambda pair: pair[1] == USED)
         return [("".join(char for char, _mark in run), is_used) for is_used, run in runs]
 
 
-def _plain(char: str) -> str:
-    """The character as patterns see it."""
+def _for_matching(char: str) -> str:
+    """Turns any digit into ASCII, and a letter that is neither English nor Thai into FOREIGN."""
     if char.isdecimal():
         return str(int(char))
     return char if char.isascii() or "ก" <= char <= "๛" or not char.isalpha() else FOREIGN
