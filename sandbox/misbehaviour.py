@@ -12,7 +12,6 @@ from django.http import (
     JsonResponse,
     StreamingHttpResponse,
 )
-from waitress.channel import ClientDisconnected
 
 from sandbox.faults import Fault
 from sandbox.gateway.calls import Call
@@ -25,15 +24,8 @@ View: TypeAlias = Callable[[HttpRequest], HttpResponse]
 MIN_DRIP_SECONDS = 0.05
 
 
-class Hangup(StreamingHttpResponse):
-    """Closes the connection before a byte is sent."""
-
-    def __init__(self) -> None:
-        super().__init__(iter(self._disconnect, None))
-
-    @staticmethod
-    def _disconnect() -> bytes:
-        raise ClientDisconnected
+class Hangup(HttpResponse):
+    """Tells the server to close the connection before a byte is sent."""
 
 
 def act_out(fault: Fault, request: HttpRequest, get_response: View) -> HttpResponseBase:

@@ -20,8 +20,7 @@ def django_settings(folder: Path, keys: Keys, url: str) -> dict[str, Any]:
         "MIDDLEWARE": [
             "sandbox.middleware.gateway_front",
             "sandbox.middleware.faults",
-            # Refuses a foreign name that was pointed at this machine, and sets the length without
-            # which waitress ends the connection after each reply.
+            # Refuses a foreign name that was pointed at this machine, and sets Content-Length.
             "django.middleware.common.CommonMiddleware",
             "sandbox.middleware.one_at_a_time",
             "django.middleware.csrf.CsrfViewMiddleware",
