@@ -186,7 +186,6 @@ LOGGING = {
         # A refusal is already on the page, and a retry in request history.
         "django.request": {"level": "ERROR"},
         "stamina": {"level": "ERROR"},
-        "waitress.queue": {"level": "ERROR"},
         "gunicorn.access": {"level": "INFO", "propagate": True},
         "gunicorn.error": {"level": "INFO", "propagate": True},
     },

@@ -1,5 +1,5 @@
 """Reading and writing rows by the thousand, where the ORM spends longer on each value than
-PostgreSQL does. On SQLite, each of these goes through the ORM.
+the database does.
 """
 
 import csv
@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.core.exceptions import EmptyResultSet
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import F, Model, QuerySet
 from django.db.models.lookups import In
 
@@ -49,10 +49,22 @@ def insert(model: type[M], rows: Sequence[M]) -> None:
         return
     fields = [f for f in model._meta.concrete_fields if f is not model._meta.auto_field]
     names = [field.attname for field in fields]
+    insert_values(model, names, map(attrgetter(*names), rows))
+
+
+def insert_values(model: type[M], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Inserts tuples of the named columns. On SQLite they must be plain text and numbers."""
     table, *columns = map(connection.ops.quote_name, [model._meta.db_table, *names])
-    with _copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
-        copy.set_types([field.db_type(connection) for field in fields])
-        for values in map(attrgetter(*names), rows):
+    target = f"{table} ({', '.join(columns)})"
+    if connection.vendor != "postgresql":
+        marks = ", ".join(["%s"] * len(columns))
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", list(rows))  # noqa: S608
+        return
+    types = {field.attname: field.db_type(connection) for field in model._meta.concrete_fields}
+    with _copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types([types[name] for name in names])
+        for values in rows:
             copy.write_row(values)
 
 

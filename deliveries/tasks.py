@@ -5,6 +5,7 @@ from deliveries import passes
 from deliveries.commands import dispatch
 from deliveries.health import monitor
 from deliveries.mirror import feeds, redacting, retention
+from deliveries.receipts import staging
 from deliveries.replays import gates, running
 from gateway.feeds.walker import Walk
 
@@ -51,6 +52,7 @@ def advance_replays() -> None:
 
 @shared_task
 def prune_history() -> None:
+    staging.discard_abandoned(timezone.now())
     retention.prune(timezone.now())
 
 

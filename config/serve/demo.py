@@ -1,4 +1,4 @@
-"""`waybill demo`: what `serve` does, against the sandbox, in a data folder of its own."""
+"""`waybill demo`, which runs `serve` against the sandbox, in a data folder of its own."""
 
 import argparse
 import os
@@ -34,7 +34,7 @@ def main(arguments: list[str]) -> None:
     folder = home.expanduser() / "demo"
     for name in [name for name in os.environ if name.startswith(REAL_SETTINGS)]:
         del os.environ[name]
-    _claim(folder)
+    _prepare_folder(folder)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     listener = listen("127.0.0.1", port)
@@ -52,8 +52,8 @@ def main(arguments: list[str]) -> None:
         embedded.serve(listener, announce=lambda: _announce(info, base_url, sandbox_url, folder))
 
 
-def _claim(folder: Path) -> None:
-    """The demo's keys say what they are, so that each side knows the other's folder."""
+def _prepare_folder(folder: Path) -> None:
+    """Creates the demo's folder and keys. The keys' prefix tells it from a real data folder."""
     prefix, first = environment.DEMO_KEY_PREFIX, environment.key_file("SECRET_KEY", folder)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -105,7 +105,7 @@ def _settings(info: Any, folder: Path, base_url: str, sandbox_url: str) -> dict[
 
 
 def _admit_people(info: Any, sandbox_url: str) -> None:
-    """Give the sandbox's people their roles on the first start, and connect the mirror."""
+    """Gives the sandbox's people their roles on the first start, and connects the mirror."""
     from accounts import credentials, people
     from accounts.models import SYSTEM, Person
     from accounts.sign_in import provider

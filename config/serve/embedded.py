@@ -2,16 +2,18 @@
 
 import signal
 import socket
+import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from celery.beat import Service
 from celery.worker import state as worker_state
 from django.conf import settings
 
 from config.celery import app
-from config.serve.web_server import web_server
+from config.serve import web_server
 from deliveries.mirror import feeds
 from gateway.feeds.paging import stopping
 
@@ -20,12 +22,13 @@ SPARE_WORKER_THREADS = 6
 
 
 def serve(listener: socket.socket, announce: Callable[[], None]) -> None:
-    """Until Ctrl-C or SIGTERM."""
+    """Runs until Ctrl-C or SIGTERM."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    server = web_server(listener)
-    with _background_work():
+    with suppress(KeyboardInterrupt), _background_work(), web_server.running(listener) as thread:
         announce()
-        server.run()
+        while thread.is_alive():
+            time.sleep(1)  # on Windows, Ctrl-C would not interrupt `thread.join`
+        sys.exit("waybill: the web server stopped.")
 
 
 @contextmanager

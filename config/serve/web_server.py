@@ -1,14 +1,20 @@
 """The web server of `waybill serve`.
 
-Waitress takes in a whole body before Django sees the request. So the limit that an inbox export
-needs is given only to someone who may upload one, and the body is held compressed.
+Cheroot gives each connection a thread, and streams a request's body to the application. So an
+inbox export is parsed as it arrives, and is never whole in memory or on the disk.
 """
 
-import copy
+import errno
 import io
+import logging
 import socket
-from typing import Any
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from wsgiref.types import StartResponse, WSGIEnvironment
 
+from cheroot import wsgi
+from cheroot.server import KnownLengthRFile
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
@@ -16,88 +22,113 @@ from django.core.wsgi import get_wsgi_application
 from django.db import Error, connections
 from django.http import parse_cookie
 from django.urls import reverse
-from waitress.channel import HTTPChannel
-from waitress.parser import HTTPRequestParser
-from waitress.server import create_server
 
 from accounts.models import Person
 from accounts.roles import Ability
 from deliveries.receipts import limits
-from deliveries.receipts.held import CHUNK, HeldFile
 
+MAX_CONNECTIONS = 100
+MAX_HEADER_BYTES = 256 * 1024
 # A little more than the page accepts, so that a near miss is told why in the page's own words.
 MAX_UPLOAD_BYTES = limits.MAX_BYTES + 16 * limits.MEGABYTE
+IDLE_TIMEOUT = 120
+SHUTDOWN_TIMEOUT = 5
+
+logger = logging.getLogger(__name__)
 
 
-def web_server(listener: socket.socket) -> Any:
-    too_large = settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1
-    server: Any = create_server(
-        get_wsgi_application(),
-        sockets=[listener],
-        threads=settings.WEB_THREADS,
-        # Past `inbuf_overflow` a body goes to the disk, and an inbox export must never be there.
-        inbuf_overflow=too_large,
-        max_request_body_size=too_large,
-        ident="Waybill",
-        # A proxy's X-Forwarded-Proto must reach Django, which heeds it only behind https.
-        clear_untrusted_proxy_headers=False,
-    )
-    server.channel_class = _Channel
-    return server
+@contextmanager
+def running(listener: socket.socket) -> Iterator[threading.Thread]:
+    """Serves pages from a background thread, which it yields."""
+    server = _Server(listener)
+    # Cheroot's threads inherit `daemon`, so a long request can't keep the process from ending.
+    thread = threading.Thread(target=server.start, name="web", daemon=True)
+    thread.start()
+    try:
+        yield thread
+    finally:
+        stopper = threading.Thread(target=server.stop, daemon=True)
+        stopper.start()
+        stopper.join(SHUTDOWN_TIMEOUT)
 
 
-class _HeldBody:
-    """As much of a waitress buffer as a request's body needs."""
+class _Server(wsgi.Server):
+    max_request_header_size = MAX_HEADER_BYTES
+    max_request_body_size = MAX_UPLOAD_BYTES
+    keep_alive_conn_limit = MAX_CONNECTIONS
+
+    def __init__(self, listener: socket.socket) -> None:
+        super().__init__(
+            listener.getsockname(),
+            _Application(),
+            server_name="Waybill",
+            numthreads=MAX_CONNECTIONS,
+            accepted_queue_size=MAX_CONNECTIONS,
+            request_queue_size=socket.SOMAXCONN,
+            timeout=IDLE_TIMEOUT,
+            shutdown_timeout=1,
+        )
+        self.listener = listener
+
+    def bind(self, family: int, type: int, proto: int = 0) -> socket.socket:  # noqa: A002
+        """Uses the listener, which was bound early because BASE_URL may need its port."""
+        self.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.socket = self.listener
+        return self.listener
+
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
+        logger.log(level, msg, exc_info=traceback)
+
+
+class _Application:
+    """Runs Django for WEB_THREADS requests at a time.
+
+    An ordinary body is read whole first, so a slow sender takes none of those turns. A large or
+    chunked body is accepted only as an upload, from a person who may make one.
+    """
 
     def __init__(self) -> None:
-        self._held = HeldFile()
-        self._rest = bytearray()
+        self.django = get_wsgi_application()
+        self.turns = threading.Semaphore(settings.WEB_THREADS)
 
-    def __len__(self) -> int:
-        return self._held.size + len(self._rest)
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
+        body = environ["wsgi.input"]
+        # Django needs a length for a chunked body too, and stops early at the body's end.
+        length = body.remaining if isinstance(body, KnownLengthRFile) else limits.MAX_BYTES
+        environ["CONTENT_LENGTH"] = str(length)
+        environ["PATH_INFO"] = environ["PATH_INFO"].replace("%2F", "/")  # cheroot leaves it quoted
+        is_ordinary = 0 <= length <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if is_ordinary:
+            environ["wsgi.input"] = io.BytesIO(body.read())
+            if body.remaining:
+                raise ConnectionResetError(errno.ECONNRESET, "The body was cut off.")
+        elif length < 0 or not self._may_upload(environ):
+            start_response("413 Content Too Large", [("Content-Type", "text/plain")])
+            yield b"The request's body is too large, or has no Content-Length."
+            return
+        try:
+            with self.turns:
+                response = self.django(environ, start_response)
+            with closing(response):
+                # Cheroot would read the rest of a refused upload into memory in one piece.
+                while body.read(limits.CHUNK_BYTES):
+                    pass
+                if environ["REQUEST_METHOD"] != "HEAD":
+                    yield from response
+        finally:
+            connections.close_all()  # or each of the server's threads would keep one
 
-    def append(self, piece: bytes) -> None:
-        self._rest += piece
-        # A piece can be a single byte, which would swell if it were compressed alone.
-        if len(self._rest) >= CHUNK:
-            self._flush()
-
-    def getfile(self) -> io.BufferedReader:
-        self._flush()
-        return io.BufferedReader(self._held)
-
-    def close(self) -> None:
-        self._held.close()
-
-    def _flush(self) -> None:
-        self._held.write(self._rest)
-        self._rest.clear()
-
-
-class _Parser(HTTPRequestParser):
-    path: str
-    body_rcv: Any
-
-    def parse_header(self, header_plus: bytes) -> None:
-        super().parse_header(header_plus)
-        is_large = self.chunked or self.content_length >= self.adj.max_request_body_size
-        is_upload = is_large and self.path == reverse("reconcile")
-        if is_upload and _may_upload(parse_cookie(self.headers.get("COOKIE", ""))):
-            self.adj = copy.copy(self.adj)
-            self.adj.max_request_body_size = MAX_UPLOAD_BYTES
-            self.body_rcv.buf = _HeldBody()
-
-
-class _Channel(HTTPChannel):
-    parser_class = _Parser
-
-
-def _may_upload(cookies: dict[str, str]) -> bool:
-    """Only reads, since nothing here can answer with a cookie. Django checks the session again."""
-    try:
-        pk = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME)).get(auth.SESSION_KEY, 0)
-        return any(person.can(Ability.SEND) for person in Person.objects.filter(pk=pk))
-    except Error:
-        return False
-    finally:
-        connections.close_all()  # this thread serves no request, so nothing else would
+    def _may_upload(self, environ: WSGIEnvironment) -> bool:
+        """Reads the session without changing it. Django checks the session again."""
+        if environ["PATH_INFO"] != reverse("reconcile"):
+            return False
+        cookies = parse_cookie(environ.get("HTTP_COOKIE", ""))
+        session = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME))
+        with self.turns:
+            try:
+                person = Person.objects.filter(pk=session.get(auth.SESSION_KEY, 0)).first()
+                return person is not None and person.can(Ability.SEND)
+            except Error:
+                return False
+            finally:
+                connections.close_all()

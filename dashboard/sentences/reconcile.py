@@ -112,7 +112,7 @@ MISMATCHES = {
 
 @dataclass(frozen=True)
 class Finding:
-    """All that is missing for one reason."""
+    """The words for everything that is missing for one reason."""
 
     reason: Reason
     report: Report
@@ -136,7 +136,7 @@ class Finding:
 
     @property
     def request(self) -> str:
-        """It starts before the gap: a reply that begins after one says nothing about it."""
+        """Returns the call that fetches the events. It must start before the gap to prove one."""
         wants_events = (Reason.UNMATCHED, Reason.PARTLY_STOPPED, Reason.MAYBE_DISABLED)
         if self.reason not in (*wants_events, Reason.NOT_YET_LOST):
             return ""
@@ -158,7 +158,7 @@ def findings(report: Report) -> list[Finding]:
 
 
 def answer(summary: Summary) -> list[str]:
-    """The result, a sentence at a time."""
+    """Returns the result as a list of sentences."""
     if summary.is_all_clear:
         return [_agreement(summary), gettext("Waybill knew of no later event.")]
     parts = _missing(summary)
@@ -212,12 +212,12 @@ def look(summary: Summary) -> str:
 
 
 def span(gap: Gap) -> str:
-    """With no separators, so that it can be pasted into a query."""
+    """Returns a gap's sequences with no thousands separators, to paste into a query."""
     return str(gap.first) if gap.size == 1 else f"{gap.first}–{gap.last}"
 
 
 def escalation(endpoint_id: str, report: Report) -> Iterator[str]:
-    """The lines of a message to the gateway, if anything is lost."""
+    """Yields the lines of a message to the gateway, if anything is lost."""
     if not (unlisted := report.summary.gaps.get(Reason.LOST)):
         return
     opening = gettext(

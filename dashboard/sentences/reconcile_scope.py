@@ -77,7 +77,7 @@ def doubts(summary: Summary) -> list[tuple[str, str]]:
 
 
 def columns(summary: Summary) -> list[tuple[str, str]]:
-    """What each column of the export was taken for."""
+    """Returns (label, column name) pairs that say how the export was read."""
     if not (read := summary.columns):
         return []
     labelled = [

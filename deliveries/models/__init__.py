@@ -3,7 +3,7 @@ from deliveries.models.double_credits import DoubleCredit
 from deliveries.models.events import HandledMark, Note, WaitingEvent
 from deliveries.models.incidents import Incident, Notice
 from deliveries.models.mirror import Delivery, Endpoint, FailedAttempt, Hour, Status, Tally
-from deliveries.models.reconcile import Reconciliation, Reference
+from deliveries.models.reconcile import Reconciliation, Reference, StagedItem, Workspace
 from deliveries.models.replays import DuplicateTest, Replay, ReplayEvent, Slice
 
 __all__ = [
@@ -24,7 +24,9 @@ __all__ = [
     "Replay",
     "ReplayEvent",
     "Slice",
+    "StagedItem",
     "Status",
     "Tally",
     "WaitingEvent",
+    "Workspace",
 ]

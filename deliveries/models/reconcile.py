@@ -11,7 +11,7 @@ from deliveries.models.reconcile_report import Findings, Kind, Report, Row, Summ
 
 
 class Reconciliation(models.Model):
-    """What one inbox export showed at one moment. The files themselves are not kept."""
+    """The result of comparing one inbox export with the mirror. The files are not stored."""
 
     endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="reconciliations")
     made_by = models.ForeignKey(
@@ -43,19 +43,55 @@ class Reconciliation(models.Model):
         return msgspec.convert(self.findings | {"summary": self.overview}, Report)
 
     def page(self, kind: Kind, number: int) -> list[Row]:
-        """Empty past the last page. 1.0.0 kept only the first."""
+        """Returns one page of findings, or none past the last. 1.0.0 stored only the first."""
         if number == 1:
             return list(self.report.rows_of(kind))
         page = self.pages.filter(kind=kind, number=number).first()
         return list(msgspec.convert(page.findings, Findings).rows()) if page else []
 
 
+class Workspace(models.Model):
+    """Owns the working data of one reconciliation while it runs."""
+
+    created_at = models.DateTimeField()
+    is_discarded = models.BooleanField(default=False, help_text="Its items are being deleted.")
+
+    def __str__(self) -> str:
+        return f"workspace:{self.pk}"
+
+
+class StagedItem(models.Model):
+    """One item of a workspace's lists, such as a parsed and redacted row of an inbox export."""
+
+    # Items are inserted and deleted in batches, which a constraint would check row by row.
+    workspace = models.ForeignKey(
+        Workspace, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False
+    )
+    list_name = models.CharField()
+    key = models.CharField(help_text="Orders the list.")
+    event_id = models.CharField()
+    body = models.TextField(help_text="The whole item, as JSON.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["workspace", "list_name", "key", "id"], name="staged_order"),
+            models.Index(fields=["event_id"], name="staged_event"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.list_name} {self.key}"
+
+
 class FindingsPage(models.Model):
-    """A later page of one kind of finding, so that showing a result never loads all of it."""
+    """A later page of one kind of finding, so that showing a result never loads all of it.
+
+    A page is saved in a workspace, and moves to the reconciliation when that is stored.
+    """
 
     reconciliation = models.ForeignKey(
-        Reconciliation, models.CASCADE, related_name="pages", db_index=False
+        Reconciliation, models.CASCADE, related_name="pages", db_index=False, null=True
     )
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="pages", null=True)
     kind = models.CharField()
     number = models.IntegerField()
     findings = models.JSONField()

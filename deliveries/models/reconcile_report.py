@@ -1,4 +1,4 @@
-"""What a reconciliation finds. It holds ids, sequences, times and the names of columns."""
+"""The findings of a reconciliation, which hold only ids, sequences, times and column names."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -26,7 +26,7 @@ class Verdict(models.TextChoices):
 
 
 class Reason(StrEnum):
-    """Why something is missing. Each leads to one next step. The most pressing come first."""
+    """Why something is missing. Each reason has one next step. Most pressing first."""
 
     LOST = auto()
     STOPPED = auto()
@@ -73,7 +73,7 @@ class Disagreement(models.TextChoices):
 
 
 class Doubt(StrEnum):
-    """Something that could not be checked. Any one of these rules out an all-clear."""
+    """Something that could not be checked. Any doubt rules out an all-clear."""
 
     STALE_MIRROR = auto()
     UNREAD_RECORDS = auto()
@@ -90,9 +90,9 @@ class Gap(msgspec.Struct, frozen=True, gc=False):
     first: int
     last: int
     reason: Reason
-    at: datetime | None = None  # about when it begins
+    at: datetime | None = None  # about when the gap begins
     event_ids: tuple[str, ...] = ()  # 1.0.0 stored whole runs, with up to three ids
-    is_by_time: bool = False  # those were matched by time, and not by the gateway's events
+    is_by_time: bool = False  # the ids were matched by time, and not by the gateway's events
 
     @property
     def size(self) -> int:
@@ -109,7 +109,7 @@ class MissingEvent(msgspec.Struct, frozen=True, gc=False):
     event_id: str
     kind: Reason
     at: datetime | None
-    may_be_in_gap: bool  # and then it is counted with that gap, and not again
+    may_be_in_gap: bool  # if so, the event is counted with that gap only
 
 
 class Mismatch(msgspec.Struct, gc=False):
@@ -123,7 +123,7 @@ Row = Gap | MissingEvent | Mismatch
 
 
 class Remark(msgspec.Struct):
-    """Something about the input that its sender should know."""
+    """A note about the files, for the person who sent them."""
 
     class Kind(StrEnum):
         SKIPPED_LINES = auto()
@@ -138,11 +138,11 @@ class Remark(msgspec.Struct):
 
     kind: Kind
     count: int
-    line: int = 0  # the first
+    line: int = 0  # the first line that the remark is about
 
 
 class Columns(msgspec.Struct):
-    """How the export's header was understood, in its own words."""
+    """The names of the export's columns, by what each was read as."""
 
     event_id: str
     sequence: str
@@ -153,7 +153,7 @@ class Columns(msgspec.Struct):
 
 
 class Summary(msgspec.Struct, kw_only=True):
-    """The fields with defaults are those that 1.0.0 did not store."""
+    """A report's counts and scope. 1.0.0 did not store the fields that have defaults."""
 
     rows: int
     first: int
@@ -177,7 +177,7 @@ class Summary(msgspec.Struct, kw_only=True):
 
     @property
     def verdicts(self) -> dict[Verdict, int]:
-        """How many of the missing have each, the gravest first."""
+        """Returns how many missing events have each verdict, the gravest verdict first."""
         every = chain(self.sequences.items(), self.events.items())
         counts = total((reason.verdict, count) for reason, count in every)
         return {verdict: counts[verdict] for verdict in Verdict if verdict in counts}
@@ -187,7 +187,7 @@ class Summary(msgspec.Struct, kw_only=True):
         return not (self.gaps or self.mismatches or self.doubts)
 
     def count(self, kind: Kind) -> int:
-        """How many rows list it."""
+        """Returns the number of findings of one kind."""
         if isinstance(kind, Reason):
             return self.gaps.get(kind, 0)
         return self.mismatches.get(kind, 0)
@@ -216,7 +216,7 @@ class Findings(msgspec.Struct, kw_only=True):
         return (gap for gap in self.gaps if gap.reason is reason)
 
     def pages(self) -> Iterator[tuple[Kind, int, list[Row]]]:
-        """Every row, in numbered pages that each hold one kind."""
+        """Yields every row, in numbered pages that each hold one kind."""
         filling: defaultdict[Kind, list[Row]] = defaultdict(list)
         full: Counter[Kind] = Counter()
         for row in self.rows():

@@ -1,4 +1,4 @@
-"""The values in an inbox export. One that could mean two things is never guessed at."""
+"""Parses the cells of an inbox export. An ambiguous value is never guessed at."""
 
 import re
 import string
@@ -15,7 +15,7 @@ DateParser = Callable[[str, tzinfo], datetime]
 MAX_SEQUENCE_DIGITS = 18
 MAX_QUOTE_LENGTH = 40
 _PADDING = string.whitespace + "\x00\u00a0\u202f\u200b\u200e\u200f\ufeff"
-_NOTHING = {"", "null", "(null)", "\\n", "none", "nan", "n/a", "#n/a", "na", "-", "–", "—"}
+_NULL_WORDS = {"", "null", "(null)", "\\n", "none", "nan", "n/a", "#n/a", "na", "-", "–", "—"}
 
 _as_text = re.compile(r"""="(.*)"|'(.*?)'?""").fullmatch
 _whole = re.compile(r"\+?(\d+|\d{1,3}([,. '’\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:[.,]00?)?").fullmatch
@@ -27,15 +27,15 @@ _zone_name = re.compile(r"\s*(?:UTC|GMT)$")
 
 
 def plain(cell: str) -> str:
-    """Without padding, or the marks by which a spreadsheet keeps a cell as text."""
+    """Returns a cell without padding, or the marks by which a spreadsheet keeps it as text."""
     text = cell.strip(_PADDING)
     if text.startswith(("=", "'")) and (match := _as_text(text)):
         text = match[1] or match[2] or ""
-    return "" if len(text) < 7 and text.lower() in _NOTHING else text
+    return "" if len(text) < 7 and text.lower() in _NULL_WORDS else text
 
 
 def quoted(cell: str) -> str:
-    """As much of a cell as is safe to show and to keep."""
+    """Returns a cell redacted and shortened, so that it is safe to show and to store."""
     return "".join(filter(str.isprintable, redact_text(cell)[:MAX_QUOTE_LENGTH]))
 
 
@@ -45,7 +45,7 @@ def is_rounded(text: str) -> bool:
 
 
 def sequence(text: str) -> int | None:
-    """None unless it is a whole number with all its digits, which Excel's 1.2E+11 has lost."""
+    """Returns the whole number in a cell, or None if it has lost digits, as 1.2E+11 has."""
     digits = text if text.isdecimal() else _digits(text)
     return int(digits) if 0 < len(digits) <= MAX_SEQUENCE_DIGITS else None
 
@@ -59,6 +59,7 @@ def _digits(text: str) -> str:
 
 
 def time(text: str, zone: tzinfo, parse: DateParser) -> datetime | None:
+    """Returns the time in a cell, or None if it is unreadable or ambiguous."""
     if text.isdecimal():
         is_epoch = len(text) in (10, 13)
         return datetime.fromtimestamp(int(text[:10]), UTC) if is_epoch else None
@@ -84,5 +85,6 @@ def _typed_time(text: str, zone: tzinfo, parse: DateParser) -> datetime | None:
     except ValidationError:
         return None
     if half:
-        found += timedelta(hours=found.hour % 12 + 12 * (half[1] in "Pp") - found.hour)
+        hour = found.hour % 12 + (12 if half[1] in "Pp" else 0)
+        found += timedelta(hours=hour - found.hour)
     return found

@@ -1,4 +1,4 @@
-"""What the header of an inbox export says: which column is which, and the zone of its times."""
+"""Reads the header of an inbox export: which column is which, and the zone of its times."""
 
 import re
 import unicodedata
@@ -42,7 +42,7 @@ _is_format = re.compile(r"(?:epoch|unix|ms|iso(?: ?8601)?| )+").fullmatch
 
 @dataclass(frozen=True)
 class Header:
-    """Columns are given by their places, counted from 0."""
+    """An export's column names, and the place of each known column, counted from 0."""
 
     names: list[str]
     event_id: int
@@ -50,7 +50,7 @@ class Header:
     received: int | None
     zone: tzinfo
     references: list[int]
-    # Columns that could be the event id or the sequence as well. Their values will tell.
+    # Columns that could be the event id or the sequence as well. Each row is checked for that.
     other_event_ids: list[int]
     other_sequences: list[int]
 
@@ -74,7 +74,7 @@ class Header:
 
 
 def read(names: list[str], default_zone: tzinfo) -> Header | None:
-    """None unless the names include both required columns."""
+    """Returns the header, or None unless the names include both required columns."""
     names = [unicodedata.normalize("NFKC", name) for name in names]  # for full-width brackets
     keys = [_key(name) for name in names]
     event_id, sequence = _place(keys, EVENT_ID), _place(keys, SEQUENCE)
@@ -103,7 +103,7 @@ def _place(keys: list[str], wanted: tuple[str, ...]) -> int | None:
 
 
 def _received(names: list[str], default_zone: tzinfo) -> tuple[int | None, tzinfo]:
-    """The column of received times, whose name may have a zone before or after it."""
+    """Returns the place and zone of the received times. The column's name may give the zone."""
     for wanted in RECEIVED:
         spelling = re.compile(r"[\W_]*".join(wanted), re.IGNORECASE)
         for place, name in enumerate(names):
@@ -137,7 +137,7 @@ def _zone_named(note: str) -> tzinfo | None:
 
 @cache
 def _zones() -> dict[str, str]:
-    """The tz database's names, as a header may spell them: asia/tokyo, asia tokyo, tokyo."""
+    """Maps a header's spellings (asia/tokyo, asia tokyo, tokyo) to the tz database's names."""
     zones = {}
     for key in sorted(available_timezones()):
         spelling = key.lower().replace("_", " ")

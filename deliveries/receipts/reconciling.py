@@ -1,4 +1,4 @@
-"""Making a reconciliation, and keeping what it found."""
+"""Makes a reconciliation, and stores its findings."""
 
 from datetime import timedelta
 from typing import Any
@@ -10,31 +10,27 @@ from django.utils import timezone
 from accounts.models import Person, System
 from accounts.roles import Ability
 from auditlog.trail import trail
-from deliveries.models import Endpoint, Reconciliation
+from deliveries.models import Endpoint, Reconciliation, Workspace
 from deliveries.models.reconcile_report import Findings, Report, Row
 from deliveries.receipts import references
 from deliveries.receipts.comparison import compare
-from deliveries.receipts.fetched import Fetched
-from deliveries.receipts.inbox import Inbox
+from deliveries.receipts.upload import Upload
 
 # After this, the same form with the same files is taken as a wish to compare them afresh.
 REPEAT_TIMEOUT = timedelta(minutes=1)
 
 
 def reconcile(
-    actor: Person | System,
-    endpoint_id: str,
-    inbox: Inbox,
-    fetched: Fetched | None = None,
-    *,
-    submission: str = "",
+    actor: Person | System, endpoint_id: str, upload: Upload, *, submission: str = ""
 ) -> tuple[Reconciliation, Report]:
-    """Gives the stored result and the whole report. A repeated submission is stored once."""
+    """Returns the stored result and the whole report. A repeated submission is stored once."""
     person = actor if isinstance(actor, Person) else None
-    # It sends nothing, so the shell may. It does add to what search finds, so an auditor may not.
+    # Reconciling sends nothing, so the shell may. It adds references, so an auditor may not.
     actor.require(Ability.SEND if person else Ability.READ)
-    endpoint, now = Endpoint.objects.get_or_create(pk=endpoint_id)[0], timezone.now()
-    report = compare(endpoint, inbox, fetched, now)
+    endpoint, _ = Endpoint.objects.get_or_create(pk=endpoint_id)
+    now = timezone.now()
+    report = compare(endpoint, upload, now)
+    first_pages = _stage_later_pages(upload.workspace, report)
     with transaction.atomic():
         Endpoint.objects.lock(endpoint_id)
         repeats = endpoint.reconciliations.filter(
@@ -42,35 +38,38 @@ def reconcile(
         )
         if submission and (earlier := repeats.first()):
             return earlier, report
-        made = endpoint.reconciliations.create(
+        # This fails if the workspace was taken for abandoned, since rows may then be missing.
+        workspace = Workspace.objects.get(pk=upload.workspace.pk, is_discarded=False)
+        reconciliation = endpoint.reconciliations.create(
             made_by=person,
             made_at=now,
             submission=submission,
             overview=_as_json(report.summary),
-            findings={},
+            findings=_as_json(first_pages),
         )
-        _keep_findings(made, report)
+        workspace.pages.update(reconciliation=reconciliation, workspace=None)
         trail.record(
             actor,
             "reconciliation.made",
-            str(made),
+            str(reconciliation),
             endpoint=endpoint_id,
             rows=report.summary.rows,
             missing=report.summary.missing,
         )
-    references.keep(inbox.references())
-    return made, report
+    references.keep(upload.references())
+    return reconciliation, report
 
 
-def _keep_findings(made: Reconciliation, report: Report) -> None:
-    first_pages: list[Row] = []
+def _stage_later_pages(workspace: Workspace, report: Report) -> Findings:
+    """Saves each page but the first of its kind, and returns the findings of the first pages."""
+    first_rows: list[Row] = []
     for kind, number, rows in report.pages():
         if number == 1:
-            first_pages += rows
+            first_rows += rows
         else:
-            made.pages.create(kind=kind, number=number, findings=_as_json(Findings.from_rows(rows)))
-    made.findings = _as_json(Findings.from_rows(first_pages))
-    made.save(update_fields=["findings"])
+            findings = _as_json(Findings.from_rows(rows))
+            workspace.pages.create(kind=kind, number=number, findings=findings)
+    return Findings.from_rows(first_rows)
 
 
 def _as_json(value: msgspec.Struct) -> Any:

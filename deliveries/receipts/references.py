@@ -45,7 +45,7 @@ def keep(references: Iterable[tuple[str, str]]) -> None:
 
 
 def matching(spellings: Iterable[str]) -> QuerySet[Reference]:
-    """In any letter case. One that was stored masked matches by its last four digits."""
+    """Finds references in any letter case. A masked reference matches by its last four digits."""
     whole = {redact_reference(" ".join(spelling.split())) for spelling in spellings}
     texts = [Lower(Value(text)) for text in whole.union(*map(_masked_forms, whole)) if text]
     return Reference.objects.alias(key=Lower("text")).filter(key__in=texts).order_by("pk")
@@ -57,7 +57,7 @@ def of_event(event_id: str) -> list[str]:
 
 
 def _masked_forms(text: str) -> set[str]:
-    """How 1.0.0 may have stored it. `mask_every_run` knows the dates and ids that it left alone."""
+    """Returns the masked forms in which 1.0.0 may have stored a reference."""
     return {_LONG_NUMBER.sub(_mask, text), mask_every_run(text)} - {text}
 
 

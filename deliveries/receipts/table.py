@@ -1,4 +1,4 @@
-"""Finding the inbox's rows in a file as a spreadsheet, psql or a person saved it."""
+"""Splits an inbox export into rows, whether a spreadsheet, psql or a person saved it."""
 
 import csv
 from collections.abc import Iterator
@@ -12,21 +12,21 @@ from django.utils.translation import gettext as _
 from deliveries.receipts import header
 from deliveries.receipts.limits import MAX_ROW_BYTES, MEGABYTE
 
-HEADER_WITHIN = 50
+MAX_HEADER_LINE = 50
 DELIMITERS = ",;\t|│"
 
 # A column that we pass over may hold a whole payload, and those run to 256 KB.
 csv.field_size_limit(max(csv.field_size_limit(), MEGABYTE))
 
 
-def problem(line: int, text: str) -> ValidationError:
+def line_error(line: int, text: str) -> ValidationError:
     return ValidationError(
         _("Line %(line)d of the inbox export: %(text)s") % {"line": line, "text": text}
     )
 
 
 class _Lines:
-    """A file's lines, for as long as the row that they belong to has room."""
+    """Yields a file's lines, and refuses a row that is too long. Reset `room` after each row."""
 
     def __init__(self, file: TextIO) -> None:
         self.file = file
@@ -36,11 +36,13 @@ class _Lines:
         for number, line in enumerate(iter(lambda: self.file.readline(self.room + 1), ""), start=1):
             self.room -= len(line)
             if self.room < 0:
-                raise problem(number, _("Its row is over %d MB.") % (MAX_ROW_BYTES // MEGABYTE))
+                raise line_error(number, _("Its row is over %d MB.") % (MAX_ROW_BYTES // MEGABYTE))
             yield line
 
 
 class Table:
+    """An export's header and rows."""
+
     def __init__(self, file: TextIO, default_zone: tzinfo) -> None:
         self._lines = _Lines(file)
         self._text = iter(self._lines)
@@ -49,7 +51,7 @@ class Table:
         self._is_padded = self._delimiter in "|│" and f" {self._delimiter} " in line
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row below the header, with the number of its first line."""
+        """Yields each row below the header, with the number of its first line."""
         width = len(self.header.names)
         reader = csv.reader(
             self._text,
@@ -62,16 +64,21 @@ class Table:
         try:
             for cells in reader:
                 if len(cells) > width and any(cell.strip() for cell in cells[width:]):
-                    raise problem(number, _("It has more cells than the header. Quote its text."))
+                    raise line_error(
+                        number, _("It has more cells than the header. Quote its text.")
+                    )
                 yield number, cells
                 number = self._above + reader.line_num + 1
                 self._lines.room = MAX_ROW_BYTES
         except csv.Error:
-            raise problem(number, _("A quotation mark is out of place, or never closed.")) from None
+            raise line_error(
+                number, _("A quotation mark is out of place, or never closed.")
+            ) from None
 
 
 def _find_header(text: Iterator[str], default_zone: tzinfo) -> tuple[int, str, str, header.Header]:
-    for number, line in enumerate(islice(text, HEADER_WITHIN), start=1):
+    """Returns the header's line number, its text, its delimiter and its columns."""
+    for number, line in enumerate(islice(text, MAX_HEADER_LINE), start=1):
         if "\x00" in line:
             break  # UTF-16, whose names would match and whose rows would not
         for delimiter in DELIMITERS:

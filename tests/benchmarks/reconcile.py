@@ -3,7 +3,6 @@
 import json
 import random
 import tempfile
-from datetime import timedelta
 from pathlib import Path
 
 from django.utils import timezone
@@ -56,12 +55,12 @@ def _runs(events, folder):
         )
         if is_first:
             Reference.objects.all().delete()
-        # No worker keeps the mirror fresh, and a long run must not end with it stale.
+        # No worker keeps the mirror fresh.
         feed = Feed.objects.filter(pk=Endpoint.feed_key_of(ENDPOINT))
-        feed.update(fresh_at=timezone.now() + timedelta(hours=1))
-        run = waybill("reconcile", folder / "inbox.csv", "--endpoint", ENDPOINT, "--json", *options)
         feed.update(fresh_at=timezone.now())
-        return run
+        return waybill(
+            "reconcile", folder / "inbox.csv", "--endpoint", ENDPOINT, "--json", *options
+        )
 
     yield f"One in {MISSING_ONE_IN:,} missing, every reference new", reconcile(usual)
     yield "The same again", reconcile(usual, is_first=False)

@@ -20,9 +20,9 @@ from dashboard.ui import times
 from db.batching import batched
 from deliveries.models import Reconciliation
 from deliveries.models.reconcile_report import Gap, MissingEvent, Reason, Report, Row
-from deliveries.receipts import fetched, limits
-from deliveries.receipts.held import CHUNK, HeldFile
+from deliveries.receipts import limits
 from deliveries.receipts.reconciling import reconcile
+from deliveries.receipts.upload import Upload, open_upload
 
 LINES_AT_ONCE = 1000
 
@@ -39,21 +39,20 @@ class Command(GatewayCommand):
     def handle(
         self, *, file: str, events: str | None, endpoint: str | None, **options: Any
     ) -> None:
-        endpoint_id = self.choose(endpoint)
+        endpoint_id = self.choose_endpoint(endpoint)
         if file == events == "-":
             raise CommandError("Only one of the two files can come from standard input.")
         gc.freeze()  # or the collector goes through all that was imported, once for each batch
-        try:
-            export, *replies = _load([file] if events is None else [file, events])
-            inbox = read_inbox(export)
-            given = fetched.read(replies[0], inbox) if replies else None
-            made, report = reconcile(SYSTEM, endpoint_id, inbox, given)
-        except ValidationError as error:
-            raise CommandError(" ".join(error.messages)) from None
-        lines = _json(report) if options["json"] else _text(made, report)
+        with open_upload() as upload:
+            _read_files(upload, file, events)
+            made, report = reconcile(SYSTEM, endpoint_id, upload)
+            self.print_report(made, report, as_json=options["json"])
+
+    def print_report(self, made: Reconciliation, report: Report, *, as_json: bool) -> None:
+        lines = _json(report) if as_json else _text(made, report)
         for batch in batched(lines, LINES_AT_ONCE):
             self.stdout.write("\n".join(batch) + "\n")
-        if options["json"]:
+        if as_json:
             for label, text in scope.columns(report.summary):
                 self.stderr.write(f"{label}: {text}")
         for remark in scope.remarks(report.summary):
@@ -61,30 +60,35 @@ class Command(GatewayCommand):
         for doubt, step in scope.doubts(report.summary):
             self.stderr.write(f"{doubt}. {step}")
 
-    def choose(self, text: str | None) -> str:
+    def choose_endpoint(self, text: str | None) -> str:
         known = list(settings.GATEWAY_ENDPOINTS)
         if text is None and len(known) > 1:
             raise CommandError(f"Say whose inbox this is, with --endpoint: {', '.join(known)}.")
         return self.find_endpoint(known[0] if text is None else text).pk
 
 
-def _load(names: list[str]) -> list[HeldFile]:
-    """All at once, so that files past the limit on size are refused before any is parsed."""
-    files = [HeldFile() for _ in names]
+def _read_files(upload: Upload, inbox: str, events: str | None) -> None:
+    files = [Path(name) for name in (inbox, events) if name is not None and name != "-"]
     try:
-        limits.check_size(sum(Path(name).stat().st_size for name in names if name != "-"))
-        for name, held in zip(names, files, strict=True):
-            with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as source:
-                while chunk := source.read(CHUNK):
-                    held.write(chunk)
-                    limits.check_size(sum(each.size for each in files))  # a pipe has none to ask
+        limits.check_size(sum(file.stat().st_size for file in files))
+        read_inbox(upload, _chunks(inbox))
+        if events is not None:
+            upload.read_events(_chunks(events))
+        upload.check()
     except OSError as error:
         raise CommandError(f"{error.filename or '-'} can't be read: {error.strerror}.") from None
-    return files
+    except ValidationError as error:
+        raise CommandError(" ".join(error.messages)) from None
+
+
+def _chunks(name: str) -> Iterator[bytes]:
+    with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
+        while chunk := file.read(limits.CHUNK_BYTES):
+            yield chunk
 
 
 def _json(report: Report) -> Iterator[str]:
-    """A line for each finding, since there may be too many to hold as one document."""
+    """Yields the JSON a line at a time, since the findings may be too many to hold."""
     disputed = ({"event_id": each.event_id, "verdict": each.kind} for each in report.mismatches)
     absent = ({"event_id": each.event_id, "verdict": each.kind.verdict} for each in report.events)
     yield '{\n  "gaps": ['
@@ -101,7 +105,7 @@ def _json(report: Report) -> Iterator[str]:
 
 
 def _runs(gaps: Iterable[Gap]) -> Iterator[dict[str, Any]]:
-    """Neighbouring gaps that have one verdict, as one."""
+    """Joins neighbouring gaps that have the same verdict."""
     run: dict[str, Any] = {}
     for gap in gaps:
         if run and run["last"] + 1 == gap.first and run["verdict"] == gap.reason.verdict:
@@ -115,7 +119,7 @@ def _runs(gaps: Iterable[Gap]) -> Iterator[dict[str, Any]]:
 
 
 def _missing(report: Report) -> Iterator[dict[str, Any]]:
-    """Each missing event whose id is known, in a gap or not."""
+    """Yields each missing event whose id is known, whether or not it is in a gap."""
     steps = {finding.reason: finding.step for finding in words.findings(report)}
     in_gaps = ((pk, gap.first, gap.reason) for gap in report.gaps for pk in gap.event_ids)
     others = ((each.event_id, None, each.kind) for each in report.events)

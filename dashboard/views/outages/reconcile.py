@@ -7,44 +7,48 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
-from dashboard.forms.reconcile import InMemoryOnly, ReconcileForm
+from dashboard.forms.reconcile import ReconcileForm, StagingHandler
 from dashboard.lists.paging import page_of
 from dashboard.sentences import reconcile as words
 from dashboard.sentences import reconcile_scope as scope
 from deliveries.models import Reconciliation, reconcile_report
 from deliveries.receipts import limits
 from deliveries.receipts.reconciling import reconcile
+from deliveries.receipts.upload import Upload, open_upload
 
 ROWS_AT_FIRST = 10
 
 
-# The CSRF middleware would read the upload before we had said where to, so `_index` checks instead.
+# The CSRF middleware would read the files with Django's own handlers, so the two halves check.
 @allow(Ability.READ)
 @csrf_exempt
 def index(request: PersonRequest) -> HttpResponse:
-    request.upload_handlers = [InMemoryOnly(request)]
-    if request.method == "POST":
-        request.user.require(Ability.SEND)
-        length = request.headers.get("Content-Length", "")
-        try:
-            limits.check_size(int(length) if length.isdecimal() else 0)
-        except ValidationError as error:
-            return _render_index(request, ReconcileForm(), refusal=error.messages[0], status=413)
-    return _index(request)
+    if request.method != "POST":
+        return _show_form(request)
+    request.user.require(Ability.SEND)
+    length = request.headers.get("Content-Length", "")
+    try:
+        limits.check_size(int(length) if length.isdecimal() else 0)
+    except ValidationError as error:
+        return _render_index(request, ReconcileForm(), refusal=error.messages[0], status=413)
+    with open_upload() as upload:
+        request.upload_handlers = [StagingHandler(upload)]
+        return _submit_form(request, upload)
 
 
 @csrf_protect
-def _index(request: PersonRequest) -> HttpResponse:
-    if request.method != "POST":
-        return _render_index(request, ReconcileForm())
-    form = ReconcileForm(request.POST, request.FILES)
-    if form.is_valid():
-        data = form.cleaned_data
-        made, _ = reconcile(
-            request.user, data["endpoint"], data["inbox"], data["events"], submission=form.digest()
-        )
-        return redirect(made)
-    return _render_index(request, form, status=400)
+def _show_form(request: PersonRequest) -> HttpResponse:
+    return _render_index(request, ReconcileForm())
+
+
+@csrf_protect
+def _submit_form(request: PersonRequest, upload: Upload) -> HttpResponse:
+    form = ReconcileForm(request.POST, request.FILES, upload=upload)
+    if not form.is_valid():
+        return _render_index(request, form, status=400)
+    endpoint_id = form.cleaned_data["endpoint"]
+    made, _ = reconcile(request.user, endpoint_id, upload, submission=form.digest())
+    return redirect(made)
 
 
 def _render_index(
@@ -95,7 +99,7 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
 def _listing(
     request: PersonRequest, made: Reconciliation, kind: reconcile_report.Kind
 ) -> dict[str, object]:
-    """The first few rows of one kind, or a whole page of the kind that was asked for."""
+    """Returns the first few rows of one kind, or a whole page if that kind was asked for."""
     count = made.summary.count(kind)
     if request.GET.get("all") != kind:
         return {"kind": kind, "count": count, "rows": made.page(kind, 1)[:ROWS_AT_FIRST]}

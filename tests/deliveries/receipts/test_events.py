@@ -1,24 +1,36 @@
 import json
+from itertools import pairwise
 
 import pytest
 from django.core.exceptions import ValidationError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deliveries.receipts import json_stream
-from tests.deliveries.receipts.files import events_of, inbox_of
+from deliveries.receipts import fetched
+from tests.deliveries.receipts.files import USES_DATABASE, events_of, inbox_of
 
-in_one_window_or_many = pytest.mark.parametrize("window", [json_stream.WINDOW, 40], indirect=True)
+pytestmark = USES_DATABASE
+
+in_one_window_or_many = pytest.mark.parametrize("window", [fetched.CHUNK_LENGTH, 40], indirect=True)
 
 
 @pytest.fixture
 def window(request, monkeypatch):
-    monkeypatch.setattr(json_stream, "WINDOW", request.param)
+    monkeypatch.setattr(fetched, "CHUNK_LENGTH", request.param)
 
 
 def event(sequence):
     payload = {"id": "dep_1", "sequence": 77, "qr_payload": "00020101021229"}
     return {"id": f"evt_{sequence}", "sequence": sequence, "data": {"object": payload}}
+
+
+def skipped_in(events):
+    """The holes whose two neighbours one reply lists."""
+    return {
+        (one.sequence + 1, other.sequence - 1)
+        for one, other in pairwise(events)
+        if one.replies & other.replies
+    }
 
 
 ONE, TWO = {"data": [event(1), event(3)]}, {"data": [event(6)], "has_more": False}
@@ -38,11 +50,11 @@ ONE, TWO = {"data": [event(1), event(3)]}, {"data": [event(6)], "has_more": Fals
 )
 def test_events_in_any_arrangement_and_without_their_payloads(text, skipped, window):
     found = events_of(text)
-    assert [(each.sequence, each.id) for each in found.events] == [
+    assert [(each.sequence, each.event_id) for each in found] == [
         (n, f"evt_{n}") for n in (1, 3, 6)
     ]
-    assert set(filter(found.skips, [(2, 2), (4, 5)])) == skipped
-    assert "000201" not in repr(list(found.events))
+    assert skipped_in(found) == skipped
+    assert "000201" not in repr(found)
 
 
 @in_one_window_or_many
@@ -56,6 +68,10 @@ def test_events_in_any_arrangement_and_without_their_payloads(text, skipped, win
         ('{"data": [{"id": "whd_1", "event_id": "evt_1"}]}', "an id and a sequence"),
         ('{"data": [7]}', "an id and a sequence"),
         (json.dumps([event(1), event(2) | {"sequence": 1}]), "to two events"),
+        (json.dumps([event(1), event(1) | {"sequence": 2}]), "another sequence"),
+        ('{"data": [], "total": NaN}', "not JSON"),
+        (f'{{"data": [], "total": {"9" * 5000}}}', "not JSON"),
+        ('{"data": [], "total": 1e99999999999999999999}', "not JSON"),
     ],
     ids=lambda value: value[:20],
 )
@@ -74,7 +90,11 @@ def test_broken_json_is_refused_by_its_line(window):
 
 
 payloads = st.recursive(
-    st.none() | st.booleans() | st.floats() | st.integers(-(2**40), 2**40) | st.text(),
+    st.none()
+    | st.booleans()
+    | st.floats(allow_nan=False, allow_infinity=False)  # which JSON does not have
+    | st.integers()
+    | st.text(),
     lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
     max_leaves=10,
 )
@@ -85,19 +105,25 @@ def test_a_window_may_end_anywhere(contents, size, indent):
     events = [event(n) | {"data": {"object": each}} for n, each in enumerate(contents)]
     text = json.dumps({"links": contents, "data": events, "total": 1.5e300}, indent=indent)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_stream, "WINDOW", size)
-        assert [each.id for each in events_of(text).events] == [each["id"] for each in events]
+        patch.setattr(fetched, "CHUNK_LENGTH", size)
+        assert [each.event_id for each in events_of(text)] == [each["id"] for each in events]
 
 
-def test_events_fill_in_a_blank_sequence_and_only_those_that_the_inbox_lacks_are_held():
-    inbox = inbox_of("event_id,sequence\nevt_1,1\nevt_3,\n")
-    found = events_of(json.dumps([ONE, TWO, TWO]), inbox)
-    assert dict(inbox.events()) == {"evt_1": 1, "evt_3": 3}
-    assert (found.count, [each.id for each in found.events]) == (3, ["evt_6"])
+def test_events_fill_in_a_blank_sequence_and_a_repeated_one_counts_once():
+    inbox, events = "event_id,sequence\nevt_1,1\nevt_3,\n", json.dumps([ONE, TWO, TWO])
+    assert inbox_of(inbox, events).events == [("evt_1", 1), ("evt_3", 3)]
+    found = [(each.event_id, each.is_in_inbox) for each in events_of(events, inbox)]
+    assert found == [("evt_1", True), ("evt_3", True), ("evt_6", False)]
+
+
+@pytest.mark.parametrize("rows", ["evt_1,2", "evt_2,1", "evt_1,\nevt_2,1"])
+def test_an_event_that_the_inbox_pairs_differently_is_refused(rows):
+    with pytest.raises(ValidationError, match="disagree about sequence 1"):
+        events_of(json.dumps(ONE), f"event_id,sequence\n{rows}")
 
 
 def test_a_hole_is_skipped_only_by_the_reply_that_has_both_its_neighbours():
     wide, narrow = {"data": [event(1), event(6)]}, ONE
     for replies in ([wide, narrow], [narrow, wide]):
         found = events_of(json.dumps(replies))
-        assert (found.skips((2, 2)), found.skips((4, 5))) == (True, False)
+        assert skipped_in(found) == {(2, 2)}

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 import pytest
 from django.core.exceptions import ValidationError
 
-from tests.deliveries.receipts.files import inbox_of
+from tests.deliveries.receipts.files import USES_DATABASE, inbox_of
+
+pytestmark = USES_DATABASE
 
 
 def received(name, text="2026-08-21 12:00"):
@@ -86,4 +88,4 @@ def test_two_columns_that_could_be_one_thing_and_differ_are_both_named(text, one
     ],
 )
 def test_a_second_column_that_is_the_same_or_something_else_does_no_harm(text):
-    assert dict(inbox_of(text).events()) == {"evt_a1": 204}
+    assert dict(inbox_of(text).events) == {"evt_a1": 204}

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deliveries.receipts import limits
-from tests.deliveries.receipts.files import inbox_of
+from tests.deliveries.receipts.files import USES_DATABASE, inbox_of
+
+pytestmark = USES_DATABASE
 
 PLAIN = "event_id,sequence,reference\nevt_A1,999,dep 1\nevt_B2,1001,dep_2\n"
 PSQL = """\
@@ -43,14 +45,14 @@ SAVED = {
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_however_it_was_saved_it_reads_the_same(text):
     inbox = inbox_of(text)
-    assert dict(inbox.events()) == {"evt_A1": 999, "evt_B2": 1001}
-    assert set(inbox.references()) == {("evt_A1", "dep 1"), ("evt_B2", "dep_2")}
+    assert dict(inbox.events) == {"evt_A1": 999, "evt_B2": 1001}
+    assert set(inbox.references) == {("evt_A1", "dep 1"), ("evt_B2", "dep_2")}
 
 
 def test_another_encoding_costs_only_the_references_that_it_garbles_and_says_so():
     inbox = inbox_of(PLAIN.replace("dep 1", "ฝาก 1").encode("cp874"))
-    assert dict(inbox.events()) == {"evt_A1": 999, "evt_B2": 1001}
-    assert list(inbox.references()) == [("evt_B2", "dep_2")]
+    assert dict(inbox.events) == {"evt_A1": 999, "evt_B2": 1001}
+    assert list(inbox.references) == [("evt_B2", "dep_2")]
     assert inbox.remarks["unread_references"].line == 2
 
 
@@ -123,11 +125,11 @@ def test_a_file_that_is_no_inbox_is_refused(content, words):
 def test_any_text_is_read_or_refused(text):
     with suppress(ValidationError):
         inbox = inbox_of(f"event_id,sequence,received_at,reference\nevt_0,0,{text}")
-        assert sorted(n for _, n in inbox.events() if n is not None) == list(inbox.received)
+        assert sorted(n for _, n in inbox.events if n is not None) == list(inbox.received)
 
 
 def test_a_repeated_row_adds_what_the_first_lacked():
     inbox = inbox_of("event_id,seq,received,ref\nevt_1,,,a\nevt_1,0,2026-08-21T06:05Z,b\nevt_1,0,,")
-    assert list(inbox.events()) == [("evt_1", 0)]
+    assert list(inbox.events) == [("evt_1", 0)]
     assert inbox.received.get(0) == datetime(2026, 8, 21, 6, 5, tzinfo=UTC)
-    assert list(inbox.references()) == [("evt_1", "a"), ("evt_1", "b")]
+    assert list(inbox.references) == [("evt_1", "a"), ("evt_1", "b")]

@@ -7,6 +7,7 @@ import pytest
 from django.apps import apps
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from auditlog.models import Entry
 from dashboard.sentences import reconcile as sentences
@@ -14,7 +15,7 @@ from dashboard.sentences import reconcile_scope
 from deliveries.models import Reconciliation, reconcile_report
 from deliveries.receipts import limits, references
 from deliveries.receipts.reconciling import reconcile
-from tests.deliveries.receipts.files import inbox_of
+from tests.deliveries.receipts.files import upload_of
 from tests.support.world import DAY, ENDPOINT, MINUTE, START, at_once, words
 
 URL = "/reconcile/"
@@ -54,8 +55,8 @@ def test_an_auditor_reads_results_and_makes_none(desk, world):
     assert "Find the gaps" not in auditor.read(URL)
     assert "still trying" in auditor.read(made.get_absolute_url())
     assert auditor.post(URL, form(desk.inbox())).status_code == 403
-    with pytest.raises(PermissionDenied):
-        reconcile(auditor.person, ENDPOINT, inbox_of(desk.inbox()))
+    with upload_of(desk.inbox()) as upload, pytest.raises(PermissionDenied):
+        reconcile(auditor.person, ENDPOINT, upload)
     assert world.visitor("admin").get(made.get_absolute_url()).status_code == 403
     assert Reconciliation.objects.count() == 1
 
@@ -98,6 +99,35 @@ def test_files_that_contradict_each_other_are_refused_on_the_page(world):
     page = world.visitor("support").post(URL, files)
     assert page.status_code == 400
     assert "The two files disagree about sequence 1" in words(page)
+
+
+def test_the_files_may_come_in_either_order(world):
+    files = form("event_id,sequence\nevt_1,1\nevt_2,", '{"id": "evt_2", "sequence": 2}')
+    page = world.visitor("support").submit(URL, dict(reversed(files.items())))
+    assert "2 events, sequences 1 to 2" in words(page)
+
+
+def test_a_file_input_that_was_left_empty_is_no_file(world):
+    body = encode_multipart(BOUNDARY, form("event_id,sequence\nevt_1,1", "{}"))
+    body = body.replace(b'filename="events"', b'filename=""').replace(b"{}", b"")
+    assert world.visitor("support").generic("POST", URL, body, MULTIPART_CONTENT).status_code == 302
+    assert Reconciliation.objects.get().summary.events_given is None
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda body: body[: body.index(b"evt_2")],
+        lambda body: body.replace(b'name="events"', b'name="inbox"'),
+        lambda body: body.replace(ENDPOINT.encode(), b"x" * 5000),
+    ],
+    ids=["cut off", "a file twice", "a long field"],
+)
+def test_a_damaged_form_gives_no_result(world, damage):
+    body = encode_multipart(BOUNDARY, form("event_id,sequence\nevt_1,1\nevt_2,2", '{"data": []}'))
+    page = world.visitor("support").generic("POST", URL, damage(body), MULTIPART_CONTENT)
+    assert page.status_code == 400
+    assert not Reconciliation.objects.exists()
 
 
 def test_an_inbox_that_the_mirror_does_not_know_is_not_said_to_agree(world):

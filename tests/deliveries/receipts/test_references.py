@@ -47,6 +47,6 @@ def test_a_masked_reference_is_found_until_the_whole_one_replaces_it(desk, whole
         ("2.02608E+14", "unread_references"),
     ],
 )
-def test_what_is_no_reference_is_left_out_with_a_remark(text, remark):
+def test_what_is_no_reference_is_left_out_with_a_remark(db, text, remark):
     inbox = inbox_of(export(text))
-    assert (list(inbox.references()), inbox.remarks[remark].line) == ([], 2)
+    assert (list(inbox.references), inbox.remarks[remark].line) == ([], 2)

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from operator import attrgetter
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deliveries.models.reconcile_report import Reason
-from deliveries.receipts.compact import Timeline
-from deliveries.receipts.fetched import Event, Fetched
+from deliveries.models.reconcile_report import Gap, MissingEvent, Reason
 from deliveries.receipts.traces import Fate, Trace
-from deliveries.receipts.verdicts import Evidence, Strays, judge
+from deliveries.receipts.upload import Event
+from deliveries.receipts.verdicts import Evidence, Timeline, holes_between, judge
 from tests.support.world import DAY, START
 
 FATES = {"retrying": Fate.RETRYING, "stopped": Fate.STOPPED}
@@ -24,36 +24,36 @@ ages = st.sampled_from([DAY, 10 * DAY, 40 * DAY])
 
 
 def stage(history, *, listed=range(0), is_fresh=True):
-    truth, at, named, strays = {}, START, [], []
-    received, dated, fetched = Timeline(), Timeline(), Fetched()
+    truth, at, known, named, strays, dated = {}, START, [], [], [], Timeline()
     for sequence, (what, wait) in enumerate([("received", 0), *history, ("received", 1)], 1):
         truth[sequence], event_id = what, f"evt_{sequence * 7919 % 101}"
         at += timedelta(seconds=wait)
         trace = Trace(event_id, FATES[what], at) if what in FATES else None
+        event = Event(event_id, sequence, is_in_inbox=what == "received")
         is_listed = what != "lost" and sequence in listed
         if is_listed:
-            fetched.created.add(sequence, at)
-        if what == "received":
-            received.add(sequence, None)
-        elif is_listed:
-            named.append((Event(event_id, sequence, "", at), trace))
+            event.created_at, event.replies = at, {1}
+        if event.is_in_inbox or is_listed:
+            known.append(event)
         elif trace:
             strays.append(trace)
-        if what == "received" or (trace and is_listed):
-            dated.add(sequence, at)
-    fetched.add_reply(fetched.created)
+        if is_listed and not event.is_in_inbox:
+            named.append((event, trace))
+        if event.is_in_inbox or (trace and is_listed):
+            dated.append(sequence, at)
     return truth, Evidence(
-        received=received,
-        fetched=fetched,
+        first=1,
         dated=dated,
         named=named,
-        strays=Strays(strays),
+        holes=list(holes_between(known)),
+        strays=sorted(strays, key=attrgetter("since", "event_id")),
         fresh_at=at + DAY if is_fresh else None,
     )
 
 
 def gaps_of(evidence, now):
-    return list(judge(evidence, now)[0])
+    gaps = [each for each in judge(evidence, now) if isinstance(each, Gap)]
+    return sorted(gaps, key=attrgetter("first"))
 
 
 def verdicts(gaps):
@@ -83,7 +83,8 @@ def test_each_missing_sequence_gets_one_verdict_and_none_is_false(history, age, 
 @given(histories, ages, st.integers(0, 17), st.integers(0, 17))
 def test_each_event_with_a_delivery_is_listed_once_and_counted_once(history, age, start, stop):
     truth, evidence = stage(history, listed=range(start, stop))
-    gaps, events = judge(evidence, START + age)
+    gaps = gaps_of(evidence, START + age)
+    events = [each for each in judge(evidence, START + age) if isinstance(each, MissingEvent)]
     listed = [pk for gap in gaps for pk in gap.event_ids] + [each.event_id for each in events]
     assert len(set(listed)) == len(listed)
     assert set(listed) >= {f"evt_{n * 7919 % 101}" for n, what in truth.items() if what in FATES}
@@ -106,6 +107,6 @@ def test_without_a_fresh_mirror_everything_is_unknown(history, age, stop):
 def test_an_event_newer_than_all_that_is_mirrored_may_yet_get_its_delivery():
     _, evidence = stage([("undelivered", 0)], listed=range(99))
     dated = Timeline()
-    dated.add(1, START)
+    dated.append(1, START)
     evidence = replace(evidence, dated=dated, fresh_at=START)
     assert [gap.reason for gap in gaps_of(evidence, START)] == [Reason.NOT_YET_MIRRORED]
