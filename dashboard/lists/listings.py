@@ -1,4 +1,4 @@
-"""The four lists."""
+"""The four lists: deliveries, needs action, the audit trail and requests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,19 +16,19 @@ from deliveries.models import Delivery, WaitingEvent
 
 @dataclass(frozen=True)
 class Listing:
-    """One of the lists. Its page and its export both select rows through this."""
+    """A list's rows, filter form and columns, which its page and its export share."""
 
     ability: Ability
     form: type[Filter]
     every: QuerySet[Any]
-    columns: Sequence[str]  # of its export
-    shown: Sequence[str]  # the columns that its page reads
+    columns: Sequence[str]  # of the export
+    page_columns: Sequence[str]
     ascending: bool = False
     is_trail: bool = False
 
     @cached_property
-    def as_shown(self) -> QuerySet[Any, Any]:
-        return self.every.values_list(*self.shown, named=True)
+    def page_queryset(self) -> QuerySet[Any, Any]:
+        return self.every.values_list(*self.page_columns, named=True)
 
 
 LISTINGS = {

@@ -1,10 +1,9 @@
-"""The shapes of the charts. Bars are paths in a box that stretches; text is placed by percent."""
+"""The charts' geometry. Bars are paths in a box that stretches, and text is placed by percent."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -13,7 +12,6 @@ from django.utils import timezone
 from deliveries import schedule
 from deliveries.mirror.rollups import hour_of
 from deliveries.models import Delivery, FailedAttempt, Hour, Status
-from deliveries.models.mirror import attempts_made
 from deliveries.schedule import Step
 
 HOUR = timedelta(hours=1)
@@ -74,26 +72,8 @@ def retry_steps(row: Delivery) -> list[RetryStep]:
     ]
 
 
-def attempt_track(row: Any) -> tuple[int, dict[str, str]]:
-    """Returns a delivery's count of attempts, and the paths of its small chart by CSS class."""
-    made = min(attempts_made(row.status, row.attempt, row.last_attempt_at), schedule.ATTEMPTS)
-    return made, _track_paths(made, row.status)
-
-
-@cache
-def _track_paths(made: int, status: str) -> dict[str, str]:
-    """Each attempt is 6 units wide."""
-    failed = made - 1 if status == Status.DELIVERED and made else made
-    paths = {"failed": "".join(f"M{6 * n + 3} 2v8" for n in range(failed))}
-    if status == Status.DELIVERED:
-        paths["won"] = f"M{6 * failed + 3} 6h0"
-    elif status == Status.PENDING:
-        paths["ahead"] = "".join(f"M{6 * n + 3} 6h0" for n in range(made, schedule.ATTEMPTS))
-    return {name: path for name, path in paths.items() if path}
-
-
 def recent_hours(endpoint_ids: Sequence[str], now: datetime) -> dict[str, list[HourTotals]]:
-    """Oldest first, with the empty hours filled in."""
+    """Returns each endpoint's hourly totals, oldest first, with the empty hours filled in."""
     first = _first_hour(now)
     found = {pk: [HourTotals()] * HOURS_SHOWN for pk in endpoint_ids}
     for endpoint_id, start, *totals in _hours(first, now, *endpoint_ids) if endpoint_ids else []:
@@ -133,16 +113,16 @@ def durations(hours: Sequence[HourTotals]) -> Bars:
 
 
 def duration_marks() -> list[str]:
-    """How far down the aim and the limit are."""
+    """Returns the y positions of the lines at AIM_MS and LIMIT_MS, in percent."""
     return [f"{100 - _duration_height(mark):.1f}" for mark in (AIM_MS, LIMIT_MS)]
 
 
-def backlog(waiting_for: Sequence[int]) -> tuple[Bars, list[Label]]:
-    """With the count that stands over each bar."""
-    heights = [0.85 * _share(count, max(waiting_for)) for count in waiting_for]
+def backlog(pending: Sequence[int]) -> tuple[Bars, list[Label]]:
+    """Returns a bar for each attempt number, and the count to print over each bar."""
+    heights = [0.85 * _share(count, max(pending)) for count in pending]
     counts = [
         Label(_middle(n, len(heights)), f"{count:,}" if count else "", f"{100 - height:.1f}")
-        for n, (count, height) in enumerate(zip(waiting_for, heights, strict=True))
+        for n, (count, height) in enumerate(zip(pending, heights, strict=True))
     ]
     return _bars([(height, 0) for height in heights]), counts
 
@@ -152,12 +132,12 @@ def _first_hour(now: datetime) -> datetime:
 
 
 def _duration_height(milliseconds: float) -> float:
-    """On a square-root scale, so that 200 ms shows beside 15 s."""
+    """Returns a bar's height on a square-root scale, so that 200 ms shows beside 15 s."""
     return 100 * math.sqrt(min(milliseconds, CEILING_MS) / CEILING_MS)
 
 
 def _share(part: int, whole: int) -> float:
-    """Never so thin that one failure among thousands can't be seen."""
+    """Returns a bar's height, at least 2 so that one failure among thousands shows."""
     return max(97 * part / whole, 2) if part else 0
 
 

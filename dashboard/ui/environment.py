@@ -17,10 +17,11 @@ from jinja2.runtime import Context
 
 from auditlog.models import Source
 from dashboard.sentences import audit, health, notices, plans, proof, redaction, verdicts
-from dashboard.ui import charts, looks, times
+from dashboard.ui import looks, times
 from deliveries import schedule
 from deliveries.commands import resends
 from deliveries.models import Delivery, Endpoint, FailedAttempt, Status
+from deliveries.models.mirror import attempts_made
 from gateway import truncation
 
 MAX_RECORD_LENGTH = 100_000
@@ -74,15 +75,16 @@ GLOBALS = {
     "RESEND_WINDOW": schedule.RESEND_WINDOW,
     "SOURCE_LABELS": dict(Source.choices),
     "STATUS_LABELS": dict(Status.choices),
+    "attempts_made": attempts_made,
     "get_language": translation.get_language,
     "htmx_script": htmx_script,
+    "memoize": cache,  # a list wraps the macros that its rows call with the same few values
     "querystring": querystring,
     "static": cache(static),
     "url": url,
 }
 
 FILTERS = {
-    "attempt_track": charts.attempt_track,
     "date": defaultfilters.date,
     "endpoint_name": Endpoint.name_of,
     "excerpt": excerpt,

@@ -22,43 +22,34 @@ from deliveries.schedule import RESEND_WINDOW
 from gateway import clock
 from gateway.models import Feed
 
-
-def _waiting_replays() -> QuerySet[Replay]:
-    return Replay.objects.filter(state__in=[Replay.State.REQUESTED, Replay.State.PAUSED])
-
-
-def _parked_resends() -> QuerySet[Command]:
-    return Command.objects.resends().filter(state=Command.State.PARKED)
-
-
-def _sender_heartbeat() -> QuerySet[Heartbeat, datetime]:
-    return Heartbeat.objects.filter(queue="commands").values_list("at", flat=True)
-
-
-def _endpoints() -> QuerySet[Any]:
-    """The rest of the frame rides along, to save four queries on every page."""
-    return Endpoint.objects.annotate(
-        is_replay_waiting=Exists(_waiting_replays()),
-        is_resend_parked=Exists(_parked_resends()),
-        is_credit_doubled=Exists(DoubleCredit.objects.unsettled()),
-        sender_seen_at=Subquery(_sender_heartbeat()),
-    )
-
-
-def _feeds() -> QuerySet[Any]:
-    return Feed.objects.annotate(last_entry=Subquery(Head.objects.values("number"))).only(
-        *("revision", "fresh_at", "pass_time", "complete_since", "set_aside_at", "is_failing"),
-        *("watched_since", "read_back_to", "walked_at"),
-    )
+# These querysets are built once, since every page runs them. Each use works on a copy.
+REPLAYS_NEEDING_A_LEAD = Replay.objects.filter(
+    state__in=[Replay.State.REQUESTED, Replay.State.PAUSED]
+)
+PARKED_RESENDS = Command.objects.resends().filter(state=Command.State.PARKED)
+SENDER_HEARTBEAT = Heartbeat.objects.filter(queue="commands").values_list("at", flat=True)
+# The annotations save four more queries on every page.
+ENDPOINTS: QuerySet[Any] = Endpoint.objects.annotate(
+    any_replay_needs_a_lead=Exists(REPLAYS_NEEDING_A_LEAD),
+    any_resend_is_parked=Exists(PARKED_RESENDS),
+    any_credit_is_doubled=Exists(DoubleCredit.objects.unsettled()),
+    sender_seen_at=Subquery(SENDER_HEARTBEAT),
+)
+FEEDS: QuerySet[Any] = Feed.objects.annotate(
+    last_entry=Subquery(Head.objects.values("number"))
+).only(
+    *("revision", "fresh_at", "pass_time", "complete_since", "set_aside_at", "is_failing"),
+    *("watched_since", "read_back_to", "walked_at"),
+)
 
 
 class Frame:
-    """Each part is looked up only if the page uses it."""
+    """The data that all pages share. Each property queries only if the page uses it."""
 
     def __init__(self, request: HttpRequest) -> None:
         self.request = request
         self.now = timezone.now()
-        self.stamp = ""  # of the data that the page shows, if its polls can be spared
+        self.stamp = ""  # identifies the data shown, on pages that use `skip_unchanged_polls`
         self.demo_url = settings.DEMO_URL
         self.backoffice_url = settings.GATEWAY_BACKOFFICE_URL
 
@@ -82,12 +73,12 @@ class Frame:
 
     @property
     def section(self) -> str:
-        """The first part of the page's address."""
+        """Returns the first segment of the path, which names a link in the navigation."""
         return self.request.path.split("/")[1]
 
     @cached_property
     def _saved_endpoints(self) -> list[Any]:
-        return list(_endpoints())
+        return list(ENDPOINTS.all())
 
     @cached_property
     def endpoints(self) -> list[tuple[Endpoint, Health]]:
@@ -102,18 +93,18 @@ class Frame:
 
     @cached_property
     def disabled(self) -> set[str]:
-        """The ids of the endpoints that the gateway would refuse to send to."""
+        """Returns the ids of the endpoints that the gateway would refuse to send to."""
         return {each.pk for each, health in self.endpoints if health.state is State.DISABLED}
 
     @cached_property
     def double_credits(self) -> list[DoubleCredit]:
-        """Those that no one has settled."""
-        is_any = any(each.is_credit_doubled for each in self._saved_endpoints)
+        """Returns the double credits that no one has settled."""
+        is_any = any(each.any_credit_is_doubled for each in self._saved_endpoints)
         return list(DoubleCredit.objects.unsettled().order_by("pk")) if is_any else []
 
     @cached_property
     def _saved_feeds(self) -> list[Any]:
-        return list(_feeds())
+        return list(FEEDS.all())
 
     @cached_property
     def feeds(self) -> list[Feed]:
@@ -121,9 +112,9 @@ class Frame:
 
     @property
     def revision(self) -> str:
-        """Whatever a person does is in the audit trail, and whatever the gateway does in a feed."""
-        news = sum(feed.revision + (feed.last_entry or 0) for feed in self._saved_feeds)
-        return f"{news}-{sum(feed.is_failing for feed in self._saved_feeds)}"
+        """Returns a value that changes with each audit entry, mirrored change or failing feed."""
+        changes = sum(feed.revision + (feed.last_entry or 0) for feed in self._saved_feeds)
+        return f"{changes}-{sum(feed.is_failing for feed in self._saved_feeds)}"
 
     def freshness(self, prefix: str) -> "Freshness":
         return Freshness([feed for feed in self.feeds if feed.key.startswith(prefix)], self.now)
@@ -141,28 +132,32 @@ class Frame:
         return self.freshness("requests")
 
     @cached_property
-    def replays_waiting(self) -> int:
-        is_any = any(each.is_replay_waiting for each in self._saved_endpoints)
-        return _waiting_replays().count() if is_any else 0
+    def replays_needing_a_lead(self) -> int:
+        is_any = any(each.any_replay_needs_a_lead for each in self._saved_endpoints)
+        return REPLAYS_NEEDING_A_LEAD.all().count() if is_any else 0
 
     @cached_property
     def sending_stopped_at(self) -> datetime | None:
-        late = self.now - Heartbeat.SENDING_STOPPED_AFTER
-        seen = [each.sender_seen_at for each in self._saved_endpoints] or _sender_heartbeat()
+        """Returns the last heartbeat of the worker that sends commands, if it is overdue."""
+        seen = [each.sender_seen_at for each in self._saved_endpoints] or SENDER_HEARTBEAT.all()
         at = next(iter(seen), None)
         if clock.is_ahead(at, self.now):
-            return self.now  # a worker that is running writes over it within seconds
-        return at if at and at < late else None
+            return self.now  # a running worker overwrites a future heartbeat within seconds
+        is_overdue = at and self.now - at > Heartbeat.SENDING_STOPPED_AFTER
+        return at if is_overdue else None
 
     @cached_property
     def parked(self) -> list[Command]:
-        is_any = any(each.is_resend_parked for each in self._saved_endpoints)
+        """Returns this person's resends that need a step-up."""
+        is_any = any(each.any_resend_is_parked for each in self._saved_endpoints)
         if not is_any or not self.can[Ability.SEND]:
             return []
-        return list(_parked_resends().filter(actor=self.person).only("pk").order_by("pk"))
+        return list(PARKED_RESENDS.filter(actor=self.person).only("pk").order_by("pk"))
 
 
 class Freshness:
+    """How recent and complete the mirror's copy of some feeds is."""
+
     def __init__(self, feeds: list[Feed], now: datetime) -> None:
         times = [feed.fresh_at for feed in feeds]
         self.at = min(filter(None, times)) if times and all(times) else None
@@ -170,7 +165,7 @@ class Freshness:
         self.is_complete = all(feed.complete_since for feed in feeds)
         # An unreadable record may be a lost event, for as long as one could still be resent.
         self.has_unread = any(
-            f.set_aside_at and now - f.set_aside_at < RESEND_WINDOW for f in feeds
+            feed.set_aside_at and now - feed.set_aside_at < RESEND_WINDOW for feed in feeds
         )
         self.is_reliable = self.is_complete and not self.is_stale and not self.has_unread
         self.failure = next((feed.failure for feed in feeds if feed.is_failing), None)
@@ -184,4 +179,5 @@ def frame_of(request: HttpRequest) -> Frame:
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
+    """The context processor of every page."""
     return {"frame": frame_of(request), "clock": Clock()}

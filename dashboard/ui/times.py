@@ -13,7 +13,7 @@ YEAR_SHOWN_AFTER = timedelta(days=180)
 
 
 class Clock:
-    """The present and the reader's language, looked up once for all the rows of a list."""
+    """Formats times. It looks up the present and the language once, for a whole page."""
 
     def __init__(self, now: datetime | None = None) -> None:
         self.now = now or timezone.now()
@@ -28,8 +28,11 @@ class Clock:
 
     def age(self, time: datetime) -> str:
         seconds = int(abs(self.now - time).total_seconds())
-        step = 3600 if seconds >= 10 * 3600 else 60 if seconds >= 60 else 1
-        return _age(seconds - seconds % step, time <= self.now, self.language)
+        if seconds >= 10 * 3600:
+            seconds -= seconds % 3600
+        elif seconds >= 60:
+            seconds -= seconds % 60
+        return _age(seconds, time <= self.now, self.language)
 
 
 def day(time: datetime, *, with_year: bool = False) -> str:
@@ -49,7 +52,7 @@ def utc(time: datetime) -> str:
 
 
 def spoken(time: datetime, now: datetime) -> str:
-    """`02:46`, `tomorrow 02:46` or `21 Aug 02:46`."""
+    """Returns `02:46`, `tomorrow 02:46` or `21 Aug 02:46`."""
     match (_local(time).date() - _local(now).date()).days:
         case 0:
             return _clock(time)
@@ -62,7 +65,7 @@ def spoken(time: datetime, now: datetime) -> str:
 
 
 def span(length: timedelta) -> str:
-    """Rounded down, so that "at least" stays true."""
+    """Returns a duration in words, rounded down so that "at least" stays true."""
     seconds = int(abs(length).total_seconds())
     minutes, hours, days = seconds // 60, seconds // 3600, seconds // 86400
     if seconds < 60:
@@ -76,7 +79,7 @@ def span(length: timedelta) -> str:
     return _("%(hours)d h %(minutes)d min") % {"hours": hours, "minutes": minutes % 60}
 
 
-# A list says the same few things on each of its rows, and translating them is most of its cost.
+# A list's rows repeat a few ages and days, so their translations are cached by language.
 @lru_cache(maxsize=4096)
 def _age(seconds: int, is_past: bool, language: str) -> str:
     return (_("%s ago") if is_past else _("in %s")) % span(timedelta(seconds=seconds))
@@ -93,7 +96,7 @@ def _local(time: datetime) -> datetime:
 
 
 def _clock(time: datetime, *, seconds: bool = False) -> str:
-    """An hour that comes twice, as summer time ends, is given with its zone."""
+    """Returns the time of day, with its zone if the hour repeats as summer time ends."""
     local = _local(time)
     text = local.time().isoformat("seconds" if seconds else "minutes")
     is_repeated = local.replace(fold=1 - local.fold).utcoffset() != local.utcoffset()

@@ -10,12 +10,12 @@ from dashboard.forms import held_forms
 
 
 def forbidden(request: HttpRequest, exception: PermissionDenied) -> HttpResponse:
-    """To a poll, this replaces all that the page was showing."""
+    """Renders the 403 page. In reply to a poll, it replaces all that the page was showing."""
     return reswap(render(request, "403.html", {"exception": exception}, status=403), "innerHTML")
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    """Each sign-in changes the token, so a form in another tab is then out of date."""
+    """Holds a form whose CSRF token a new sign-in has replaced, and refuses any other."""
     own_origins = [settings.BASE_URL, f"{request.scheme}://{request.get_host()}"]
     is_from_us = request.headers.get("Origin", settings.BASE_URL) in own_origins
     if is_from_us and "csrfmiddlewaretoken" in request.POST:

@@ -12,7 +12,7 @@ from dashboard.lists.paging import page_of
 
 def list_context(name: str, form: Filter) -> dict[str, Any]:
     listing = LISTINGS[name]
-    rows = form.select(listing.as_shown)
+    rows = form.select(listing.page_queryset)
     page = page_of(rows, form.data, form.time_field, ascending=listing.ascending)
     return {"listing": name, "form": form, "page": page}
 

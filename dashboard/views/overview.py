@@ -11,14 +11,14 @@ from dashboard.access import Anyone, PersonRequest, allow
 from dashboard.alerts import channels
 from dashboard.ui import charts
 from dashboard.ui.frame import frame_of
-from dashboard.ui.polling import redrawn_on_news
+from dashboard.ui.polling import skip_unchanged_polls
 from dashboard.ui.situation import Situation, situation_of
 from deliveries.models import Command, Replay, Status, WaitingEvent
 from deliveries.models.health import State
 
 
 @allow(Anyone.SIGNED_IN)
-@redrawn_on_news
+@skip_unchanged_polls
 def overview(request: PersonRequest) -> HttpResponse:
     if not request.user.can(Ability.SEE_HEALTH):
         context = {"admins": people.with_role(Role.ADMIN), "by_claim": settings.OIDC_ROLES_CLAIM}
@@ -39,7 +39,7 @@ def overview(request: PersonRequest) -> HttpResponse:
             "unknown": states.count(State.UNKNOWN),
             "troubled": len(states) - states.count(State.HEALTHY) - states.count(State.UNKNOWN),
             "stopped": sum(each.damage.backlog.stopped for each in situations),
-            "is_any_blind": any(each.damage.blind_since for each in situations),
+            "has_disabled_period": any(each.damage.blind_since for each in situations),
             "replays": _live_replays(),
             "in_doubt": _commands_in_doubt(),
             "is_connected": credentials.is_mirror_connected(),
@@ -61,7 +61,7 @@ def _commands_in_doubt() -> QuerySet[Command]:
 
 
 def _tour(situations: list[Situation], now: datetime) -> dict[str, object]:
-    """What the demo's list of things to try points at, for as long as each is still there."""
+    """Returns the event and endpoints that the demo's things to try link to, or None for each."""
     failed = WaitingEvent.objects.backlog(now).filter(status=Status.FAILED)
     return {
         "lost": failed.filter(event_type__in=settings.MONEY_EVENT_TYPES).order_by("since").last(),

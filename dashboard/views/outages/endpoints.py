@@ -11,7 +11,7 @@ from dashboard.ui import charts
 from dashboard.ui.checklist import checklist
 from dashboard.ui.frame import frame_of
 from dashboard.ui.looks import look
-from dashboard.ui.polling import redrawn_on_news
+from dashboard.ui.polling import skip_unchanged_polls
 from dashboard.ui.situation import situation_of
 from deliveries.commands import resends
 from deliveries.health.rules import Health
@@ -19,11 +19,11 @@ from deliveries.models import Endpoint, Incident
 from deliveries.models.health import State
 from deliveries.schedule import DISABLE_AFTER, DISABLE_FAILING, LADDER_HOURS
 
-INCIDENTS_SHOWN = 5
+MAX_INCIDENTS_SHOWN = 5
 
 
 @allow(Ability.READ)
-@redrawn_on_news
+@skip_unchanged_polls
 def detail(request: PersonRequest, pk: str) -> HttpResponse:
     endpoint, now = endpoint_or_404(request, pk), timezone.now()
     situation = situation_of(endpoint, now)
@@ -67,11 +67,11 @@ def endpoint_or_404(request: PersonRequest, pk: str) -> Endpoint:
 
 def _latest_incidents(endpoint_id: str) -> QuerySet[Incident]:
     incidents = Incident.objects.filter(endpoint=endpoint_id)
-    return incidents.select_related("acknowledged_by")[:INCIDENTS_SHOWN]
+    return incidents.select_related("acknowledged_by")[:MAX_INCIDENTS_SHOWN]
 
 
 def _ladder(health: Health) -> list[tuple[int, bool, datetime | None]]:
-    """Each rung, whether it is reached, and when it was or will be."""
+    """Returns each warning's hours, whether the outage has reached it, and its time."""
     since = health.down_since
     return [
         (hours, hours <= health.warning_hours, since + timedelta(hours=hours) if since else None)

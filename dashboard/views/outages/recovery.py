@@ -59,7 +59,7 @@ class StartTest(RecoveryAction):
     nothing_done = _("Nothing was sent.")
 
     def get_context_data(self, form: DuplicateTestForm) -> dict[str, Any]:
-        """The event that was chosen stays on offer, though newer ones have arrived since."""
+        """Keeps the chosen event among the candidates, even if newer events have arrived."""
         offered = duplicate_test.candidates(self.endpoint, timezone.now())
         chosen = self.endpoint.deliveries.filter(event_id=form.data.get("event_id", ""))
         return {"candidates": resends.one_per_event([*offered, *chosen.order_by("created_at")])}

@@ -22,7 +22,7 @@ from deliveries.replays.preview import preview_of_plan
 
 
 class AskForReplay(ActionView):
-    """The address holds the window that was previewed, and only that window can be asked for."""
+    """Requests a replay of the window in the query string, which is the one last previewed."""
 
     allowed = Ability.SEND
     form_class = ReplayByHandForm
@@ -88,7 +88,7 @@ class AskForReplay(ActionView):
 
 
 def ask_again_url(replay: Replay) -> str:
-    """The form that made a request, filled in as it was."""
+    """Returns the address of the form that requested a replay, filled in as it was."""
     again = {"again": str(replay.pk)}
     if replay.is_recovery:
         return reverse("recovery", args=[replay.endpoint_id], query=again, fragment="step-4")
@@ -96,7 +96,7 @@ def ask_again_url(replay: Replay) -> str:
 
 
 def earlier_reason(request: PersonRequest) -> dict[str, str]:
-    """A request form's initial data, on a page that `ask_again_url` led to."""
+    """Returns the request form's initial data, on a page that `ask_again_url` led to."""
     number = request.GET.get("again", "")
     replay = Replay.objects.filter(pk=number[:18]).first() if number.isdecimal() else None
     return {"reason": replay.reason} if replay else {}

@@ -9,14 +9,14 @@ from dashboard.lists.filters import DeliveryFilter
 from dashboard.search.event_story import Story
 from dashboard.ui import charts
 from dashboard.ui.frame import frame_of
-from dashboard.ui.polling import redrawn_on_news
+from dashboard.ui.polling import skip_unchanged_polls
 from dashboard.views.lists import list_context, render_list
 from deliveries.causes import FIXES, Cause
 from deliveries.models import Delivery, Status
 
 
 @allow(Ability.READ)
-@redrawn_on_news
+@skip_unchanged_polls
 def index(request: PersonRequest) -> HttpResponse:
     form = DeliveryFilter(request.GET)
     context = list_context("deliveries", form)

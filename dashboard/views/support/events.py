@@ -18,7 +18,7 @@ from dashboard.lists.filters import WaitingFilter
 from dashboard.search.event_story import Story
 from dashboard.search.lookup import events_that_start_with, why_nothing
 from dashboard.ui.frame import frame_of
-from dashboard.ui.polling import redrawn_on_news
+from dashboard.ui.polling import skip_unchanged_polls
 from dashboard.ui.situation import situation_of
 from dashboard.views.actions import ActionView
 from dashboard.views.lists import list_context, render_list
@@ -30,20 +30,20 @@ from gateway.schemas import is_usable_id
 
 
 @allow(Ability.READ)
-@redrawn_on_news
+@skip_unchanged_polls
 def needs_action(request: PersonRequest) -> HttpResponse:
     frame = frame_of(request)
     situations = [situation_of(endpoint, frame.now) for endpoint, _health in frame.endpoints]
     context = list_context("needs-action", WaitingFilter(request.GET)) | {
         "damaged": [each for each in situations if each.damage.needs_recovery],
-        "is_any_blind": any(each.damage.blind_since for each in situations),
+        "has_disabled_period": any(each.damage.blind_since for each in situations),
     }
     return render_list(request, "events/needs_action.html", context)
 
 
 @allow(Ability.READ)
 def detail(request: PersonRequest, event_id: str) -> HttpResponse:
-    """An event with no delivery has a page too, so that it can be marked as credited by hand."""
+    """Shows an event, even one with no delivery, so that it can be marked as credited by hand."""
     frame = frame_of(request)
     story = Story(_checked(event_id), frame.now, frame.disabled)
     context = {
@@ -100,7 +100,7 @@ class MarkHandled(EventAction):
 
 
 class MarkAction(EventAction):
-    """The mark may have been removed since its form was drawn."""
+    """Acts on a mark, which may have been removed since its form was shown."""
 
     @cached_property
     def mark(self) -> HandledMark | None:

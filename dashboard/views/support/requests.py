@@ -6,7 +6,7 @@ from accounts.roles import Ability
 from auditlog.models import Request, Source
 from dashboard.access import PersonRequest, allow
 from dashboard.lists.filters import RequestFilter
-from dashboard.ui.polling import redrawn_on_news
+from dashboard.ui.polling import skip_unchanged_polls
 from dashboard.views.lists import list_context, render_list
 from deliveries.models import Command
 from gateway.errors import Failure
@@ -14,7 +14,7 @@ from gateway.schemas import dig
 
 
 @allow(Ability.READ)
-@redrawn_on_news
+@skip_unchanged_polls
 def index(request: PersonRequest) -> HttpResponse:
     context = list_context("requests", RequestFilter(request.GET))
     return render_list(request, "requests/index.html", context)

@@ -15,7 +15,7 @@ from dashboard.search.lookup import MAX_IDS, MAX_QUERY_LENGTH, Mention
 from dashboard.search.moments.reading import read
 from dashboard.views.lists import list_context
 
-NOTHING_FOUND: dict[str, Any] = {
+EMPTY_RESULTS: dict[str, Any] = {
     "query": "",
     "reading": None,
     "mentions": [],
@@ -30,7 +30,7 @@ NOTHING_FOUND: dict[str, Any] = {
 
 @allow(Ability.READ)
 def search(request: PersonRequest) -> HttpResponse:
-    """Ids and references, a time, or some text, in that order."""
+    """Reads the query as ids and references, else as a time, else as text."""
     typed, now = request.GET.get("q", ""), timezone.now()
     if len(typed) >= MAX_QUERY_LENGTH:
         refusal = _("That is 4,000 characters or more. Paste just the lines with the ids.")
@@ -81,5 +81,5 @@ def _mentions_context(mentions: list[Mention]) -> dict[str, Any]:
 
 
 def _render(request: PersonRequest, context: dict[str, Any], status: int = 200) -> HttpResponse:
-    context = NOTHING_FOUND | context | {"form": DeliveryFilter()}
+    context = EMPTY_RESULTS | context | {"form": DeliveryFilter()}
     return render(request, "search/index.html", context, status=status)

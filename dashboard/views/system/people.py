@@ -33,7 +33,7 @@ class People(ActionView):
         return {"roles": list(Role), "claim": settings.OIDC_ROLES_CLAIM}
 
     def perform(self, form: PeopleForm) -> None:
-        # Our own row goes last, so that one save can hand the admin's role over.
+        # The admin's own row goes last, so that one save can hand their role to someone else.
         changes = sorted(form.changes, key=lambda change: change.person == self.request.user)
         try:
             with transaction.atomic():

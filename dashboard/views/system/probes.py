@@ -1,4 +1,4 @@
-"""For load balancers and Prometheus."""
+"""Health checks for load balancers, and metrics for Prometheus."""
 
 from collections.abc import Callable
 
@@ -17,7 +17,7 @@ PATHS = ("/healthz", "/readyz", "/metrics")
 
 
 class ProbeMiddleware:
-    """A probe comes by plain http to a machine's own address, which the others would turn away."""
+    """Answers probes before the host and HTTPS checks, since they come by http to an IP address."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -40,7 +40,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 @allow(Anyone.AT_ALL)
 def readyz(request: HttpRequest) -> HttpResponse:
-    """Pages need only the database, so a missing broker or gateway does not make us unready."""
+    """Checks only the database, since pages work without the broker and the gateway."""
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         return _plain("the database needs `waybill migrate`", status=503)

@@ -21,8 +21,8 @@ from dashboard.views.auth_flow import begin
 from deliveries.mirror import feeds
 from gateway.models import SetAside
 
-SET_ASIDE_SHOWN = 20
-NOT_SENT_SHOWN = 20
+MAX_SET_ASIDE_SHOWN = 20
+MAX_NOT_SENT_SHOWN = 20
 
 
 @allow(Ability.SEE_SYSTEM)
@@ -44,12 +44,12 @@ def status(request: PersonRequest) -> HttpResponse:
         "failing_channels": sum(bool(each.failure) for each in standings),
         "not_sent": [
             (alert, sending.message_of(alert))
-            for alert in not_sent.order_by("-pk")[:NOT_SENT_SHOWN]
+            for alert in not_sent.order_by("-pk")[:MAX_NOT_SENT_SHOWN]
         ],
         "not_sent_count": not_sent.count(),
         "test_alert_form": OnceForm(),
         "redaction_run": RedactionRun.current(),
-        "set_aside": SetAside.objects.order_by("-pk")[:SET_ASIDE_SHOWN],
+        "set_aside": SetAside.objects.order_by("-pk")[:MAX_SET_ASIDE_SHOWN],
         "set_aside_count": SetAside.objects.count(),
     }
     return render(request, "system/status.html", context)

@@ -94,7 +94,7 @@ def test_an_incident_is_acknowledged_by_name_and_closes_when_its_backlog_is_hand
         marks.mark_handled(support.person, ENDPOINT, event_id)
     world.run(MINUTE, every=MINUTE)
     page = world.visitor("auditor").read(incident.get_absolute_url())
-    assert "nothing is left waiting" in page
+    assert "nothing is left undelivered" in page
     assert f"Acknowledged by{support.person}" in page
     assert Entry.objects.filter(action="incident.acknowledged").count() == 1
 

@@ -113,7 +113,7 @@ def test_an_incident_whose_events_expired_does_not_say_that_nothing_is_left(worl
     incident = Incident.objects.get()
     assert incident.state == "closed"
     page = world.visitor("support").read(incident.get_absolute_url())
-    assert "nothing is left waiting" not in page
+    assert "nothing is left undelivered" not in page
     assert "3 events were never delivered" in page
 
 

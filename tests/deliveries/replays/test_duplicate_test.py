@@ -65,7 +65,7 @@ def test_only_a_delivered_event_that_moves_money_will_do(world, losses):
 def test_with_nothing_to_offer_a_waiting_event_is_delivered_first(world):
     delivery, support = world.failed_delivery(), world.visitor("support")
     checklist = f"/endpoints/{ENDPOINT}/recovery/"
-    assert "First deliver one waiting event" in support.read(checklist)
+    assert "First resend one undelivered event" in support.read(checklist)
     support.submit(f"/deliveries/{support.get(checklist).context['recovery'].money_probe}/resend/")
     world.run(MINUTE)
     assert recovery.pass_the_duplicate_test(world).command.event_id == delivery.event_id
