@@ -1,3 +1,5 @@
+"""The command line of `python -m sandbox`."""
+
 import argparse
 import os
 import signal

@@ -21,6 +21,7 @@ def now() -> Instant:
 
 
 def span(seconds: float) -> int:
+    """Converts seconds to the sandbox's milliseconds."""
     return round(seconds * SECOND)
 
 
@@ -39,7 +40,7 @@ def iso(at: Instant | None) -> str | None:
 
 
 def parse(text: object) -> Instant | None:
-    """None for anything but an ISO time with an offset."""
+    """Parses an ISO time with an offset. Returns None for anything else."""
     try:
         return instant(datetime.fromisoformat(str(text)))
     except (TypeError, ValueError):
@@ -47,7 +48,7 @@ def parse(text: object) -> Instant | None:
 
 
 class StillClock:
-    """Stops the whole process's clock, because the OAuth libraries read it for themselves."""
+    """Freezes the whole process's clock, because the OAuth libraries read the time directly."""
 
     def __init__(self, at: Instant) -> None:
         import time_machine  # a development dependency, which the demo must run without

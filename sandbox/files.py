@@ -1,8 +1,8 @@
 from pathlib import Path
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """For its owner's eyes alone, and never half written."""
+def write_private_file(path: Path, content: bytes) -> None:
+    """Writes a file atomically, readable only by its owner."""
     draft = path.with_suffix(".draft")
     draft.touch(mode=0o600)
     draft.write_bytes(content)

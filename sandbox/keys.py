@@ -1,4 +1,4 @@
-"""The secrets of one data folder, made on its first start."""
+"""The sandbox's secrets, generated on the first start in a data folder."""
 
 import hmac
 import secrets
@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from sandbox.files import write_whole
+from sandbox.files import write_private_file
 
 
 class Keys(msgspec.Struct, frozen=True):
@@ -27,7 +27,7 @@ class Keys(msgspec.Struct, frozen=True):
 def load_keys(folder: Path) -> Keys:
     path = folder / "keys.json"
     if not path.exists():
-        write_whole(path, msgspec.json.encode(_generate()))
+        write_private_file(path, msgspec.json.encode(_generate()))
     return msgspec.json.decode(path.read_bytes(), type=Keys)
 
 

@@ -1,3 +1,5 @@
+"""Records calls to the gateway, injects faults, and serves one request at a time."""
+
 import time
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -6,14 +8,14 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.http import http_date
 
 from sandbox import clock
-from sandbox.misbehaviour import Hangup, View, act_out
+from sandbox.faults.effects import Hangup, View, apply_fault
 from sandbox.runtime import Runtime
 
 AnyView: TypeAlias = Callable[[HttpRequest], HttpResponseBase]
 
 
 def gateway_front(get_response: AnyView) -> AnyView:
-    """Notes each call to the gateway, and dates the reply by the gateway's clock."""
+    """Records each call to the gateway, and sets `Date` by the gateway's clock."""
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if not request.path.startswith("/v1/"):
@@ -45,8 +47,8 @@ def faults(get_response: View) -> AnyView:
         with Runtime.current.lock:
             world = Runtime.current.world
             has_cursor = bool(request.GET.get(world.switches.cursor_param))
-            fault = world.faults.spring(str(request.method), request.path, has_cursor)
-        return act_out(fault, request, get_response) if fault else get_response(request)
+            fault = world.faults.take_matching(str(request.method), request.path, has_cursor)
+        return apply_fault(fault, request, get_response) if fault else get_response(request)
 
     return middleware
 

@@ -7,15 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
-from sandbox import clock, couriers
+from sandbox import clock
+from sandbox.faults.hung import HungRequests
 from sandbox.gateway import engine
 from sandbox.gateway.deliveries import Delivery, Outcome
-from sandbox.hung import HungRequests
 from sandbox.keys import Keys
+from sandbox.webhooks import couriers
 from sandbox.world import World
 
 DEFAULT_ENDPOINT = "whep_A"
-KEPT_CALLS = 50_000
+MAX_CALLS_KEPT = 50_000
 
 
 class Runtime(ABC):
@@ -26,7 +27,7 @@ class Runtime(ABC):
         self.world = World.load(folder) or self.first_world()
         self.lock = threading.Lock()
         self.hung = HungRequests(self.lock)
-        self.calls: deque[dict[str, Any]] = deque(maxlen=KEPT_CALLS)
+        self.calls: deque[dict[str, Any]] = deque(maxlen=MAX_CALLS_KEPT)
 
     @abstractmethod
     def first_world(self) -> World: ...
@@ -38,13 +39,13 @@ class Runtime(ABC):
     def before_request(self) -> None: ...
 
     @abstractmethod
-    def carry(self, delivery: Delivery) -> Outcome | None: ...
+    def send_attempt(self, delivery: Delivery) -> Outcome | None: ...
 
     def run_due(self) -> None:
-        engine.run_until(self.world.gateway, clock.now() + self.world.skew, self.carry)
+        engine.run_until(self.world.gateway, clock.now() + self.world.skew, self.send_attempt)
 
     def stop(self) -> None:
-        """Keeps the lock, so that nothing is carried out after the last save."""
+        """Saves the world and keeps the lock, so that no request runs after the last save."""
         self.lock.acquire()
         self.world.save(self.folder)
 
@@ -53,7 +54,7 @@ class Runtime(ABC):
 
 
 class BareRuntime(Runtime):
-    """For tests in real time. It starts empty, and catches up before it answers each request."""
+    """For tests in real time: starts empty, and runs what is due before each request."""
 
     def first_world(self) -> World:
         return World.begin(clock.now(), {DEFAULT_ENDPOINT: DEFAULT_ENDPOINT})
@@ -65,11 +66,11 @@ class BareRuntime(Runtime):
         self.run_due()
 
     def replace_world(self, world: World) -> None:
-        self.hung.release()  # else they would be carried out in the new one
+        self.hung.release()  # so that they don't run against the new world
         self.world = world
         self.calls.clear()
 
-    def carry(self, delivery: Delivery) -> Outcome:
+    def send_attempt(self, delivery: Delivery) -> Outcome:
         return couriers.in_process(self.world, delivery)
 
 
@@ -80,7 +81,7 @@ class StillRuntime(BareRuntime):
         self._clock = clock.StillClock(self.world.gateway.now - self.world.skew)
 
     def before_request(self) -> None:
-        """Even an attempt that is already due waits, so a test can see a row before it."""
+        """Runs nothing, so that a test can see a delivery before its first attempt."""
 
     def replace_world(self, world: World) -> None:
         super().replace_world(world)
@@ -90,9 +91,9 @@ class StillRuntime(BareRuntime):
         self._clock.move_to(clock.now() + milliseconds)
         self.run_due()
 
-    def carry(self, delivery: Delivery) -> Outcome:
+    def send_attempt(self, delivery: Delivery) -> Outcome:
         if not self.world.is_wired:
-            return super().carry(delivery)
+            return super().send_attempt(delivery)
         post = self.prepare_post(delivery)
         self.lock.release()
         try:

@@ -14,8 +14,8 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from sandbox.demo.live import LiveRuntime
+from sandbox.faults.effects import Hangup
 from sandbox.keys import load_keys
-from sandbox.misbehaviour import Hangup
 from sandbox.runtime import BareRuntime, Runtime, StillRuntime
 from sandbox.settings import django_settings
 

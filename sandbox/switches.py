@@ -1,4 +1,4 @@
-"""What the gateway's documentation leaves open, with the likeliest reading as the default."""
+"""Switches for what the gateway's documentation leaves open. Each default is the likeliest."""
 
 from typing import Annotated, Any, Literal, TypeAlias
 

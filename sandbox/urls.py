@@ -7,7 +7,7 @@ from sandbox.merchant.views import webhook
 stylesheet = TemplateView.as_view(template_name="sandbox/style.css", content_type="text/css")
 
 urlpatterns = [
-    path("v1/", include("sandbox.gateway.urls")),
+    path("v1/", include("sandbox.gateway.api.urls")),
     path("oidc/", include("sandbox.provider.urls")),
     path("merchant/<endpoint_id>", webhook),
     path("control/<name>", api.perform),

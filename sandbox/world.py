@@ -10,7 +10,7 @@ from typing import Any
 
 from sandbox.clock import Instant, span
 from sandbox.faults import Faults
-from sandbox.files import write_whole
+from sandbox.files import write_private_file
 from sandbox.gateway.endpoints import Endpoint
 from sandbox.gateway.engine import requeue_in_flight
 from sandbox.gateway.state import Gateway
@@ -21,9 +21,9 @@ from sandbox.switches import Switches
 
 logger = logging.getLogger(__name__)
 
-# Raise the number when a saved class changes its fields, and older worlds are left alone.
+# Raise the number when a pickled class moves or changes its fields. Older files are then ignored.
 FILE_NAME = "world-1.pickle"
-KEPT_WEBHOOKS = 100
+MAX_WEBHOOKS_KEPT = 100
 
 
 @dataclass(eq=False)
@@ -34,7 +34,7 @@ class World:
     traffic: Traffic | None = None
     directory: Directory = field(default_factory=Directory)
     faults: Faults = field(default_factory=Faults)
-    webhooks: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=KEPT_WEBHOOKS))
+    webhooks: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=MAX_WEBHOOKS_KEPT))
 
     @classmethod
     def begin(cls, at: Instant, names: dict[str, str], seed: int = 0) -> "World":
@@ -64,4 +64,4 @@ class World:
         return span(self.switches.clock_skew)
 
     def save(self, folder: Path) -> None:
-        write_whole(folder / FILE_NAME, pickle.dumps(self))
+        write_private_file(folder / FILE_NAME, pickle.dumps(self))

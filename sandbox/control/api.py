@@ -38,7 +38,7 @@ def perform(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _arguments(verb: Callable[..., Any], body: bytes) -> dict[str, Any]:
-    """Checked and converted by the verb's own annotations."""
+    """Parses the JSON body, and validates it against the verb's type annotations."""
     signature = inspect.signature(verb)
     try:
         given = json.loads(body or "{}")

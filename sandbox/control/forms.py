@@ -1,3 +1,5 @@
+"""The control page's form for breaking a handler."""
+
 from django import forms
 
 from sandbox.merchant.handler import Handler, Mode

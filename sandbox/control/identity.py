@@ -14,7 +14,7 @@ def tokens(person: str, step_up: bool = False) -> dict[str, Any]:
 
 
 def person(key: str, **changes: Any) -> None:
-    """Changes someone, or adds them when given a `subject` and all else."""
+    """Updates a person, or adds one when given a new key, a `subject` and every other field."""
     is_new = key not in world().directory.people and "subject" in changes
     fields = ({"key": key} if is_new else msgspec.structs.asdict(find_person(key))) | changes
     world().directory.people[key] = msgspec.convert(fields, Person)

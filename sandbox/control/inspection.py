@@ -1,4 +1,4 @@
-"""Verbs that tell the truth about the sandbox and change nothing."""
+"""Verbs that report the sandbox's real state, for tests to judge by."""
 
 from typing import Any
 
@@ -58,9 +58,15 @@ def emails() -> list[dict[str, Any]]:
 
 
 def ledger(endpoint: str = DEFAULT_ENDPOINT) -> dict[str, Any]:
-    books = find_handler(endpoint).ledger
-    entries = [{"event_id": entry.event_id, "amount": entry.amount} for entry in books.entries]
-    return {"balance": books.balance, "entries": entries, "processed": books.processed}
+    merchant_ledger = find_handler(endpoint).ledger
+    entries = [
+        {"event_id": entry.event_id, "amount": entry.amount} for entry in merchant_ledger.entries
+    ]
+    return {
+        "balance": merchant_ledger.balance,
+        "entries": entries,
+        "processed": merchant_ledger.processed,
+    }
 
 
 def inbox_csv(endpoint: str = DEFAULT_ENDPOINT) -> str:

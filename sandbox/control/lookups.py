@@ -1,4 +1,4 @@
-"""Finds what a verb's arguments name."""
+"""Finds the endpoint, handler, person or feed that a verb's argument names."""
 
 from datetime import datetime
 from typing import Annotated, TypeAlias, TypeVar

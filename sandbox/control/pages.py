@@ -15,13 +15,13 @@ from django.views.decorators.http import require_POST, require_safe
 from sandbox import clock
 from sandbox.control import forms, steering
 from sandbox.control.lookups import world
-from sandbox.gateway import paging
+from sandbox.gateway.api import paging
 from sandbox.gateway.endpoints import Endpoint
 from sandbox.merchant.handler import Handler
 from sandbox.runtime import Runtime
 
-SHOWN_EMAILS = 20
-SHOWN_ENTRIES = 50
+MAX_EMAILS_SHOWN = 20
+MAX_ENTRIES_SHOWN = 50
 
 
 @require_safe
@@ -29,7 +29,8 @@ SHOWN_ENTRIES = 50
 def overview(request: HttpRequest) -> HttpResponse:
     gateway = world().gateway
     emails = [
-        email._asdict() | {"at": clock.moment(email.at)} for email in gateway.emails[-SHOWN_EMAILS:]
+        email._asdict() | {"at": clock.moment(email.at)}
+        for email in gateway.emails[-MAX_EMAILS_SHOWN:]
     ]
     cards = [_card(endpoint) for endpoint in gateway.endpoints.values()]
     return _page(request, "overview", cards=cards, emails=emails[::-1])
@@ -68,7 +69,7 @@ def ledger(request: HttpRequest, endpoint_id: str) -> HttpResponse:
             "amount": _baht(entry.amount, sign="+"),
             "times": books.processed[entry.event_id],
         }
-        for entry in reversed(found[-SHOWN_ENTRIES:])
+        for entry in reversed(found[-MAX_ENTRIES_SHOWN:])
     ]
     context = {"query": query, "entries": entries, "count": len(found)}
     return _page(request, "ledger", endpoint=endpoint, balance=_baht(books.balance), **context)

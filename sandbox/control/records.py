@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from sandbox import backlog, clock
+from sandbox import clock
+from sandbox.control import backlog
 from sandbox.control.lookups import (
     ControlError,
     Count,
@@ -15,7 +16,7 @@ from sandbox.control.lookups import (
 )
 from sandbox.demo import office
 from sandbox.gateway.feeds import RawRow
-from sandbox.gateway.shapes import read_path
+from sandbox.gateway.logs import read_path
 from sandbox.gateway.state import Gateway
 from sandbox.runtime import DEFAULT_ENDPOINT
 

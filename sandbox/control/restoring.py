@@ -1,18 +1,18 @@
-"""A verb that takes the gateway back to a history that the inspection verbs once gave."""
+"""The `restore` verb, which loads the output of the `events` and `deliveries` verbs."""
 
 from typing import Any
 
 from sandbox import clock
 from sandbox.control.lookups import find_endpoint, find_handler, world
-from sandbox.couriers import notice_of
 from sandbox.gateway.deliveries import Delivery, Outcome, Status
 from sandbox.gateway.events import Event
+from sandbox.webhooks.couriers import notice_of
 
 
 def restore(events: list[dict[str, Any]], deliveries: list[dict[str, Any]]) -> None:
-    """After a `reset`. Each handler's ledger gets the events that were delivered to it."""
+    """Loads a history after a `reset`, and applies each delivered event to its ledger."""
     gateway = world().gateway
-    gateway.chance.seed(gateway.now)  # or it would draw the history's ids again
+    gateway.chance.seed(gateway.now)  # so that new ids differ from the restored ids
     gateway.events = [_event(record) for record in events]
     by_id = {event.id: event for event in gateway.events}
     for record in sorted(deliveries, key=lambda record: record["created_at"]):

@@ -1,20 +1,20 @@
-"""The demo's past, played through the same engine as its present."""
+"""Generates the demo's 30 days of history, with the same engine that runs its live traffic."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeAlias
 
-from sandbox import couriers
 from sandbox.clock import DAY, HOUR, MINUTE, Instant
 from sandbox.demo import office
-from sandbox.gateway import engine, resends
+from sandbox.gateway import commands, engine
 from sandbox.gateway.events import REVERSED, SETTLED
 from sandbox.gateway.logs import log_request
 from sandbox.gateway.state import Gateway
 from sandbox.merchant.handler import Mode
+from sandbox.webhooks import couriers
 from sandbox.world import World
 
-Scene: TypeAlias = tuple[Instant, Callable[[], object]]
+ScheduledJob: TypeAlias = tuple[Instant, Callable[[], object]]
 
 WALLET = "whep_01K2A9CDEF3G"
 ORDERS = "whep_01K2A9HJKM4N"
@@ -35,7 +35,7 @@ TYPES: dict[str, float] = {
 BANGKOK = 7 * HOUR
 EVENTS_BY_HOUR = (2, 1, 1, 1, 1, 1, 2, 3, 4, 4, 4, 5, 6, 5, 4, 4, 4, 5, 5, 6, 6, 5, 3, 2)
 ACTIONS_PER_EVENT = 0.15
-# Deposits that Wallet's handler choked on: how many days ago, and how.
+# Deposits that failed on Wallet: days ago, and the handler's failure mode.
 LOST: dict[float, Mode] = {
     27.6: 500,
     23.2: 502,
@@ -45,7 +45,7 @@ LOST: dict[float, Mode] = {
     8.7: 500,
     5.4: 502,
 }
-# The same, but someone resent these from the gateway's own back office.
+# Failed deposits that someone later resent from the gateway's own back office.
 RECOVERED: dict[float, Mode] = {25.5: 500, 14.6: 503, 9.8: 500}
 # Events that Orders keeps failing on, so that it has retries under way whenever the demo starts.
 STUCK: dict[float, Mode] = {2.6: "timeout", 1.2: 500, 0.5: "timeout", 0.2: 503, 0.05: 429}
@@ -57,32 +57,32 @@ def make(now: Instant) -> World:
     handlers = world.handlers
     handlers[WALLET].behave(502, 503, failure_rate=0.004)
     handlers[ORDERS].behave(500, 502, 503, 503, 429, "timeout", failure_rate=0.35)
-    scenes: list[Scene] = [
+    jobs: list[ScheduledJob] = [
         (now - 34 * HOUR, partial(_break, world, PAYOUTS, 502)),
         (now - 13 * HOUR - 10 * MINUTE, partial(_break, world, ACCOUNTING, 301)),
     ]
     for days, mode in (LOST | RECOVERED).items():
-        scenes.append((now - round(days * DAY), partial(_lose, world, mode, days in RECOVERED)))
+        jobs.append((now - round(days * DAY), partial(_lose, world, mode, days in RECOVERED)))
     for days, mode in STUCK.items():
-        scenes.append((now - round(days * DAY), partial(_stick, world, mode)))
-    for at, scene in scenes:
-        world.gateway.agenda.add(at, scene)
+        jobs.append((now - round(days * DAY), partial(_stick, world, mode)))
+    for at, job in jobs:
+        world.gateway.agenda.add(at, job)
     catch_up(world, now)
     handlers[WALLET].mend()
     return world
 
 
 def catch_up(world: World, now: Instant) -> None:
-    """Play the time since the world last ran. Traffic older than the gateway keeps is left out."""
+    """Simulates the time since the world last ran, with traffic for the last 30 days at most."""
     gateway, courier = world.gateway, partial(couriers.in_process, world)
-    for at in _rhythm(gateway, max(gateway.now, now - LENGTH), now):
+    for at in _event_times(gateway, max(gateway.now, now - LENGTH), now):
         engine.run_until(gateway, at, courier)
         do_business(gateway)
     engine.run_until(gateway, now, courier)
 
 
 def do_business(gateway: Gateway) -> None:
-    """One event, and the calls and clicks that go with it."""
+    """Emits one event, with the API calls and staff actions that go with it."""
     gateway.emit(gateway.draw(TYPES))
     office.merchant_request(gateway, gateway.now)
     if gateway.chance.random() < ACTIONS_PER_EVENT:
@@ -94,7 +94,7 @@ def do_business(gateway: Gateway) -> None:
         )
 
 
-def _rhythm(gateway: Gateway, start: Instant, end: Instant) -> Iterator[Instant]:
+def _event_times(gateway: Gateway, start: Instant, end: Instant) -> Iterator[Instant]:
     at = start
     while True:
         per_hour = EVENTS_BY_HOUR[(at + BANGKOK) % DAY // HOUR]
@@ -105,7 +105,7 @@ def _rhythm(gateway: Gateway, start: Instant, end: Instant) -> Iterator[Instant]
 
 
 def _break(world: World, endpoint_id: str, mode: Mode) -> None:
-    """One last success, and a failure soon after, fix when the outage began."""
+    """Starts an outage: one last success, then a failure two minutes later."""
     gateway = world.gateway
     gateway.emit(SETTLED)
     gateway.agenda.add(gateway.now + 1, partial(world.handlers[endpoint_id].behave, mode))
@@ -119,7 +119,7 @@ def _stick(world: World, mode: Mode) -> None:
 def _lose(world: World, mode: Mode, is_recovered: bool) -> None:
     gateway = world.gateway
     event = gateway.emit(SETTLED)
-    # Were it reversed later, resending it would rightly credit nothing.
+    # Never reverse this deposit, or resending it would credit nothing.
     gateway.reversible.pop()
     world.handlers[WALLET].poisoned[event.id] = mode
     if is_recovered:
@@ -131,6 +131,6 @@ def _recover(world: World, event_id: str) -> None:
     del world.handlers[WALLET].poisoned[event_id]
     [failed] = wallet.deliveries_by_event()[event_id]
     actor = office.caller(gateway, gateway.chance.choice(office.STAFF), gateway.now)
-    reply = resends.resend(gateway, actor, wallet, failed.id)
+    reply = commands.resend(gateway, actor, wallet, failed.id)
     path = f"/v1/bo/webhooks/{WALLET}/deliveries/{failed.id}/resend"
     log_request(gateway, str(actor.request_id), "POST", path, 200, request=None, response=reply)

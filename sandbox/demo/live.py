@@ -1,4 +1,4 @@
-"""The demo's present: real time, with every attempt sent over HTTP."""
+"""The demo's runtime: real time, with every attempt sent over HTTP."""
 
 import threading
 import time
@@ -16,7 +16,7 @@ from sandbox.world import World
 TICK_SECONDS = 0.1
 SECONDS_BETWEEN_EVENTS = (10, 20)
 SECONDS_BETWEEN_SAVES = 10
-# A late handler holds a sender for ten seconds. Each endpoint has its own, so it delays no other.
+# A slow handler blocks a sender thread for ten seconds, so endpoints don't share senders.
 SENDERS_PER_ENDPOINT = 6
 
 
@@ -45,18 +45,18 @@ class LiveRuntime(Runtime):
     def before_request(self) -> None:
         self.run_due()
 
-    def carry(self, delivery: Delivery) -> None:
+    def send_attempt(self, delivery: Delivery) -> None:
         self._outboxes[delivery.endpoint_id].put(delivery)
 
-    def _repeat(self, chore: Callable[[], None], pause: Callable[[], float]) -> None:
-        """After each pause, bring the gateway up to the present and do the chore."""
+    def _repeat(self, task: Callable[[], None], pause: Callable[[], float]) -> None:
+        """Starts a thread that, after each pause, runs what is due and then the task."""
 
         def loop() -> None:
             while True:
                 time.sleep(pause())
                 with self.lock:
                     self.run_due()
-                    chore()
+                    task()
 
         threading.Thread(target=loop, daemon=True).start()
 

@@ -30,11 +30,11 @@ def caller(gateway: Gateway, person: Person, at: Instant) -> Caller:
 
 
 def staff_action(gateway: Gateway, at: Instant) -> tuple[Caller, str, str]:
-    """Log one action, and return who did what to which object."""
+    """Logs a random staff action, and returns its actor, name and target id."""
     action = gateway.draw(ACTIONS)
     actor = caller(gateway, gateway.chance.choice(STAFF), at)
     target_id = gateway.new_id(TARGET_PREFIXES[action.partition(".")[0]], at)
-    log_action(gateway, actor, action, target_id, at=at, **_particulars(gateway, action))
+    log_action(gateway, actor, action, target_id, at=at, **_extra_fields(gateway, action))
     return actor, action, target_id
 
 
@@ -58,7 +58,7 @@ def merchant_request(gateway: Gateway, at: Instant) -> None:
     )
 
 
-def _particulars(gateway: Gateway, action: str) -> dict[str, Any]:
+def _extra_fields(gateway: Gateway, action: str) -> dict[str, Any]:
     chance = gateway.chance
     match action:
         case "withdrawal.approved":

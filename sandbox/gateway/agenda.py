@@ -9,14 +9,14 @@ Job: TypeAlias = Delivery | Callable[[], object]
 
 
 class Agenda:
-    """All that the gateway has yet to do, in time order. A delivery stands for its next attempt."""
+    """The gateway's scheduled jobs, in time order. A delivery stands for its next attempt."""
 
     def __init__(self) -> None:
         self._jobs: list[tuple[Instant, bool, int, Job]] = []
         self._added = 0
 
     def add(self, due: Instant, job: Job, *, last: bool = False) -> None:
-        """With `last`, the job waits for the others of the same instant."""
+        """Schedules a job. With `last`, it runs after the other jobs due at the same instant."""
         self._added += 1
         heappush(self._jobs, (due, last, self._added, job))
 

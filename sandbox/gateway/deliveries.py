@@ -1,11 +1,22 @@
+"""A delivery, the outcome of an attempt, and the retry schedule."""
+
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from random import Random
 from typing import Any, NamedTuple
 
-from sandbox.clock import Instant, iso
+from sandbox.clock import HOUR, MINUTE, SECOND, Instant, iso
 from sandbox.gateway.events import Event
-from sandbox.gateway.schedule import SUCCESS_CODES
 from sandbox.switches import Switches
+
+DELAYS = (
+    *(10 * SECOND, MINUTE, 5 * MINUTE, 30 * MINUTE),
+    *(hours * HOUR for hours in (2, 6, 12, 24, 24, 24)),
+)
+MAX_ATTEMPTS = len(DELAYS) + 1
+JITTER = 0.1
+SUCCESS_CODES = frozenset({200, 201, 202, 204})
+GONE = 410
 
 
 class Status(StrEnum):
@@ -16,7 +27,7 @@ class Status(StrEnum):
 
 
 class Outcome(NamedTuple):
-    """What one attempt came to."""
+    """The result of one attempt."""
 
     status: int | None = None
     excerpt: str | None = None
@@ -55,7 +66,7 @@ class Delivery:
     def record(self, switches: Switches) -> dict[str, Any]:
         shows_next = self.status is Status.PENDING and switches.attempt_means == "next"
         created_at = iso(self.created_at)
-        # Formatting times is most of a page's cost, and most rows hold the same one twice.
+        # Formatting times is most of a page's cost, and most rows hold the same time twice.
         attempted_at = (
             created_at if self.last_attempt_at == self.created_at else iso(self.last_attempt_at)
         )
@@ -76,3 +87,7 @@ class Delivery:
             "duration_ms": self.outcome.duration_ms,
             "error": self.outcome.error,
         }
+
+
+def delay_after(attempt: int, chance: Random) -> int:
+    return round(DELAYS[attempt - 1] * chance.uniform(1 - JITTER, 1 + JITTER))

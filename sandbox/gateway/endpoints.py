@@ -17,7 +17,7 @@ class Outage:
 
 
 class Tally(NamedTuple):
-    """The attempts of one day, which begins with the first of them."""
+    """Counts the attempts in a 24-hour period that begins with the first of them."""
 
     since: Instant = 0
     successes: int = 0

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from sandbox.clock import Instant
-from sandbox.gateway import outages, schedule
-from sandbox.gateway.deliveries import Delivery, Outcome, Status
+from sandbox.gateway import outages
+from sandbox.gateway.deliveries import GONE, MAX_ATTEMPTS, Delivery, Outcome, Status, delay_after
 from sandbox.gateway.state import Gateway
 
-# Carries one attempt to the merchant. One that returns None calls `settle` itself, later.
+# Sends one attempt to the merchant. A courier that returns None must call `settle` later.
 Courier: TypeAlias = Callable[[Delivery], Outcome | None]
 
 
@@ -33,10 +33,10 @@ def settle(gateway: Gateway, delivery: Delivery, outcome: Outcome) -> None:
     delivery.last_attempt_at, delivery.outcome = gateway.now, outcome
     if outcome.is_success:
         delivery.close(Status.DELIVERED)
-    elif outcome.status == schedule.GONE or delivery.attempts_made == schedule.MAX_ATTEMPTS:
+    elif outcome.status == GONE or delivery.attempts_made == MAX_ATTEMPTS:
         delivery.close(Status.FAILED)
     else:
-        due = gateway.now + schedule.delay_after(delivery.attempts_made, gateway.chance)
+        due = gateway.now + delay_after(delivery.attempts_made, gateway.chance)
         delivery.next_retry_at = due
         gateway.agenda.add(due, delivery)
     endpoint.feed.put(delivery)
@@ -44,12 +44,12 @@ def settle(gateway: Gateway, delivery: Delivery, outcome: Outcome) -> None:
 
 
 def requeue_in_flight(gateway: Gateway) -> None:
-    """Attempts that a shutdown cut short are made again."""
+    """Schedules again the attempts that a shutdown interrupted."""
     while gateway.in_flight:
         gateway.agenda.add(gateway.now, gateway.in_flight.pop())
 
 
 def _is_queued(gateway: Gateway, delivery: Delivery) -> bool:
-    """False once it is canceled, or its row was removed or replaced through the controls."""
+    """Whether the delivery is still pending, and no verb has removed or replaced its row."""
     row = gateway.endpoints[delivery.endpoint_id].feed.get(delivery.id)
     return row is delivery and delivery.status is Status.PENDING

@@ -27,7 +27,7 @@ class ApiError(Exception):
 
     @classmethod
     def for_status(cls, status: int, retry_after: float | None = None) -> "ApiError":
-        """The most general refusal with this status, which is the first one listed."""
+        """Returns the most general refusal with this status, which is listed first."""
         codes = (code for code, refusal in REFUSALS.items() if refusal[0] == status)
         fallback = "internal_error" if status >= 500 else "invalid_request"
         error = cls(next(codes, fallback), retry_after=retry_after)
@@ -35,14 +35,16 @@ class ApiError(Exception):
         return error
 
     def envelope(self, request_id: str) -> dict[str, Any]:
-        is_ours = self.status >= 500
+        is_server_error = self.status >= 500
         return {
             "error": {
                 "code": self.code,
-                "type": "api_error" if is_ours else TYPES.get(self.status, "invalid_request_error"),
+                "type": "api_error"
+                if is_server_error
+                else TYPES.get(self.status, "invalid_request_error"),
                 "message": self.message,
                 "message_th": self.message_th,
-                "retryable": is_ours or self.status == 429,
+                "retryable": is_server_error or self.status == 429,
                 "retry_after_seconds": self.retry_after,
                 "request_id": request_id,
                 "details": self.details,

@@ -8,7 +8,7 @@ from sandbox.clock import DAY, Instant, iso
 SETTLED = "deposit.settled"
 REVERSED = "deposit.reversed"
 ENDPOINT_DISABLED = "webhook.endpoint.disabled"
-# Those that no one can unsubscribe from. The gateway's page hints at reversals, and names none.
+# Types that can't be unsubscribed from. The gateway's docs name none, but hint at reversals.
 MANDATORY_TYPES = (REVERSED,)
 RETENTION = 30 * DAY
 
@@ -21,8 +21,7 @@ class Event:
     created_at: Instant
     object_id: str
     version: int
-    amount: int
-    """In satang."""
+    amount: int  # in satang
 
     @property
     def reference(self) -> str:
@@ -49,12 +48,12 @@ class Event:
         }
 
     def body(self) -> bytes:
-        """The same bytes for every attempt and resend, since an event never changes."""
+        """Returns the webhook's body, which is the same for every attempt and resend."""
         return json.dumps(self.record(), separators=(",", ":")).encode()
 
 
 def qr_payload(satang: int) -> str:
-    """A well-formed PromptPay payload, for a telephone number that no one can have."""
+    """Returns a well-formed PromptPay payload for a telephone number that can't exist."""
     baht = f"{satang / 100:.2f}"
     account = "0016A000000677010111" + "01130066000000000"
     payload = f"00020101021229{len(account)}{account}530376454{len(baht):02}{baht}5802TH6304"

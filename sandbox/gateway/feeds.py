@@ -106,7 +106,7 @@ class Feed:
         return self._rows.get(self._serials.get(row_id, 0))
 
     def put(self, row: Row) -> None:
-        """Add a row, replace the one with its id, or take note that it has changed."""
+        """Adds a row, replaces the row with the same id, or registers that a row has changed."""
         serial = self._serials.setdefault(row.id, len(self._serials) + 1)
         self._rows[serial] = row
         self._mark_stale(serial)

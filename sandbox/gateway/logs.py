@@ -1,10 +1,10 @@
-"""The action log and the request log."""
+"""The action log and the request log. Their real shape is unknown, so fields can be moved."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from sandbox.clock import Instant, iso
-from sandbox.gateway.shapes import reshape
 from sandbox.gateway.state import Gateway
 from sandbox.switches import Switches
 
@@ -19,6 +19,7 @@ class Caller(NamedTuple):
 
 
 SYSTEM = Caller("system")
+MISSING = object()
 
 
 @dataclass(slots=True)
@@ -85,5 +86,42 @@ def log_request(
 def _row(
     gateway: Gateway, row_id: str, at: Instant | None, content: dict[str, Any], shape_switch: str
 ) -> LogRow:
-    """A row that is dated in the past is history, and shows at once."""
+    """Builds a log row. A row dated in the past is published at once, with no delay."""
     return LogRow(row_id, at or gateway.now, at or gateway.publish_at, content, shape_switch)
+
+
+def read_path(record: Any, path: str) -> Any:
+    for key in path.split("."):
+        record = record.get(key) if isinstance(record, dict) else None
+    return record
+
+
+def reshape(content: dict[str, Any], moves: dict[str, str]) -> dict[str, Any]:
+    """Returns a copy of a record with its fields moved, each from one dotted path to another."""
+    record = deepcopy(content)
+    # Remove every field before placing any, so that two fields can trade places.
+    values = {new: _take(record, old.split(".")) for old, new in moves.items()}
+    for path, value in values.items():
+        if value is not MISSING:
+            _place(record, path.split("."), value)
+    return record
+
+
+def _take(record: Any, keys: list[str]) -> Any:
+    key, *rest = keys
+    if not isinstance(record, dict) or key not in record:
+        return MISSING
+    if not rest:
+        return record.pop(key)
+    value = _take(record[key], rest)
+    if record[key] == {}:
+        del record[key]
+    return value
+
+
+def _place(record: dict[str, Any], keys: list[str], value: Any) -> None:
+    for key in keys[:-1]:
+        if not isinstance(record.get(key), dict):
+            record[key] = {}
+        record = record[key]
+    record[keys[-1]] = value

@@ -1,10 +1,9 @@
-"""The ladder of warnings, and disabling, re-enabling and deleting an endpoint."""
+"""Outage warnings, and disabling, re-enabling and deleting an endpoint."""
 
 from functools import partial
 
 from sandbox.clock import DAY, HOUR, Instant
-from sandbox.gateway import schedule
-from sandbox.gateway.deliveries import Delivery, Status
+from sandbox.gateway.deliveries import GONE, Delivery, Status
 from sandbox.gateway.endpoints import Endpoint, Outage, Tally
 from sandbox.gateway.events import ENDPOINT_DISABLED
 from sandbox.gateway.logs import SYSTEM, Caller, log_action
@@ -22,7 +21,7 @@ def note_attempt(gateway: Gateway, endpoint: Endpoint, delivery: Delivery) -> No
     if delivery.outcome.is_success:
         endpoint.last_success_at, endpoint.outage, endpoint.is_gone = gateway.now, None, False
         return
-    endpoint.is_gone |= delivery.outcome.status == schedule.GONE
+    endpoint.is_gone |= delivery.outcome.status == GONE
     endpoint.outage = endpoint.outage or _begin_outage(gateway, endpoint)
     endpoint.outage.failed_delivery_ids.add(delivery.id)
     _disable_if_due(gateway, endpoint)
@@ -58,7 +57,7 @@ def _stop(gateway: Gateway, endpoint: Endpoint) -> None:
 
 
 def _keep_tally(gateway: Gateway, endpoint: Endpoint, *, is_success: bool) -> None:
-    """Each success restarts the ladder, so an endpoint that mostly fails is warned from here."""
+    """Emails daily about an endpoint that mostly fails, as any success resets the warnings."""
     since, successes, failures = endpoint.tally
     if gateway.now >= since + DAY:
         if successes and (share := failures / (successes + failures)) >= FLAKY_SHARE:

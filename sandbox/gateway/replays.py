@@ -15,7 +15,7 @@ from sandbox.gateway.logs import Caller, log_action
 from sandbox.gateway.state import Gateway
 from sandbox.switches import Switches
 
-REPLAY_CAP = 10_000
+MAX_REPLAY_EVENTS = 10_000
 RELEASES_PER_SECOND = 50
 RECENT_FAILURE_HOURS = 72
 
@@ -31,14 +31,14 @@ class ReplayRequest(msgspec.Struct, forbid_unknown_fields=True):
 
 def replay(gateway: Gateway, caller: Caller, endpoint: Endpoint, body: Any) -> dict[str, Any]:
     try:
-        asked = msgspec.convert(body, ReplayRequest)
+        request = msgspec.convert(body, ReplayRequest)
     except msgspec.ValidationError as error:
         raise ApiError("invalid_request", reason=str(error)) from None
-    if gateway.switches.event_types_required and not asked.event_types:
+    if gateway.switches.event_types_required and not request.event_types:
         raise ApiError("invalid_parameter", parameter="event_types")
-    window = _window(gateway, asked)
+    window = _window(gateway, request)
     commands.require_enabled(endpoint)
-    events = _capped(_select(gateway, endpoint, asked, window), gateway.switches)
+    events = _capped(_select(gateway, endpoint, request, window), gateway.switches)
     _release(gateway, endpoint, events)
     log_action(gateway, caller, "webhook.endpoint.replay", endpoint.id, details=body)
     commands.note(gateway, caller, "replay", endpoint, events, body=body)
@@ -46,7 +46,7 @@ def replay(gateway: Gateway, caller: Caller, endpoint: Endpoint, body: Any) -> d
 
 
 def resend_recent_failures(gateway: Gateway, caller: Caller, endpoint: Endpoint) -> None:
-    """The button offered on re-enabling. It knows only of events that had a delivery."""
+    """Does what the button offered on re-enabling does. Skips events with no delivery."""
     since = gateway.now - RECENT_FAILURE_HOURS * HOUR
     events = [
         deliveries[0].event
@@ -60,8 +60,8 @@ def resend_recent_failures(gateway: Gateway, caller: Caller, endpoint: Endpoint)
     log_action(gateway, caller, "webhook.endpoint.replay", endpoint.id, details=details)
 
 
-def _window(gateway: Gateway, asked: ReplayRequest) -> range:
-    after, before = parse(asked.created_after), parse(asked.created_before)
+def _window(gateway: Gateway, request: ReplayRequest) -> range:
+    after, before = parse(request.created_after), parse(request.created_before)
     if after is None:
         raise ApiError("invalid_parameter", parameter="created_after")
     if before is None or before < after:
@@ -73,7 +73,7 @@ def _window(gateway: Gateway, asked: ReplayRequest) -> range:
 
 
 def _select(
-    gateway: Gateway, endpoint: Endpoint, asked: ReplayRequest, window: range
+    gateway: Gateway, endpoint: Endpoint, request: ReplayRequest, window: range
 ) -> list[Event]:
     deliveries = endpoint.deliveries_by_event()
     events = [
@@ -81,10 +81,10 @@ def _select(
         for event in gateway.events
         if event.created_at in window
         and event.is_kept(gateway.now)
-        # The news that an endpoint was disabled is only ever for the others.
+        # An endpoint never receives the event that says it was disabled.
         and event.object_id != endpoint.id
-        and (not asked.event_types or event.type in asked.event_types)
-        and _is_covered(deliveries[event.id], asked.only_failed, gateway.switches)
+        and (not request.event_types or event.type in request.event_types)
+        and _is_covered(deliveries[event.id], request.only_failed, gateway.switches)
     ]
     return sorted(events, key=lambda event: event.created_at)
 
@@ -99,9 +99,13 @@ def _is_covered(deliveries: list[Delivery], only_failed: bool, switches: Switche
 
 
 def _capped(events: list[Event], switches: Switches) -> list[Event]:
-    if len(events) > REPLAY_CAP and switches.over_cap == "refuse":
+    if len(events) > MAX_REPLAY_EVENTS and switches.over_cap == "refuse":
         raise ApiError("too_many_events")
-    return events[-REPLAY_CAP:] if switches.over_cap == "truncate_oldest" else events[:REPLAY_CAP]
+    return (
+        events[-MAX_REPLAY_EVENTS:]
+        if switches.over_cap == "truncate_oldest"
+        else events[:MAX_REPLAY_EVENTS]
+    )
 
 
 def _release(gateway: Gateway, endpoint: Endpoint, events: list[Event]) -> None:

@@ -1,4 +1,4 @@
-"""What the gateway knows, and how events and deliveries come into being."""
+"""The gateway's state, and the creation of events and deliveries."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,11 +11,13 @@ from sandbox.gateway.deliveries import Delivery
 from sandbox.gateway.endpoints import Endpoint
 from sandbox.gateway.events import ENDPOINT_DISABLED, MANDATORY_TYPES, REVERSED, SETTLED, Event
 from sandbox.gateway.feeds import Feed
-from sandbox.ids import new_id
 from sandbox.switches import Switches
 
 CONTACT = "tech@merchant.example.com"
 OBJECT_PREFIXES = {"deposit": "dep", "withdrawal": "wd"}
+ID_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+# Looking up two characters at a time halves the cost of loading a large history.
+ID_PAIRS = [first + second for first in ID_ALPHABET for second in ID_ALPHABET]
 
 
 class Email(NamedTuple):
@@ -48,7 +50,7 @@ class Gateway:
     commands: list[dict[str, Any]] = field(default_factory=list)
     replies: dict[str, StoredReply] = field(default_factory=dict)
     key_id: str = "whk_2026a"
-    # The minute of the latest read of a list, and how many reads it has had.
+    # The minute of the latest list read, and the number of reads in that minute.
     reads: tuple[int, int] = (0, 0)
 
     @property
@@ -57,7 +59,10 @@ class Gateway:
         return self.now + span(self.switches.publish_delay)
 
     def new_id(self, prefix: str, at: Instant | None = None) -> str:
-        return new_id(prefix, at or self.now, self.chance)
+        """Returns the prefix and 26 characters: ten for the time, then sixteen seeded at random."""
+        number = (at or self.now) << 80 | self.chance.getrandbits(80)
+        pairs = [ID_PAIRS[number >> shift & 1023] for shift in range(120, -1, -10)]
+        return f"{prefix}_{''.join(pairs)}"
 
     def draw(self, weights: Mapping[str, float]) -> str:
         return self.chance.choices(list(weights), list(weights.values()))[0]

@@ -1,4 +1,4 @@
-"""What the handler says. Like real error pages, some repeat things that must never be stored."""
+"""The handler's response bodies. Like real error pages, some echo values that must be redacted."""
 
 import json
 from functools import cache

@@ -42,7 +42,7 @@ class Handler:
         self.poisoned.clear()
 
     def mode_for(self, event_id: str, delivery_id: str, attempt: int) -> Mode:
-        """Drawn from the attempt's identity, so that both ends of the wire draw the same."""
+        """Picks a mode by hashing the attempt, so that sender and receiver pick the same."""
         if event_id in self.poisoned:
             return self.poisoned[event_id]
         if self.failure_rate == 1 and len(self.modes) == 1:

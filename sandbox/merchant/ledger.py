@@ -1,4 +1,4 @@
-"""The merchant's books for one endpoint, behind an inbox and a version guard."""
+"""The merchant's ledger for one endpoint, behind an inbox and a version guard."""
 
 import csv
 import io
@@ -75,9 +75,10 @@ class Ledger:
         return self.versions.get(notice.object_id, 0)
 
     def _movement(self, notice: Notice) -> int:
-        """A reversal that overtakes its settlement has nothing to take back, and outdates it.
+        """Returns the amount to enter in the ledger.
 
-        Both are then entered at zero, so the balance is right whichever arrives first.
+        If a reversal arrives before its settlement, both are entered at zero, so the balance is
+        right in either order.
         """
         amount = notice.amount if notice.type == SETTLED else -notice.amount
         if not self.deduplicates:

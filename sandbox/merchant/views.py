@@ -1,3 +1,5 @@
+"""The merchant's webhook URL, which receives the attempts that are sent over HTTP."""
+
 import json
 import time
 from collections.abc import Iterator
@@ -6,10 +8,10 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, St
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from sandbox import signatures
-from sandbox.gateway.wire import FIRST_BYTE_SECONDS
 from sandbox.merchant.ledger import Notice
 from sandbox.runtime import Runtime
+from sandbox.webhooks import signatures
+from sandbox.webhooks.wire import FIRST_BYTE_TIMEOUT
 
 
 @csrf_exempt
@@ -30,7 +32,7 @@ def webhook(request: HttpRequest, endpoint_id: str) -> HttpResponseBase:
     if answer.is_late:
         return StreamingHttpResponse(_too_late(answer.body))
     response = HttpResponse(answer.body, status=answer.status)
-    # The gateway must heed neither.
+    # The gateway must ignore both of these headers.
     if 300 <= answer.status < 400:
         response["Location"] = f"{request.path}/moved"
     elif answer.status == 429:
@@ -39,6 +41,6 @@ def webhook(request: HttpRequest, endpoint_id: str) -> HttpResponseBase:
 
 
 def _too_late(body: bytes) -> Iterator[bytes]:
-    """Streamed, so that the wait comes after the sandbox's lock is released."""
-    time.sleep(FIRST_BYTE_SECONDS + 1)
+    """Yields the body after the gateway's timeout. Streaming waits outside the sandbox's lock."""
+    time.sleep(FIRST_BYTE_TIMEOUT + 1)
     yield body

@@ -1,4 +1,4 @@
-"""The provider's one client, and the accounts that the toolkit hangs tokens on."""
+"""The provider's only OAuth client, and the Django users that own the toolkit's tokens."""
 
 from typing import Any
 from urllib.parse import urlsplit
@@ -36,7 +36,7 @@ def account(person_key: str) -> Any:
 
 
 def _addresses(waybill_url: str, path: str) -> str:
-    """The toolkit lets a loopback address have any port."""
+    """Returns the allowed redirect URIs. The toolkit accepts any port on a loopback address."""
     prefix = urlsplit(waybill_url).path
     bases = (waybill_url, f"http://127.0.0.1{prefix}", f"http://localhost{prefix}")
     return " ".join(base + path for base in bases)

@@ -42,10 +42,7 @@ class SignIn:
 @dataclass
 class Directory:
     people: dict[str, Person] = field(default_factory=lambda: {each.key: each for each in PEOPLE})
-    sessions: dict[str, SignIn] = field(default_factory=dict)
-    """The latest sign-in of each browser."""
-    grants: dict[str, SignIn] = field(default_factory=dict)
-    """The sign-in behind each authorization code and refresh token."""
-    step_ups: dict[str, SignIn] = field(default_factory=dict)
-    """The sign-in that each step-up token proves."""
+    sessions: dict[str, SignIn] = field(default_factory=dict)  # each browser's latest sign-in
+    grants: dict[str, SignIn] = field(default_factory=dict)  # by auth code or refresh token
+    step_ups: dict[str, SignIn] = field(default_factory=dict)  # by step-up token
     refreshes: int = 0

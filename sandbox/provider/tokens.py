@@ -50,17 +50,22 @@ def sign_in_now(person: Person, *, is_step_up: bool, session_id: str = "") -> Si
 
 
 def issue(sign_in: SignIn) -> dict[str, Any]:
-    """The whole code flow, with no browser."""
+    """Runs the whole authorization code flow without a browser, and returns the tokens."""
     server, runtime = TokenView.get_oauthlib_core().server, Runtime.current
     verifier = secrets.token_urlsafe(48)
     challenge = urlsafe_base64_encode(sha256(verifier.encode()).digest())
-    ours = {
+    client_params = {
         "client_id": client.CLIENT_ID,
         "redirect_uri": client.application().redirect_uris.split()[0],
     }
-    asked = {"response_type": "code", "code_challenge": challenge, "code_challenge_method": "S256"}
+    flow_params = {
+        "response_type": "code",
+        "code_challenge": challenge,
+        "code_challenge_method": "S256",
+        "scope": " ".join(SCOPES),
+    }
     headers, _, _ = server.create_authorization_response(
-        f"{runtime.url}/?{urlencode(ours | asked | {'scope': ' '.join(SCOPES)})}",
+        f"{runtime.url}/?{urlencode(client_params | flow_params)}",
         scopes=SCOPES,
         credentials={"user": client.account(sign_in.person_key), "sign_in": sign_in},
     )
@@ -70,7 +75,7 @@ def issue(sign_in: SignIn) -> dict[str, Any]:
         "code_verifier": verifier,
         "client_secret": runtime.keys.client_secret,
     }
-    _, body, _ = server.create_token_response(runtime.url, "POST", urlencode(ours | grant))
+    _, body, _ = server.create_token_response(runtime.url, "POST", urlencode(client_params | grant))
     return dict(json.loads(body))
 
 
@@ -83,7 +88,7 @@ def revoke_person(person: Person) -> None:
 
 
 def end_session(session_id: str) -> None:
-    """Revoke what one browser was granted, except for offline access, which is meant to last."""
+    """Revokes one browser's tokens, except those with offline access."""
     directory = Runtime.current.world.directory
     if directory.sessions.pop(session_id, None) is None:
         return
@@ -99,7 +104,7 @@ def end_session(session_id: str) -> None:
 
 @lru_cache
 def _stored(access_token: str) -> tuple[str, datetime] | None:
-    """Remembered, since the query costs more than the rest of a page."""
+    """Returns a token's owner and expiry. Cached, as the query costs more than serving a page."""
     found = AccessToken.objects.filter(token_checksum=_checksum(access_token))
     return next(iter(found.values_list("user__username", "expires")), None)
 

@@ -8,7 +8,7 @@ from sandbox.runtime import Runtime
 
 
 class Validator(OAuth2Validator):  # type: ignore[misc]
-    """Follows each sign-in from its code to its tokens. The toolkit knows only a last login."""
+    """Tracks each sign-in from its code to its tokens. The toolkit keeps only a last login."""
 
     oidc_claim_scope = {"sub": "openid", "roles": "openid", "name": "profile", "email": "email"}
 
@@ -26,7 +26,7 @@ class Validator(OAuth2Validator):  # type: ignore[misc]
         return claims | {"auth_time": sign_in.at // SECOND, "acr": sign_in.acr}, expires
 
     def validate_silent_login(self, request: Any) -> bool:
-        """The authorization view decides, since only it can see the browser's cookie."""
+        """Leaves the decision to the authorization view, which sees the browser's cookie."""
         return True
 
     def validate_silent_authorization(self, request: Any) -> bool:
@@ -64,6 +64,6 @@ def _grant(request: Any) -> str:
 
 
 def _sign_in(request: Any) -> SignIn:
-    """A token that outlived a reset belongs to an ordinary sign-in of long ago."""
+    """Returns the grant's sign-in. A grant from before a reset counts as an old, basic sign-in."""
     known = Runtime.current.world.directory.grants.get(_grant(request))
     return known or SignIn(request.user.username, at=0)

@@ -25,12 +25,12 @@ SESSION_COOKIE = "sandbox_session"
 
 class Discovery(ConnectDiscoveryInfoView):  # type: ignore[misc]
     def get(self, request: HttpRequest) -> HttpResponse:
-        ours = {
+        overrides = {
             "acr_values_supported": [BASIC_ACR, STEP_UP_ACR],
             "id_token_signing_alg_values_supported": ["RS256"],
             "revocation_endpoint": Runtime.current.url + reverse("oauth2_provider:revoke-token"),
         }
-        return JsonResponse(json.loads(super().get(request).content) | ours)
+        return JsonResponse(json.loads(super().get(request).content) | overrides)
 
 
 # The form holds no secret to protect, and the client's state and PKCE bind the code to its browser.
@@ -85,12 +85,12 @@ class Authorize(OAuthLibMixin, View):  # type: ignore[misc]
         text = self.request.GET.get("max_age", "")
         return int(text) if text.isdecimal() else None
 
-    def _asks_for_strength(self) -> bool:
+    def _asks_for_strong_acr(self) -> bool:
         switches = Runtime.current.world.switches
         return STEP_UP_ACR in self._words("acr_values") and switches.acr == "honoured"
 
     def _asks_for_step_up(self) -> bool:
-        return self._max_age() == 0 or self._asks_for_strength()
+        return self._max_age() == 0 or self._asks_for_strong_acr()
 
     def _accepts(self, sign_in: SignIn) -> bool:
         """Whether the browser's earlier sign-in is recent and strong enough."""
@@ -98,7 +98,7 @@ class Authorize(OAuthLibMixin, View):  # type: ignore[misc]
             return True
         max_age = self._max_age()
         is_recent = max_age is None or max(clock.now() - sign_in.at, 0) < clock.span(max_age)
-        return is_recent and (sign_in.acr == STEP_UP_ACR or not self._asks_for_strength())
+        return is_recent and (sign_in.acr == STEP_UP_ACR or not self._asks_for_strong_acr())
 
     def _grant(self, sign_in: SignIn) -> HttpResponse:
         self.request.user = client.account(sign_in.person_key)
@@ -116,19 +116,19 @@ class Authorize(OAuthLibMixin, View):  # type: ignore[misc]
 
 @csrf_exempt
 def sign_out(request: HttpRequest) -> HttpResponse:
-    asked = request.POST or request.GET
-    url = asked.get("post_logout_redirect_uri")
+    params = request.POST or request.GET
+    url = params.get("post_logout_redirect_uri")
     if url and not client.application().post_logout_redirect_uri_allowed(url):
         return _problem(request, "That address is not registered for use after signing out.")
     tokens.end_session(request.COOKIES.get(SESSION_COOKIE, ""))
-    response = _send_back(url or "/", state=asked.get("state"))
+    response = _send_back(url or "/", state=params.get("state"))
     response.delete_cookie(SESSION_COOKIE, path="/oidc/")
     return response
 
 
 @never_cache
 def step_up_token(request: HttpRequest) -> HttpResponse:
-    """For the reading in which people copy a step-up token from the gateway's own pages."""
+    """Shows a step-up token to paste, in case the real gateway hands them out that way."""
     sign_in = _session(request)
     if not sign_in or not tokens.is_fresh(sign_in):
         return _problem(request, "Step up in Waybill first, then load this page again.", status=403)

@@ -28,7 +28,7 @@ class Api:
 
     @property
     def token(self) -> str:
-        """Support's step-up token, which is also a bearer. It is renewed when the clock moves."""
+        """Support's step-up token, also used as the bearer token. Renewed when the clock moves."""
         if self._signed_in_at != (now := self.sandbox.now()):
             self._token = self.sandbox.tokens("support", step_up=True)["access_token"]
             self._signed_in_at = now

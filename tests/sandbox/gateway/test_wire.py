@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sandbox.gateway import wire
+from sandbox.webhooks import wire
 from tests.sandbox.api import HOUR, MINUTE, START, column, control
 
 
@@ -102,7 +102,7 @@ def test_at_most_256_kb_is_sent_and_8_kb_kept(sandbox):
 def test_an_answer_that_ends_past_the_total_limit_is_a_timeout(sandbox, monkeypatch):
     url = f"{sandbox.url}/merchant/whep_A"
     assert wire.post(url, {}, b"{}").status == 401
-    monkeypatch.setattr(wire, "TOTAL_SECONDS", -1)
+    monkeypatch.setattr(wire, "TOTAL_TIMEOUT", -1)
     assert wire.post(url, {}, b"{}").error == "response_timeout"
 
 

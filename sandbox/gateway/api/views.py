@@ -7,8 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.csrf import csrf_exempt
 
-from sandbox.gateway import commands, paging, replays, resends
-from sandbox.gateway.calls import Call, route
+from sandbox.gateway import commands, replays
+from sandbox.gateway.api import paging
+from sandbox.gateway.api.calls import Call, route
 from sandbox.gateway.deliveries import Status
 from sandbox.gateway.endpoints import Endpoint
 from sandbox.gateway.errors import ApiError
@@ -44,7 +45,7 @@ def request_log(call: Call) -> HttpResponse:
 @route("POST")
 def resend(call: Call, endpoint_id: str, delivery_id: str) -> HttpResponse:
     def carry_out(caller: Caller) -> dict[str, Any]:
-        return resends.resend(call.gateway, caller, _endpoint(call, endpoint_id), delivery_id)
+        return commands.resend(call.gateway, caller, _endpoint(call, endpoint_id), delivery_id)
 
     return _command(call, carry_out, status=200)
 
@@ -63,7 +64,7 @@ def events(call: Call) -> HttpResponse:
         raise ApiError("token_invalid")
     gateway, query = call.gateway, call.request.GET
     cursor = paging.read_cursor(gateway, query, "sequence")
-    since = paging.read_number(query, "since_sequence", default=0, least=0)
+    since = paging.read_number(query, "since_sequence", default=0, minimum=0)
     limit = paging.read_limit(gateway, query)
     later = gateway.events[cursor.offset if cursor else since :]
     found = list(islice((event for event in later if event.is_kept(gateway.now)), limit + 1))

@@ -1,4 +1,4 @@
-"""Faults that wait for a matching request. `misbehaviour` acts them out."""
+"""Injected faults, each queued until a request matches it. `effects` applies them."""
 
 from typing import Annotated, Literal, TypeAlias
 
@@ -46,11 +46,11 @@ class Fault(msgspec.Struct, forbid_unknown_fields=True):
 class Faults:
     def __init__(self) -> None:
         self.queue: list[Fault] = []
-        # The real cursors for which a loop's c1 and c2 stand.
+        # Maps a cursor loop's c1 and c2 to the real cursors.
         self.loop_cursors: dict[str, str] = {}
 
-    def spring(self, method: str, path: str, has_cursor: bool) -> Fault | None:
-        """The first fault that is ready for this request. Those queued after it don't see it."""
+    def take_matching(self, method: str, path: str, has_cursor: bool) -> Fault | None:
+        """Uses up and returns the first queued fault that matches the request."""
         for fault in self.queue:
             if not fault.matches(method, path, has_cursor):
                 continue

@@ -1,4 +1,4 @@
-"""One attempt, over real HTTP."""
+"""Sends one attempt over real HTTP, with the gateway's headers and timeouts."""
 
 import time
 from functools import cache
@@ -8,10 +8,10 @@ import httpx
 from sandbox.clock import span
 from sandbox.gateway.deliveries import Delivery, Outcome
 
-CONNECT_SECONDS = 5
-FIRST_BYTE_SECONDS = 10
-TOTAL_SECONDS = 15
-KEPT_BYTES = 8192
+CONNECT_TIMEOUT = 5
+FIRST_BYTE_TIMEOUT = 10
+TOTAL_TIMEOUT = 15
+MAX_EXCERPT_BYTES = 8192
 
 
 def headers(delivery: Delivery, signature: str) -> dict[str, str]:
@@ -31,7 +31,7 @@ def headers(delivery: Delivery, signature: str) -> dict[str, str]:
 
 def post(url: str, headers: dict[str, str], body: bytes) -> Outcome:
     started = time.monotonic()
-    outcome = _exchange(url, headers, body, deadline=started + TOTAL_SECONDS)
+    outcome = _exchange(url, headers, body, deadline=started + TOTAL_TIMEOUT)
     return outcome._replace(duration_ms=span(time.monotonic() - started))
 
 
@@ -41,9 +41,9 @@ def timed_out(duration_ms: int | None = None) -> Outcome:
 
 def excerpt(body: bytes) -> str:
     try:
-        return body[:KEPT_BYTES].decode(errors="surrogatepass")
+        return body[:MAX_EXCERPT_BYTES].decode(errors="surrogatepass")
     except UnicodeDecodeError:
-        return body[:KEPT_BYTES].decode(errors="replace")
+        return body[:MAX_EXCERPT_BYTES].decode(errors="replace")
 
 
 def _exchange(url: str, headers: dict[str, str], body: bytes, deadline: float) -> Outcome:
@@ -54,7 +54,7 @@ def _exchange(url: str, headers: dict[str, str], body: bytes, deadline: float) -
                 # httpx times each read by itself, so a trickle would never time out.
                 if time.monotonic() > deadline:
                     return timed_out()
-                if len(kept := kept + chunk) >= KEPT_BYTES:
+                if len(kept := kept + chunk) >= MAX_EXCERPT_BYTES:
                     break
     except httpx.ConnectTimeout:
         return Outcome(error="connect_timeout")
@@ -69,5 +69,5 @@ def _exchange(url: str, headers: dict[str, str], body: bytes, deadline: float) -
 
 @cache
 def _http() -> httpx.Client:
-    timeout = httpx.Timeout(FIRST_BYTE_SECONDS, connect=CONNECT_SECONDS)
+    timeout = httpx.Timeout(FIRST_BYTE_TIMEOUT, connect=CONNECT_TIMEOUT)
     return httpx.Client(timeout=timeout, trust_env=False)

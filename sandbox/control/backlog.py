@@ -1,15 +1,14 @@
-"""A long history of deliveries, written directly because running the engine would take longer."""
+"""Generates a long history of deliveries directly, which is faster than running the engine."""
 
 from itertools import accumulate
 
 from sandbox.clock import DAY, MINUTE, Instant
-from sandbox.couriers import notice_of
-from sandbox.gateway.deliveries import Delivery, Outcome, Status
+from sandbox.gateway.deliveries import DELAYS, JITTER, Delivery, Outcome, Status
 from sandbox.gateway.endpoints import Endpoint
 from sandbox.gateway.events import SETTLED
-from sandbox.gateway.schedule import DELAYS, JITTER
 from sandbox.gateway.state import Gateway
 from sandbox.merchant.error_pages import proxy_page
+from sandbox.webhooks.couriers import notice_of
 from sandbox.world import World
 
 OFFSETS = (0, *accumulate(DELAYS))
@@ -20,7 +19,7 @@ ATTEMPTS_NEEDED = (1,) * 47 + (2, 2, 3)
 
 
 def spread(count: int, length: float, end: Instant) -> list[Instant]:
-    """Evenly spaced instants, oldest first, strictly inside the period."""
+    """Returns evenly spaced instants, oldest first, strictly inside the period."""
     return [end - round(length * (count - place - 0.5) / count) for place in range(count)]
 
 
@@ -41,7 +40,7 @@ def load(
             ledger.apply(notice_of(event), delivered_at)
             endpoint.last_success_at = max(endpoint.last_success_at or 0, delivered_at)
         endpoint.feed.put(delivery)
-    # Sorted now, so that the first reader's page costs no more than any other.
+    # Sort the feed now, so that the first page served costs no more than later pages.
     endpoint.feed.positions(gateway.switches.order, None, gateway.now)
 
 
@@ -56,8 +55,8 @@ def _deliver(gateway: Gateway, delivery: Delivery) -> Instant:
 
 def _leave_pending(gateway: Gateway, delivery: Delivery) -> None:
     # The oldest rows are pending only if their jitter ran long.
-    least = (gateway.now + MINUTE - delivery.created_at) / OFFSETS[-1]
-    stretch = max(gateway.chance.uniform(1 - JITTER, 1 + JITTER), least)
+    min_stretch = (gateway.now + MINUTE - delivery.created_at) / OFFSETS[-1]
+    stretch = max(gateway.chance.uniform(1 - JITTER, 1 + JITTER), min_stretch)
     times = [delivery.created_at + round(offset * stretch) for offset in OFFSETS]
     made = sum(at <= gateway.now for at in times)
     delivery.attempts_made, delivery.outcome = made, FAILURE

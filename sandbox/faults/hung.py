@@ -1,4 +1,4 @@
-"""Requests that wait before they are carried out, and so can outlive a client that gave up."""
+"""Requests that are delayed before they run, and so can outlive a client that gave up."""
 
 import threading
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ class HungRequests:
 
     @contextmanager
     def hang(self, seconds: float) -> Iterator[None]:
-        """Waits, and counts the request as hung until the block has carried it out."""
+        """Waits, then runs the block. The request counts as hung until the block ends."""
         with self._changed:
             self._count += 1
             self._changed.wait_for(lambda: self._are_released, seconds)
@@ -25,7 +25,7 @@ class HungRequests:
                 self._changed.notify_all()
 
     def release(self) -> None:
-        """Returns once each has been carried out. The caller holds the lock."""
+        """Ends every wait, and returns once the requests have run. Needs the lock held."""
         self._are_released = True
         self._changed.notify_all()
         self._changed.wait_for(lambda: not self._count)

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from sandbox.gateway import views
+from sandbox.gateway.api import views
 
 urlpatterns = [
     path("bo/webhooks/<endpoint_id>/deliveries", views.deliveries),

@@ -52,22 +52,22 @@ def page(
         following = Cursor(order, after, end, gateway.now, follows_empty_page=end == start)
     records = feed.records(positions[start:end], switches)
     if switches.repeats_ids and records:
-        records.append(as_it_began(records[0]))
+        records.append(before_first_attempt(records[0]))
     return envelope(records, following, key)
 
 
 def count_read(gateway: Gateway) -> None:
-    """Every list draws on one allowance, which is renewed on the minute."""
-    minute, into_it = divmod(gateway.now, MINUTE)
+    """Counts a read against the limit that all lists share, which resets on the minute."""
+    minute, elapsed = divmod(gateway.now, MINUTE)
     reads = gateway.reads[1] if gateway.reads[0] == minute else 0
     if limit := gateway.switches.reads_per_minute:
         if reads >= limit:
-            raise ApiError("rate_limited", retry_after=(MINUTE - into_it) / SECOND)
+            raise ApiError("rate_limited", retry_after=(MINUTE - elapsed) / SECOND)
         gateway.reads = minute, reads + 1
 
 
-def as_it_began(record: Any) -> Any:
-    """A delivery as it was before its first attempt. Any other record has no earlier state."""
+def before_first_attempt(record: Any) -> Any:
+    """Returns a delivery as it was before its first attempt. Other records are unchanged."""
     if not isinstance(record, dict) or not record.get("last_attempt_at"):
         return record
     answer = ["last_attempt_at", "response_status", "response_body_excerpt", "duration_ms", "error"]
@@ -81,16 +81,16 @@ def envelope(records: list[Any], following: Cursor | None, key: str = "data") ->
 
 
 def read_limit(gateway: Gateway, query: Mapping[str, Any]) -> int:
-    limit = read_number(query, "limit", default=DEFAULT_LIMIT, least=1)
+    limit = read_number(query, "limit", default=DEFAULT_LIMIT, minimum=1)
     return min(limit, gateway.switches.max_page_size)
 
 
-def read_number(query: Mapping[str, Any], name: str, *, default: int, least: int) -> int:
+def read_number(query: Mapping[str, Any], name: str, *, default: int, minimum: int) -> int:
     try:
         number = int(query.get(name, default))
     except ValueError:
         raise ApiError("invalid_parameter", parameter=name) from None
-    if number < least:
+    if number < minimum:
         raise ApiError("invalid_parameter", parameter=name)
     return number
 

@@ -1,4 +1,4 @@
-"""Acting out each kind of fault."""
+"""The response that each kind of fault produces."""
 
 import json
 import time
@@ -14,7 +14,7 @@ from django.http import (
 )
 
 from sandbox.faults import Fault
-from sandbox.gateway.calls import Call
+from sandbox.gateway.api.calls import Call
 from sandbox.gateway.errors import ApiError
 from sandbox.merchant.error_pages import proxy_page
 from sandbox.runtime import Runtime
@@ -28,7 +28,7 @@ class Hangup(HttpResponse):
     """Tells the server to close the connection before a byte is sent."""
 
 
-def act_out(fault: Fault, request: HttpRequest, get_response: View) -> HttpResponseBase:
+def apply_fault(fault: Fault, request: HttpRequest, get_response: View) -> HttpResponseBase:
     match fault.kind:
         case "status":
             return _refuse(request, ApiError.for_status(fault.status or 500, fault.retry_after))
@@ -79,7 +79,7 @@ def _drip(body: bytes, seconds: float) -> Iterator[bytes]:
 
 
 def _loop(request: HttpRequest, get_response: View) -> HttpResponse:
-    """Real pages, whose cursors lead round in a circle."""
+    """Serves real pages, with cursors that lead round in a circle."""
     world = Runtime.current.world
     name, real_cursors = world.switches.cursor_param, world.faults.loop_cursors
     given = request.GET.get(name, "")

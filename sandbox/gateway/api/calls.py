@@ -36,7 +36,7 @@ class Call:
 
     @cached_property
     def body(self) -> Any:
-        """The JSON that was sent, or its text when it is not JSON."""
+        """The request's parsed JSON, or its text when it is not JSON."""
         try:
             return json.loads(self.request.body or "null")
         except ValueError:
@@ -57,7 +57,7 @@ class Call:
                 path,
                 status,
                 request=self.body,
-                response={} if is_routine else body,  # or the log would hold copies of itself
+                response={} if is_routine else body,  # keeps log pages out of the log
             )
         headers = {"X-Request-Id": request_id} if place == "header" else {}
         return HttpResponse(_encode(body), "application/json", status, headers=headers)

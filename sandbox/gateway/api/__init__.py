@@ -1,0 +1,1 @@
+"""The gateway's HTTP API, under `/v1/`."""

@@ -1,0 +1,1 @@
+"""Sending an attempt to the merchant: in process, or as a signed HTTP request."""
