@@ -6,6 +6,6 @@ T = TypeVar("T")
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """As `itertools.batched`, which needs Python 3.12."""
+    """Does what `itertools.batched` does, which needs Python 3.12."""
     rest = iter(items)
     return iter(lambda: list(islice(rest, size)), [])

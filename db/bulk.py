@@ -1,19 +1,17 @@
-"""Reading and writing rows by the thousand, where the ORM spends longer on each value than
-the database does.
-"""
+"""Filtering, inserting and exporting thousands of rows, faster than the ORM can."""
 
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any, TypeVar
 
+from django import db
 from django.core.exceptions import EmptyResultSet
 from django.db import connection, transaction
-from django.db.models import F, Model, QuerySet
-from django.db.models.lookups import In
+from django.db.models import AutoField, F, Lookup, Model, QuerySet, Value
 
 from db.batching import batched
 
@@ -22,42 +20,41 @@ M = TypeVar("M", bound=Model)
 BATCH = 2000
 
 
-class Among(In):
-    """`column__in`, for text, which PostgreSQL takes as a single array."""
+class Among(Lookup):
+    """Filters as `column__in` does, but sends the strings as a single JSON parameter."""
 
-    prepare_rhs = False
+    TEMPLATES = {
+        "postgresql": "{} = ANY(ARRAY(SELECT json_array_elements_text({})))",
+        "sqlite": "{} IN (SELECT value FROM json_each({}))",
+    }
 
     def __init__(self, column: str, texts: Iterable[str]) -> None:
-        super().__init__(F(column), frozenset(texts))
+        super().__init__(F(column), Value(json.dumps(list(set(texts)))))
 
-    def get_prep_lookup(self) -> Any:
-        return self.rhs
-
-    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        if not self.rhs:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, column_params = self.process_lhs(compiler, connection)
+        texts, [as_json] = self.process_rhs(compiler, connection)
+        if as_json == "[]":
             raise EmptyResultSet
-        column, params = self.process_lhs(compiler, connection)
-        # As JSON, because psycopg writes an array an item at a time, in Python.
-        array = "ARRAY(SELECT json_array_elements_text(%s))"
-        return f"{column} = ANY({array})", [*params, json.dumps(list(self.rhs))]
+        return self.TEMPLATES[connection.vendor].format(column, texts), [*column_params, as_json]
 
 
 def insert(model: type[M], rows: Sequence[M]) -> None:
-    """`bulk_create`, for rows of text, numbers and times. It does not give them their keys."""
+    """Inserts rows of text, numbers and times, by COPY on PostgreSQL. Primary keys are not set."""
     if connection.vendor != "postgresql" or len(rows) < 2:
         model._default_manager.bulk_create(rows)
         return
-    fields = [f for f in model._meta.concrete_fields if f is not model._meta.auto_field]
+    fields = [f for f in model._meta.concrete_fields if not isinstance(f, AutoField)]
     names = [field.attname for field in fields]
     insert_values(model, names, map(attrgetter(*names), rows))
 
 
 def insert_values(model: type[M], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Inserts tuples of the named columns. On SQLite they must be plain text and numbers."""
-    table, *columns = map(connection.ops.quote_name, [model._meta.db_table, *names])
-    target = f"{table} ({', '.join(columns)})"
+    columns = ", ".join(f'"{name}"' for name in names)
+    target = f'"{model._meta.db_table}" ({columns})'
     if connection.vendor != "postgresql":
-        marks = ", ".join(["%s"] * len(columns))
+        marks = ", ".join(["%s"] * len(names))
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", list(rows))  # noqa: S608
         return
@@ -69,25 +66,41 @@ def insert_values(model: type[M], names: Sequence[str], rows: Iterable[Sequence[
 
 
 def as_csv(rows: QuerySet[Any, Any]) -> Iterator[str]:
-    """A `values_list` of text and numbers, many lines at a time."""
+    """Yields a `values_list` of text and numbers as CSV, many lines at a time."""
     if connection.vendor != "postgresql":
         for batch in batched(rows.iterator(BATCH), BATCH):
             text = io.StringIO()
             csv.writer(text).writerows(batch)
             yield text.getvalue()
         return
-    with suppress(EmptyResultSet):
-        query, params = rows.query.sql_with_params()
+    for query, params in _capture_queries(rows):
         with _copy(f"COPY ({query}) TO STDOUT WITH CSV", params) as copy:
             for lines in batched(copy, BATCH):
                 yield b"\r\n".join([*(line[:-1] for line in lines), b""]).decode()
 
 
+def _capture_queries(rows: QuerySet[Any, Any]) -> list[tuple[str, Any]]:
+    """Returns the SQL that a queryset would run, without fetching any rows."""
+    queries = []
+
+    def capture(execute: Callable[..., Any], sql: str, params: Any, *args: Any) -> Any:
+        queries.append((sql, params))
+        return execute(f"SELECT * FROM ({sql}) AS captured LIMIT 0", params, *args)  # noqa: S608
+
+    with connection.execute_wrapper(capture):
+        list(rows.all())
+    return queries
+
+
 @contextmanager
 def _copy(statement: str, params: Sequence[Any] | None = None) -> Iterator[Any]:
-    with (
-        connection.cursor() as cursor,
-        connection.wrap_database_errors,
-        cursor.copy(statement, params) as copy,
-    ):
-        yield copy
+    """Runs psycopg's COPY, and raises its errors as Django's classes of the same names."""
+    import psycopg  # slow to import, and SQLite never needs it
+
+    try:
+        with connection.cursor() as cursor, cursor.copy(statement, params) as copy:
+            yield copy
+    except psycopg.Error as error:
+        kinds = (db.IntegrityError, db.DataError, db.OperationalError, db.InterfaceError)
+        matching = (kind for kind in kinds if isinstance(error, getattr(psycopg, kind.__name__)))
+        raise next(matching, db.DatabaseError)(*error.args) from error

@@ -1,4 +1,4 @@
-"""The `jsonl` format of `dumpdata`, with whole times. Django's cuts them to the millisecond."""
+"""The `jsonl` format for `dumpdata`, keeping the microseconds that Django's would drop."""
 
 from datetime import datetime
 from typing import Any
