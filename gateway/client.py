@@ -1,4 +1,4 @@
-"""The one path by which a request reaches the gateway."""
+"""The gateway's client. Every request to the gateway goes through it."""
 
 import math
 import time
@@ -26,22 +26,22 @@ from gateway.truncation import cut_record
 ACTIONS_PATH = "/v1/bo/reports/action-logs"
 REQUESTS_PATH = "/v1/bo/logs"
 
-READ_TRIES = 3
+MAX_READ_TRIES = 3
 MAX_READ_WAIT = 5
 MAX_RETRY_AFTER = 3600
-# How far the time that we note for a read may be from the time that the gateway logs.
+# How far our time for a read may differ from the time in the gateway's request log.
 MAX_READ_DRIFT = timedelta(seconds=3)
 
-# Given the token that the gateway has just refused, or None, returns a token to use.
+# Returns an access token. Its argument is the token that was just refused, or None.
 TokenSource = Callable[[str | None], str]
 
-# Sent with `calls`, once they have been made.
+# Sent after requests are made, with `calls`: a list of Call.
 called = Signal()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    """A request that we made, redacted."""
+    """A request that Waybill made and its result, redacted."""
 
     at: datetime
     method: str
@@ -52,7 +52,7 @@ class Call:
     sent: dict[str, Any]
     received: Any
     failure: Failure | None
-    is_routine: bool  # a read that went well
+    is_routine: bool  # a successful read
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Client:
 
     @contextmanager
     def batch(self) -> Iterator[None]:
-        """Reports calls together, since keeping each one alone costs as much as making it."""
+        """Sends one `called` signal for the whole block, since storing each call alone is slow."""
         self._batch = []
         try:
             yield
@@ -103,14 +103,16 @@ class Client:
         if cursor:
             query[settings.GATEWAY_CURSOR_PARAM] = cursor
 
-        @stamina.retry(on=_worth_rereading, attempts=READ_TRIES, timeout=settings.GATEWAY_TIMEOUT)
+        @stamina.retry(
+            on=_should_read_again, attempts=MAX_READ_TRIES, timeout=settings.GATEWAY_TIMEOUT
+        )
         def read() -> Page:
-            return _open_envelope(self._request("GET", path, query=query), envelope)
+            return _parse_page(self._request("GET", path, query=query), envelope)
 
         return read()
 
     def command(self, path: str, body: dict[str, Any] | None, *, key: str, step_up: str) -> Reply:
-        """Sent once: whether to try again, under the same key, is for the caller to decide."""
+        """Sends a resend or replay once. The caller decides whether to repeat it with the key."""
         headers = {
             "Content-Type": "application/json",
             "Idempotency-Key": key,
@@ -157,7 +159,7 @@ class Client:
             sent = {"query": query, "body": body, "key": headers.get("Idempotency-Key")}
             is_routine = is_read and not failure
             if is_routine and reply and not reply.request_id:
-                at = _as_logged(at, reply)
+                at = _gateway_time(at, reply)
             call = Call(
                 at=at,
                 method=method,
@@ -180,35 +182,35 @@ class Client:
             self._batch.append(call)
 
 
-def _as_logged(at: datetime, reply: Reply) -> datetime:
-    """A read with no request id is found in the gateway's log by its time, on that log's clock."""
-    theirs = reply.sent_at
-    if theirs and timezone.is_aware(theirs) and abs(theirs - at) > MAX_READ_DRIFT / 2:
-        return theirs
+def _gateway_time(at: datetime, reply: Reply) -> datetime:
+    """Returns a read's time by the gateway's clock, to match the read in the gateway's log."""
+    sent_at = reply.sent_at
+    if sent_at and timezone.is_aware(sent_at) and abs(sent_at - at) > MAX_READ_DRIFT / 2:
+        return sent_at
     return at
 
 
 def _refusal(reply: Reply) -> RefusedError:
-    def said(name: str) -> str:
+    def error_field(name: str) -> str:
         return describe(dig(reply.data, f"error.{name}") or "")
 
     failure = Failure(
-        code=said("code") or "http_error",
-        message=said("message") or gettext_noop("The gateway answered with an error."),
-        message_th=said("message_th"),
+        code=error_field("code") or "http_error",
+        message=error_field("message") or gettext_noop("The gateway answered with an error."),
+        message_th=error_field("message_th"),
         status=reply.status,
         request_id=reply.request_id,
     )
-    is_passing = reply.status >= 500 or reply.status in (408, 429)
+    is_temporary = reply.status >= 500 or reply.status in (408, 429)
     wait = dig(reply.data, "error.retry_after_seconds") or reply.headers.get("Retry-After")
     return RefusedError(
         failure,
-        retryable=is_passing or dig(reply.data, "error.retryable") is True,
-        retry_after=_seconds(wait),
+        retryable=is_temporary or dig(reply.data, "error.retryable") is True,
+        retry_after=_parse_retry_after(wait),
     )
 
 
-def _open_envelope(reply: Reply, envelope: Mapping[str, str]) -> Page:
+def _parse_page(reply: Reply, envelope: Mapping[str, str]) -> Page:
     records = dig(reply.data, envelope["records"])
     has_more = dig(reply.data, envelope["has_more"])
     cursor = dig(reply.data, envelope["next_cursor"])
@@ -228,15 +230,16 @@ def _open_envelope(reply: Reply, envelope: Mapping[str, str]) -> Page:
     raise NoReplyError(failure, retryable=reply.data is None)
 
 
-def _worth_rereading(error: BaseException) -> bool | float:
+def _should_read_again(error: BaseException) -> bool | float:
+    """Tells stamina whether to repeat a failed read, or how many seconds to wait first."""
     if not isinstance(error, GatewayError) or not error.retryable:
         return False
-    if error.retry_after:
-        return error.retry_after <= MAX_READ_WAIT and error.retry_after
-    return True
+    if error.retry_after and error.retry_after > MAX_READ_WAIT:
+        return False
+    return error.retry_after or True
 
 
-def _seconds(value: Any) -> float | None:
+def _parse_retry_after(value: Any) -> float | None:
     try:
         seconds = float(value)
     except (TypeError, ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""The one family of errors that talking to the gateway can raise."""
+"""The errors that a request to the gateway can raise."""
 
 import traceback
 from dataclasses import asdict, dataclass
@@ -14,7 +14,7 @@ CRASHED = "crashed"
 
 
 def describe(text: object) -> str:
-    """Anyone's words about an error, redacted and cut to be a failure's detail."""
+    """Returns an error's text, redacted and shortened for `Failure.detail`."""
     return cut(redact_text(str(text)), MAX_DETAIL_LENGTH)
 
 
@@ -36,22 +36,22 @@ class Failure:
         message = gettext_noop("Waybill failed while reading the gateway. Its log has the details.")
         # Only the first line, since an error may go on to quote what it was given.
         lines = traceback.format_exception_only(error)
-        said = next(line for line in lines if not line.startswith(" "))
-        return cls(code=CRASHED, message=message, detail=describe(said).partition("\n")[0])
+        summary = next(line for line in lines if not line.startswith(" "))
+        return cls(code=CRASHED, message=message, detail=describe(summary).partition("\n")[0])
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @property
     def text(self) -> str:
-        """In the reader's language. The gateway brings its own Thai; ours is in the catalogue."""
+        """The message in the reader's language: the gateway's own Thai, or our translation."""
         in_thai = self.message_th if get_language() == "th" else ""
         message = in_thai or gettext(self.message)
         return f"{message} ({self.detail})" if self.detail else message
 
     def __str__(self) -> str:
-        facts = [self.code, self.status and f"HTTP {self.status}", self.request_id]
-        return f"{self.text} [{', '.join(fact for fact in facts if fact)}]"
+        parts = [self.code, f"HTTP {self.status}" if self.status else "", self.request_id]
+        return f"{self.text} [{', '.join(filter(None, parts))}]"
 
 
 class GatewayError(Exception):
@@ -69,7 +69,7 @@ class GatewayError(Exception):
 
     @property
     def may_have_acted(self) -> bool:
-        """Whether the gateway may have carried the request out all the same."""
+        """Whether the gateway may have carried out the request despite the error."""
         return False
 
 
@@ -86,11 +86,11 @@ class RefusedError(GatewayError):
 
 
 class NotSentError(GatewayError):
-    """The request never left: there was no connection, or no token."""
+    """The request was never sent: there was no connection, or no token."""
 
 
 class NoReplyError(GatewayError):
-    """The request left, and no usable reply came back."""
+    """The request was sent, and no usable reply came back."""
 
     @property
     def may_have_acted(self) -> bool:

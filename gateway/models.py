@@ -9,7 +9,7 @@ from gateway.feeds.order import Order, leading
 from gateway.feeds.rounds import Round
 
 LEASE = timedelta(seconds=60)
-SOONEST_STALE = timedelta(minutes=2)
+MIN_STALE_AFTER = timedelta(minutes=2)
 
 
 class Feed(models.Model):
@@ -71,12 +71,12 @@ class Feed(models.Model):
 
     @property
     def order_label(self) -> str:
-        """Until a retry has been seen, two orders may fit."""
+        """Names the possible orders. Two may fit until a retried delivery has been seen."""
         return " / ".join(str(Order(each).label) for each in self.orders) if self.order else ""
 
     @property
     def has_no_order(self) -> bool:
-        """Pages have ruled out every order, so each pass is a full walk."""
+        """Whether pages have ruled out every order, so that each pass is a full walk."""
         return not self.orders and self.rows_seen > 0
 
     @property
@@ -93,7 +93,7 @@ class Feed(models.Model):
 
     @property
     def stale_after(self) -> timedelta:
-        return max(3 * self.pass_time, SOONEST_STALE)
+        return max(3 * self.pass_time, MIN_STALE_AFTER)
 
     def is_held(self, now: datetime) -> bool:
         return clock.is_waiting(self.lease_until, now, longest=LEASE)
@@ -109,11 +109,11 @@ class Feed(models.Model):
         return fresh_at is None or now - fresh_at > self.stale_after
 
     def earliest(self, time: datetime) -> datetime:
-        """A time of ours, by whichever of our clock and the gateway's is behind."""
+        """Converts a time of ours to whichever clock is behind, ours or the gateway's."""
         return min(time, time + self.clock_skew)
 
     def latest(self, time: datetime) -> datetime:
-        """A time of ours, by whichever of our clock and the gateway's is ahead."""
+        """Converts a time of ours to whichever clock is ahead, ours or the gateway's."""
         return max(time, time + self.clock_skew)
 
 
@@ -157,7 +157,7 @@ class SetAside(models.Model):
 
 
 class Pace(models.Model):
-    """The single row through which readers take turns."""
+    """A single row that holds the time of the next permitted read, for all processes."""
 
     next_turn = models.FloatField(default=0, help_text="Seconds since the epoch.")
 

@@ -1,4 +1,4 @@
-"""Holds reads to GATEWAY_READS_PER_SECOND across every process, through one database row."""
+"""Limits reads to GATEWAY_READS_PER_SECOND across every process, through one database row."""
 
 import time
 

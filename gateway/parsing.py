@@ -1,4 +1,4 @@
-"""Reading a reply in bounded memory. Three bytes of JSON can cost seventy as an object."""
+"""Parsing a reply in bounded memory. Three bytes of JSON can take seventy as a Python object."""
 
 import json
 import zlib
@@ -18,19 +18,19 @@ def too_large() -> NoReplyError:
     return NoReplyError(Failure(code="reply_too_large", message=message))
 
 
-def inflate(packed: bytes, most_bytes: int) -> bytes:
-    """Empty if it is not gzip after all."""
+def inflate(compressed: bytes, max_bytes: int) -> bytes:
+    """Decompresses a gzip body. Returns no bytes if the body is not valid gzip."""
     try:
-        content = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(packed, most_bytes + 1)
+        content = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(compressed, max_bytes + 1)
     except zlib.error:
         return b""
-    if len(content) > most_bytes:
+    if len(content) > max_bytes:
         raise too_large()
     return content
 
 
 def values_at_most(content: bytes) -> int:
-    """Without parsing: every value but the first follows one of these marks."""
+    """Returns an upper bound on the number of JSON values, without parsing."""
     return 1 + sum(map(content.count, (b",", b"[", b"{")))
 
 
@@ -46,7 +46,7 @@ def json_or_none(content: bytes) -> Any:
 
 
 def _is_too_deep(data: Any) -> bool:
-    """The parser's own limit varies with the version of Python, and with the stack beneath it."""
+    """Whether nesting exceeds MAX_LEVELS. The parser's own limit varies with Python's stack."""
     level = [data]
     for _ in range(MAX_LEVELS):
         level = [

@@ -1,6 +1,5 @@
 """The gateway's records, validated and redacted. Nothing raw gets past this module."""
 
-import hashlib
 import math
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ import msgspec
 
 from gateway.redaction import redact, redact_secrets, redact_text
 from gateway.redaction.originals import Original
-from gateway.truncation import MAX_RECORD_LENGTH, cut, cut_record
+from gateway.truncation import MAX_RECORD_LENGTH, cut, cut_record, sha256
 from gateway.truncation import canonical as canonical
 
 MAX_ID_LENGTH = 255
@@ -48,7 +47,7 @@ Number = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
 class UnreadableError(ValueError):
-    """A record lacks something without which it can't be mirrored."""
+    """A record lacks a field that the mirror needs."""
 
 
 class DeliveryRecord(msgspec.Struct, kw_only=True):
@@ -67,8 +66,8 @@ class DeliveryRecord(msgspec.Struct, kw_only=True):
     error: str | None = None
 
 
-# The fields without which a delivery still means the same.
-DETAILS = {
+# Fields that are left empty if they can't be read, so that the delivery is still mirrored.
+OPTIONAL_FIELDS = {
     "attempt": Number,
     "next_retry_at": Time,
     "response_status": Number,
@@ -80,13 +79,12 @@ DETAILS = {
 
 
 class LogRecord(msgspec.Struct, kw_only=True):
-    """A record of either log: its redacted body, and the fields that we found in it."""
+    """A record of the action log or request log: its redacted body and extracted fields."""
 
     id: str
     created_at: datetime
     body: str
-    whole_digest: str
-    """Of the body as it was before any cut."""
+    whole_digest: str  # of the body before truncation
     original: Original
     fields: dict[str, str]
     last_attempt_at: None = None
@@ -98,12 +96,13 @@ def read_delivery(raw: Any) -> DeliveryRecord:
     except UnreadableError:
         if not isinstance(raw, dict):
             raise
-        # An event must not go unseen because its duration is oddly written.
-        details = {name: _read_detail(raw.get(name), kind) for name, kind in DETAILS.items()}
+        details = {
+            name: _read_optional(raw.get(name), kind) for name, kind in OPTIONAL_FIELDS.items()
+        }
         record = _convert(raw | details, DeliveryRecord)
     _read_id(record.id, "id")
     _read_id(record.event_id, "event_id")
-    _check_era(record.created_at, record.last_attempt_at)
+    _check_years(record.created_at, record.last_attempt_at)
     if record.next_retry_at and record.next_retry_at.year not in YEARS:
         record.next_retry_at = None
     record.event_type = _label(record.event_type)
@@ -123,7 +122,7 @@ def read_log_record(raw: Any, paths: Mapping[str, str]) -> LogRecord:
         id=record_id,
         created_at=created_at,
         body=canonical(cut_record(body)) if len(whole) > MAX_RECORD_LENGTH else whole,
-        whole_digest=hashlib.sha256(whole.encode()).hexdigest(),
+        whole_digest=sha256(whole),
         original=Original(raw),
         fields=fields,
     )
@@ -134,14 +133,14 @@ def is_usable_id(text: str) -> bool:
 
 
 def dig(value: Any, path: str) -> Any:
-    """The value at a dotted path, or None."""
+    """Returns the value at a dotted path, or None."""
     for key in path.split("."):
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def stamp(time: datetime) -> str:
-    """A time as the gateway writes it."""
+    """Formats a time as the gateway does: UTC, with milliseconds."""
     text: str = msgspec.to_builtins(time.astimezone(UTC))  # in a third of `isoformat`'s time
     return f"{text[:23]}Z" if "." in text else f"{text[:19]}.000Z"
 
@@ -153,7 +152,7 @@ def _convert(value: Any, kind: type[T]) -> T:
         raise UnreadableError(_label(error)) from None
 
 
-def _read_detail(value: Any, kind: Any) -> Any:
+def _read_optional(value: Any, kind: Any) -> Any:
     if kind is str:
         return value if value is None or isinstance(value, str) else canonical(redact(value))
     if isinstance(value, float) and math.isfinite(value):
@@ -178,11 +177,11 @@ def _read_time(value: Any, path: str) -> datetime:
         time: datetime = msgspec.convert(value, Time, strict=False)
     except (msgspec.ValidationError, UnicodeError):
         raise UnreadableError(f"No time with a time zone at `{path}`") from None
-    _check_era(time)
+    _check_years(time)
     return time.astimezone(UTC)
 
 
-def _check_era(*times: datetime | None) -> None:
+def _check_years(*times: datetime | None) -> None:
     if any(time and time.year not in YEARS for time in times):
         raise UnreadableError("A time is outside the years 1970 to 2399")
 

@@ -1,4 +1,4 @@
-"""One exchange with the gateway, in bounded time and memory."""
+"""Sends one HTTP request to the gateway and reads the reply, in bounded time and memory."""
 
 import time
 from collections.abc import Mapping
@@ -41,7 +41,7 @@ class Reply:
 
     @property
     def sent_at(self) -> datetime | None:
-        """By the gateway's clock."""
+        """The reply's `Date` header, which is by the gateway's clock."""
         try:
             return parsedate_to_datetime(self.headers.get("Date", ""))
         except (ValueError, OverflowError):
@@ -50,7 +50,7 @@ class Reply:
 
 @cache
 def _http() -> httpx.Client:
-    # Everyone's calls share it, so it must keep no cookie.
+    # Every person's requests share this client, so it must not store cookies.
     return httpx.Client(cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
 
 
@@ -59,7 +59,7 @@ def exchange(
 ) -> Reply:
     timeout = settings.GATEWAY_TIMEOUT
     deadline = time.monotonic() + timeout
-    # Made whole here, since the client would parse the address and the headers twice over.
+    # Not `build_request`, which would parse the URL and the headers a second time.
     request = httpx.Request(
         method,
         settings.GATEWAY_URL + path + (f"?{urlencode(query)}" if query else ""),
@@ -67,7 +67,7 @@ def exchange(
         headers=HEADERS | headers,
         extensions={"timeout": httpx.Timeout(timeout).as_dict()},
     )
-    # httpx's errors are cut off with `from None`: they hold the request, and so its tokens.
+    # `from None` drops httpx's errors, because they hold the request and its tokens.
     try:
         with closing(_http().send(request, stream=True)) as response:
             content = _read_body(response, deadline)
@@ -94,8 +94,8 @@ def _read_body(response: httpx.Response, deadline: float) -> bytes:
             raise httpx.ReadTimeout("past the deadline")
         if len(content) > MAX_REPLY_BYTES:
             raise parsing.too_large()
-    is_packed = response.headers.get("Content-Encoding", "").lower() == "gzip"
-    return parsing.inflate(bytes(content), MAX_REPLY_BYTES) if is_packed else bytes(content)
+    is_gzip = response.headers.get("Content-Encoding", "").lower() == "gzip"
+    return parsing.inflate(bytes(content), MAX_REPLY_BYTES) if is_gzip else bytes(content)
 
 
 def _id(value: Any) -> str:

@@ -1,6 +1,6 @@
-"""Cutting the gateway's text to size, with a mark that says so.
+"""Truncating the gateway's text, with a mark that says so.
 
-Cut only what is already redacted: half of a secret may no longer look like one.
+Redact before truncating: half of a secret may no longer look like a secret.
 """
 
 import hashlib
@@ -15,12 +15,16 @@ _SIZES = [(MAX_TEXT_LENGTH, 200), (1_000, 50), (100, 20)]
 
 
 def canonical(value: Any) -> str:
-    """One spelling for each JSON value, so that equal records have equal digests."""
+    """Serializes JSON in one fixed form, so that equal records have equal digests."""
     return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def cut(text: str, length: int = MAX_TEXT_LENGTH) -> str:
-    """At most `length` characters, the mark included."""
+    """Returns at most `length` characters, including the truncation mark."""
     if len(text) <= length:
         return text
     mark = f"… [cut to {length:,} characters]"
@@ -28,15 +32,14 @@ def cut(text: str, length: int = MAX_TEXT_LENGTH) -> str:
 
 
 def cut_record(record: Any) -> Any:
-    """A JSON value of at most MAX_RECORD_LENGTH characters, in its own shape where that fits.
+    """Shrinks a JSON value to MAX_RECORD_LENGTH characters, keeping its shape if possible.
 
-    One that was cut holds a digest of the whole, so that a change beyond the cut still shows.
+    A truncated record holds the digest of the original, so a change in the dropped part shows.
     """
     whole = canonical(record)
     if len(whole) <= MAX_RECORD_LENGTH:
         return record
-    digest = hashlib.sha256(whole.encode()).hexdigest()
-    note = {"[cut]": {"characters": len(whole), "sha256": digest}}
+    note = {"[cut]": {"characters": len(whole), "sha256": sha256(whole)}}
     if isinstance(record, dict):
         for length, items in _SIZES:
             shorter = _shorten(record, length, items) | note

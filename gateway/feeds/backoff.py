@@ -1,4 +1,4 @@
-"""What the end of a pass writes on its feed: whether it failed, why, and when to try again."""
+"""The Feed fields to save when a pass ends: its error, if any, and when the next pass is due."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,7 +8,7 @@ from gateway.errors import Failure, GatewayError
 from gateway.models import Feed
 
 MAX_BACKOFF = timedelta(minutes=1)
-# A feed is stale after three pass times. With this one, that is five minutes.
+# A feed is stale after three pass times, so this cap makes a failing feed stale in five minutes.
 MAX_INTERRUPTED_PASS_TIME = timedelta(seconds=100)
 
 
@@ -25,7 +25,7 @@ def after_success(next_pass_at: datetime | None, interval: timedelta) -> dict[st
 def after_failure(
     feed: Feed, error: Exception, now: datetime, interval: timedelta, *, backs_off: bool = True
 ) -> dict[str, Any]:
-    """The rest doubles with each failure in a row, and is as long as the gateway asks."""
+    """The wait doubles with each consecutive failure, unless the gateway names a wait."""
     failures = feed.failures + 1 if backs_off else 1
     rest = min(interval * 2 ** min(failures - 1, 10), MAX_BACKOFF)
     if isinstance(error, GatewayError) and error.retry_after:

@@ -1,7 +1,7 @@
-"""Reading only where something can have changed, once a feed's order is known.
+"""Reading only the pages that can have changed, once a feed's order is known.
 
-That is the new end of the list, and the pages of open rows that are due. One round of this may
-take several passes, if the gateway limits our reads: each goes on at the page where the last ended.
+Those are the head (the list's newest rows) and the pages of open rows that are due. One round of
+catching up may span several passes under a rate limit. Each resumes where the last one stopped.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,20 +18,20 @@ from gateway.feeds.order import MAX_DISORDER, Order, Position
 from gateway.feeds.paging import CursorRefusedError, LeaseLostError, Pager, StoredPage
 from gateway.feeds.rounds import HeadRead, Round, Step
 
-# How late a row may be published, after the time that it carries, and be found without a full walk.
+# A row that is published up to this long after its own time is found without a full walk.
 OVERLAP = timedelta(minutes=10)
-# Ten minutes of a replay are hundreds of pages. So the background rests this long for each request
-# that the overlap took, and meanwhile reads only a short one. On a usual day no pass is left out.
+# During a replay the overlap is hundreds of pages. So background passes read only SHORT_OVERLAP
+# for a while afterwards: this long for each request that the full overlap took.
 OVERLAP_REST = timedelta(seconds=1)
 MAX_OVERLAP_REST = timedelta(minutes=30)
-# Where the list is mostly our own reads, reading the overlap is what fills it.
+# Reading a request log that is mostly our own reads only adds to it, so read its overlap rarely.
 OWN_READS_REST = timedelta(minutes=5)
 SHORT_OVERLAP = timedelta(seconds=20)
-# However many open rows are due, the new end is read again after this many requests.
+# However many open rows are due, the head is read again after this many requests.
 REQUESTS_BETWEEN_HEAD_READS = 40
-# A worker that is killed can't save its round, and loses at most this much of it.
+# A killed worker can't save its round, and loses at most this many requests of progress.
 REQUESTS_BETWEEN_SAVES = 40
-RESTARTS = 2
+MAX_RESTARTS = 2
 
 
 class WrongOrderError(Exception):
@@ -39,9 +39,9 @@ class WrongOrderError(Exception):
 
 
 class CatchUp:
-    def __init__(self, pager: Pager, *, is_thrifty: bool) -> None:
+    def __init__(self, pager: Pager, *, may_shorten_overlap: bool) -> None:
         self.pager = pager
-        self.is_thrifty = is_thrifty
+        self.may_shorten_overlap = may_shorten_overlap
         self.feed = pager.feed
         self.mirror = pager.mirror
         self.is_resumed = self.feed.round is not None
@@ -60,7 +60,7 @@ class CatchUp:
         return self.feed.latest(timezone.now())
 
     def run(self) -> None:
-        """When it returns, every change from before the round began is mirrored."""
+        """Runs one round. On return, every change made before the round began is mirrored."""
         self._list_unread()
         try:
             self._take_steps()
@@ -76,20 +76,20 @@ class CatchUp:
         rows: list[Position | None] = [*self.mirror.misdated_rows(self.now)]
         if self.is_resumed:
             rows += self.mirror.open_rows()
-            left = set(self.round.unread)
-            self.unread = {row.id: row for row in rows if row and row.id in left}
+            saved_ids = set(self.round.unread)
+            self.unread = {row.id: row for row in rows if row and row.id in saved_ids}
         else:
             rows += [*self.mirror.open_rows(due_by=self.now), self.mirror.resting_row(self.now)]
             self.unread = {row.id: row for row in rows if row}
 
     def _take_steps(self) -> None:
         if self.round.head:
-            self._finish_head()
+            self._finish_head(self.round.head)
         elif self.round.step is Step.HEAD:
             is_resting = clock.is_waiting(
                 self.feed.overlap_due_at, timezone.now(), longest=MAX_OVERLAP_REST
             )
-            self._read_head(is_overlap=not (self.is_thrifty and is_resting))
+            self._read_head(is_overlap=not (self.may_shorten_overlap and is_resting))
         if self.round.step in (Step.HEAD, Step.RESTING_ROW):
             self.round.step = Step.RESTING_ROW
             self._read_resting_row()
@@ -114,20 +114,17 @@ class CatchUp:
         else:
             back_to = (self.feed.head_read_at or now) - SHORT_OVERLAP
         self.round.head = HeadRead(started_at=now, back_to=back_to, is_overlap=is_overlap)
-        self._finish_head()
+        self._finish_head(self.round.head)
 
-    def _finish_head(self) -> None:
-        head = self.round.head
-        assert head  # noqa: S101
-
-        def is_past_the_news(page: StoredPage) -> bool:
+    def _finish_head(self, head: HeadRead) -> None:
+        def is_past_changes(page: StoredPage) -> bool:
             head.requests += 1
-            if self.order is Order.OLDEST or not page.placed:
+            if self.order is Order.OLDEST or not page.well_dated:
                 return False
-            last = page.placed[-1]
+            last = page.well_dated[-1]
             if self.order.time_of(last) >= head.back_to:
                 return False
-            # News this old means that a clock is wrong, or the gateway later than we allow for.
+            # A change this old means a wrong clock or a very late row, so keep reading.
             return last.id not in page.changed or not self.feed.complete_since
 
         def start() -> Iterator[StoredPage]:
@@ -135,26 +132,26 @@ class CatchUp:
                 return self._pages_around(Order.OLDEST, head.back_to)
             return self.pager.pages(None)
 
-        self._read("head", start, until=is_past_the_news)
+        self._read("head", start, until=is_past_changes)
         read_at = self.feed.earliest(head.started_at)
-        marks = {"head_read_at": read_at}
+        fields = {"head_read_at": read_at}
         if head.is_overlap:
             rest = min(OVERLAP_REST * head.requests, MAX_OVERLAP_REST)
             if self.pager.is_mostly_own_reads:
                 rest = max(rest, OWN_READS_REST)
-            marks |= {"overlap_read_at": read_at, "overlap_due_at": timezone.now() + rest}
-        self.pager.save(**marks)
+            fields |= {"overlap_read_at": read_at, "overlap_due_at": timezone.now() + rest}
+        self.pager.save(**fields)
         self.round.head, self.round.requests_since_head = None, 0
 
     def _read_resting_row(self) -> None:
-        """A disable cancels rows that are not due. One of them stands for all the rest."""
+        """Checks one open row that is not due, since a disable cancels all such rows at once."""
         resting = self.mirror.resting_row(self.feed.latest(self.round.started_at))
-        while resting and resting.id in self.unread and self._find(resting, alone=True):
+        while resting and resting.id in self.unread and self._find(resting, stop_when_found=True):
             if resting := self.mirror.resting_row(self.feed.latest(self.round.started_at)):
                 self.unread[resting.id] = resting
 
     def _read_unread(self) -> None:
-        """In list order, so that each page serves every open row on it."""
+        """Finds the unread rows in list order, so that no page is fetched twice."""
         order = self.order
         rows = sorted(self.unread.values(), key=order.time_of, reverse=order is not Order.OLDEST)
         for row in rows:
@@ -163,12 +160,12 @@ class CatchUp:
             if row.id in self.unread:
                 self._find(row)
 
-    def _find(self, row: Position, *, alone: bool = False) -> bool:
-        """Whether the row was given up as no longer listed."""
+    def _find(self, row: Position, *, stop_when_found: bool = False) -> bool:
+        """Reads the pages where a row should be. Returns True if it is no longer listed."""
         orders = [order for order in Order if order in self.feed.orders]
         is_misdated = any(clock.is_ahead(order.time_of(row), self.now) for order in orders)
         if is_misdated:
-            # It can't be told where the row is, except that it was new when we first saw it.
+            # The row's own time is wrong, so search near the time when it was first seen.
             spans = [(orders[0], row.first_seen_at - OVERLAP, row.first_seen_at)]
         else:
             spans = [
@@ -179,12 +176,13 @@ class CatchUp:
         searches = {f"{row.id} {span[0]} {span[1].timestamp()}": span for span in spans}
         for name, span in searches.items():
             if row.id in self.unread and name not in self.round.fruitless:
-                self._look_for(name, row.id, *span, alone=alone)
+                self._look_for(name, row.id, *span, stop_when_found=stop_when_found)
                 self.round.fruitless.add(name)
         self.round.fruitless -= set(searches)
-        # A retry since an earlier pass read the new end would have moved the row up there.
+        # A retry may have moved the row to the head after an earlier pass read the head.
         may_have_moved = self.is_resumed and Order.ATTEMPTED in orders
-        if self.unread.pop(row.id, None) is None or is_misdated or may_have_moved:
+        was_found = self.unread.pop(row.id, None) is None
+        if was_found or is_misdated or may_have_moved:
             return False
         self.mirror.lose(row.id)
         return True
@@ -197,7 +195,7 @@ class CatchUp:
         earliest: datetime,
         latest: datetime,
         *,
-        alone: bool,
+        stop_when_found: bool,
     ) -> None:
         start, end = (earliest, latest) if order is Order.OLDEST else (latest, earliest)
 
@@ -205,30 +203,32 @@ class CatchUp:
             return row_id not in self.unread
 
         def is_past(page: StoredPage) -> bool:
-            if not page.placed:
+            if not page.well_dated:
                 return is_found()
-            reached = order.time_of(page.placed[-1])
-            # Rows of one instant are read in one run, since no bookmark can lead into their midst.
-            return order.lists_before(end, reached) or (is_found() and (alone or reached != end))
+            reached = order.time_of(page.well_dated[-1])
+            # Keep reading rows with the same time, since no bookmark can point between them.
+            return order.lists_before(end, reached) or (
+                is_found() and (stop_when_found or reached != end)
+            )
 
         self._read(name, lambda: self._pages_around(order, start, is_found), until=is_past)
 
     def _pages_around(
         self, order: Order, time: datetime, is_found: Callable[[], bool] = lambda: False
     ) -> Iterator[StoredPage]:
-        """The pages from the nearest saved cursor that is seen to resume ahead of `time`."""
+        """Returns pages from the nearest bookmark that proves to resume before `time`."""
         for bookmark in self.pager.bookmarks_before(order, time):
             pages = self.pager.pages(bookmark.cursor)
-            for first in map(self._tick_off, pages):
+            for first in map(self._mark_read, pages):
                 if first.rows or not first.next_cursor:
                     break
                 bookmark.cursor = first.next_cursor  # the same place, past an empty page
                 self.feed.bookmarks.filter(pk=bookmark.pk).update(cursor=bookmark.cursor)
             if is_found() or (
-                first.placed and order.lists_before(order.time_of(first.placed[0]), time)
+                first.well_dated and order.lists_before(order.time_of(first.well_dated[0]), time)
             ):
                 return chain([first], pages)
-            # A cursor that counts rows drifts as others come and go.
+            # The bookmark has drifted, as an offset cursor does when rows come and go.
             bookmark.delete()
         return self.pager.pages(None)
 
@@ -239,12 +239,12 @@ class CatchUp:
         *,
         until: Callable[[StoredPage], bool],
     ) -> None:
-        """Reads from `start`, or from where an earlier pass left the read of this name."""
+        """Reads pages from `start`, or from the cursor that an earlier pass saved as `name`."""
         cursors = self.round.cursors
-        for restarts_left in range(RESTARTS, -1, -1):
+        for restarts_left in range(MAX_RESTARTS, -1, -1):
             try:
                 for page in self.pager.pages(cursors[name]) if name in cursors else start():
-                    self._tick_off(page)
+                    self._mark_read(page)
                     self.round.requests_since_head += 1
                     if until(page) or not page.next_cursor:
                         break
@@ -253,14 +253,14 @@ class CatchUp:
                         self._save_round()
             except CursorRefusedError:
                 cursors.pop(name, None)
-                self.unsaved_pages += 1  # or the next pass would spend its read on that cursor too
+                self.unsaved_pages += 1  # save, so that the next pass skips the refused cursor
                 if not restarts_left:
                     raise
             else:
                 cursors.pop(name, None)
                 return
 
-    def _tick_off(self, page: StoredPage) -> StoredPage:
+    def _mark_read(self, page: StoredPage) -> StoredPage:
         if self.feed.order is None:
             raise WrongOrderError
         for row in page.rows:

@@ -13,7 +13,7 @@ ROWS_TO_TRUST_AN_ORDER = 20
 # How far from its place a row may be listed, as when two servers stamp rows for one list.
 MAX_DISORDER = timedelta(minutes=1)
 # In a shorter page, all rows but one can be in order by chance.
-ROWS_TO_EXCUSE_A_STRAY = 6
+MIN_ROWS_TO_ALLOW_STRAY = 6
 
 
 class Row(Protocol):
@@ -33,7 +33,7 @@ class Position(NamedTuple):
 
 
 class Order(models.TextChoices):
-    # While two orders fit, the earlier one here leads: its reads are right under the next too.
+    # If two orders fit, the first listed here is used: its reads also cover the second.
     ATTEMPTED = "attempted", _("Latest attempt first")
     NEWEST = "newest", _("Newest first")
     OLDEST = "oldest", _("Oldest first")
@@ -47,11 +47,11 @@ class Order(models.TextChoices):
         return one < other if self is Order.OLDEST else one > other
 
     def fits(self, page: Sequence[Row], *, strays: int = 0) -> bool:
-        """Whether the page is nearly in this order, but for `strays` rows (none or one)."""
-        # Where rows with no attempt go among the others is anyone's guess, so that proves nothing.
+        """Whether the page is nearly in this order, allowing `strays` (0 or 1) misplaced rows."""
+        # The place of a row with no attempt is undocumented, so such rows are ignored.
         attempts = [row.last_attempt_at for row in page if row.last_attempt_at]
         times = attempts if attempts and self is Order.ATTEMPTED else [r.created_at for r in page]
-        # Rows that lie close together are never far from their place, so their direction counts.
+        # Rows close in time pass the MAX_DISORDER check in any order, so count directions too.
         backward = sum(self.lists_before(later, earlier) for earlier, later in pairwise(times))
         if not backward:
             return True
@@ -64,7 +64,7 @@ class Order(models.TextChoices):
         return not clash
 
     def _first_clash(self, times: list[datetime]) -> tuple[int, int] | None:
-        """The indexes of the first two times that are out of order by more than is allowed."""
+        """Returns the indexes of the first two times out of order by over MAX_DISORDER."""
         furthest = 0
         for index, time in enumerate(times):
             if not self.lists_before(time, times[furthest]):
@@ -75,16 +75,16 @@ class Order(models.TextChoices):
 
 
 def narrow(orders: Iterable[str], page: Sequence[Row]) -> list[str]:
-    """Those of the orders that the page leaves possible."""
+    """Returns the orders that the page does not rule out."""
     fitting = [order for order in Order if order.fits(page)]
-    # One misdated row is excused, unless another order explains it, as one does a retried row.
-    if not fitting and len(page) >= ROWS_TO_EXCUSE_A_STRAY:
+    # Allow one misplaced row only if no order fits: ATTEMPTED may explain a retried row.
+    if not fitting and len(page) >= MIN_ROWS_TO_ALLOW_STRAY:
         fitting = [order for order in Order if order.fits(page, strays=1)]
     return [order for order in orders if order in fitting]
 
 
 def leading(orders: Sequence[str], rows_seen: int) -> Order | None:
-    """The order to read by, or None while it is not even known which end is the new one."""
+    """Returns the order to read by, or None until it is known which end has the newest rows."""
     if rows_seen < ROWS_TO_TRUST_AN_ORDER or (Order.OLDEST in orders and len(orders) > 1):
         return None
     return next((order for order in Order if order in orders), None)

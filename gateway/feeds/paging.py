@@ -1,6 +1,5 @@
-"""Reading a feed's pages under its lease, each stored together with the progress that it made."""
+"""Fetching a feed's pages under its lease, and storing each with the feed's progress."""
 
-import hashlib
 import threading
 import time
 import uuid
@@ -21,14 +20,15 @@ from gateway.feeds import redating, set_aside
 from gateway.feeds.mirror import Mirror
 from gateway.feeds.order import Order, Row, narrow
 from gateway.feeds.pipelining import pipelined
-from gateway.models import LEASE, Bookmark, Feed, SetAside
+from gateway.models import LEASE, Bookmark, Feed
+from gateway.truncation import sha256
 
 MAX_ROWS_AT_ONCE = 900
 MAX_EMPTY_PAGES = 200
 
 Progress = Callable[["StoredPage"], dict[str, Any]]
-# Gives those of a page's rows that are to be stored.
-Sieve = Callable[[Feed, list[Row]], list[Row]]
+# Filters a page's rows before they are stored.
+RowFilter = Callable[[Feed, list[Row]], list[Row]]
 
 # Set when the process is told to stop, so that a long pass ends at its next page.
 stopping = threading.Event()
@@ -43,15 +43,14 @@ class LeaseLostError(WalkError):
 
 
 class LoopGuard(NamedTuple):
-    """Notices a run of pages that goes in a circle, in constant memory (Brent's method)."""
+    """Detects cursors that lead round in a circle, in constant memory (Brent's method)."""
 
     pages: int = 0
     landmark: str = ""
-    empty_pages: int = 0
-    """In a row. They all look alike, so they are counted instead."""
+    empty_pages: int = 0  # consecutive; counted because they all have the same fingerprint
 
     def step(self, ids: list[str]) -> "LoopGuard":
-        fingerprint = hashlib.sha256("\n".join(ids).encode()).hexdigest()
+        fingerprint = sha256("\n".join(ids))
         if (ids and fingerprint == self.landmark) or self.empty_pages >= MAX_EMPTY_PAGES:
             message = gettext_noop(
                 "The gateway keeps returning the same pages. Check GATEWAY_CURSOR_PARAM."
@@ -69,28 +68,26 @@ START = LoopGuard()
 @dataclass(frozen=True)
 class ReadPage:
     rows: list[Row]
-    placed: list[Row]
-    """The rows whose times say where in the list the page is: those not dated ahead."""
-    unreadable: list[SetAside]
+    well_dated: list[Row]  # the rows not dated in the future, which locate the page in the list
+    unreadable: list[set_aside.Unreadable]
     next_cursor: str | None
     guard: LoopGuard
 
 
 @dataclass(frozen=True)
 class StoredPage:
-    """One page, or a run of them that were stored together."""
+    """One page, or a batch of pages that were stored together."""
 
     rows: list[Row]
-    placed: list[Row]
+    well_dated: list[Row]
     changed: set[str]
     next_cursor: str | None
     guard: LoopGuard
-    orders: list[str]
-    """The orders that fit it."""
+    orders: list[str]  # the orders that the page does not rule out
 
 
 def take_lease(key: str) -> Feed | None:
-    """The feed, unless another pass is reading it."""
+    """Leases the feed and returns it, or returns None if another pass holds the lease."""
     now, lease = timezone.now(), uuid.uuid4()
     seen, _ = Feed.objects.get_or_create(pk=key)
     unchanged = Feed.objects.filter(pk=key, lease=seen.lease, lease_until=seen.lease_until)
@@ -105,7 +102,7 @@ def keep_all(feed: Feed, rows: list[Row]) -> list[Row]:
 
 class Pager:
     def __init__(
-        self, feed: Feed, mirror: Mirror[Any], client: Client, sift: Sieve = keep_all
+        self, feed: Feed, mirror: Mirror[Any], client: Client, sift: RowFilter = keep_all
     ) -> None:
         self.feed = feed
         self.mirror = mirror
@@ -123,7 +120,7 @@ class Pager:
         return 2 * self.own_reads > self.rows
 
     def save(self, **fields: Any) -> None:
-        """Write to the feed and renew its lease, provided that the lease is still ours."""
+        """Updates the feed and renews its lease, or raises LeaseLostError."""
         fields = {"lease_until": timezone.now() + LEASE} | fields
         if not Feed.objects.filter(pk=self.feed.pk, lease=self.feed.lease).update(**fields):
             message = gettext_noop("Another worker took this feed over.")
@@ -138,33 +135,36 @@ class Pager:
         guard: LoopGuard = START,
         progress: Progress = lambda page: {},
         pause: Callable[[LoopGuard], bool] = lambda guard: False,
-        gather_seconds: float = 0,
+        batch_seconds: float = 0,
     ) -> Iterator[StoredPage]:
-        """From the cursor to the end of the list, or a pause. `progress` gives fields to save.
+        """Stores and yields pages from the cursor, until the list ends or `pause` is true.
 
-        A transaction costs more than a page does, so a long walk gathers pages for a while, and
-        goes on reading while they are stored.
+        `progress` returns Feed fields to save with each page. A transaction costs more than a
+        fetch, so a long walk stores the pages of `batch_seconds` together, and keeps fetching
+        meanwhile.
         """
-        runs = self._runs(cursor, guard, pause, gather_seconds)
+        batches = self._batches(cursor, guard, pause, batch_seconds)
         store = partial(self._store, progress=progress)
-        # SQLite has one writer, and the time spent reading is when the others get their turn.
-        is_pipelined = gather_seconds and connection.vendor != "sqlite"
+        # SQLite allows one writer, so leave the time spent fetching free for other writers.
+        is_pipelined = batch_seconds and connection.vendor != "sqlite"
         try:
             # Not `map`, which would take a StopIteration from `store` for the end of the list.
-            yield from pipelined(store, runs) if is_pipelined else (store(run) for run in runs)
+            yield from (
+                pipelined(store, batches) if is_pipelined else (store(batch) for batch in batches)
+            )
         except CursorRefusedError:
             self.feed.bookmarks.all().delete()
             self.save(cursor_refused_at=timezone.now())
             raise
 
     def bookmarks_before(self, order: Order, at: datetime) -> list[Bookmark]:
-        """The few nearest saved cursors that resume ahead of a place in the list."""
+        """Returns the three nearest bookmarks that resume before a time in the list."""
         column = "attempted_at" if order is Order.ATTEMPTED else "created_at"
         lookup, direction = ("lt", "-") if order is Order.OLDEST else ("gt", "")
         ahead = self.feed.bookmarks.filter(**{f"{column}__{lookup}": at})
         return list(ahead.order_by(direction + column)[:3])
 
-    def _runs(
+    def _batches(
         self,
         cursor: str | None,
         guard: LoopGuard,
@@ -173,22 +173,22 @@ class Pager:
     ) -> Iterator[list[ReadPage]]:
         is_whole_list = cursor is None
         while True:
-            run: list[ReadPage] = []
+            batch: list[ReadPage] = []
             rows, deadline = 0, time.monotonic() + seconds
             try:
                 with self.client.batch():
-                    while not run or (
+                    while not batch or (
                         cursor and rows < MAX_ROWS_AT_ONCE and time.monotonic() < deadline
                     ):
-                        run.append(page := self._read(cursor, guard))
+                        batch.append(page := self._read(cursor, guard))
                         cursor, guard, rows = page.next_cursor, page.guard, rows + len(page.rows)
             except GatewayError:
-                if run:
-                    yield run
+                if batch:
+                    yield batch
                 raise
             if is_whole_list and cursor is None and not guard.pages:
                 self._check_empty_list()
-            yield run
+            yield batch
             if cursor is None or pause(guard):
                 return
 
@@ -201,29 +201,31 @@ class Pager:
 
     def _read(self, cursor: str | None, guard: LoopGuard) -> ReadPage:
         records, next_cursor = self._fetch(cursor)
-        rows, unreadable = set_aside.sort_out(records, self.mirror)
-        ids = [row.id for row in rows] + [record.digest for record in unreadable]
+        rows, unreadable = set_aside.parse_records(records, self.mirror)
+        ids = [row.id for row in rows] + [record.digest for record, _ in unreadable]
         now = self.feed.latest(timezone.now())
-        placed = [
+        well_dated = [
             row
             for row in rows
             if not (clock.is_ahead(row.created_at, now) or clock.is_ahead(row.last_attempt_at, now))
         ]
-        return ReadPage(rows, placed, unreadable, next_cursor, guard.step(ids))
+        return ReadPage(rows, well_dated, unreadable, next_cursor, guard.step(ids))
 
     @transaction.atomic
-    def _store(self, run: list[ReadPage], progress: Progress) -> StoredPage:
+    def _store(self, batch: list[ReadPage], progress: Progress) -> StoredPage:
         self.save()
-        dates = redating.after_a_reply(self.feed, self.mirror, self.feed.latest(timezone.now()))
-        rows = self.mirror.each_once(row for page in run for row in page.rows)
+        dates = redating.reset_future_history(
+            self.feed, self.mirror, self.feed.latest(timezone.now())
+        )
+        rows = self.mirror.each_once(row for page in batch for row in page.rows)
         stored = self.mirror.store(self.sift(self.feed, rows), self.feed)
-        self._set_aside([record for page in run for record in page.unreadable], rows)
-        self._bookmark(run)
-        # Only a single page is a snapshot. Between two, rows can come and shift the rest.
-        orders = reduce(narrow, [page.placed for page in run], Order.values)
-        placed = [row for page in run for row in page.placed]
+        self._set_aside([record for page in batch for record in page.unreadable], rows)
+        self._bookmark(batch)
+        # Judge the order page by page, since rows can shift between two fetches.
+        orders = reduce(narrow, [page.well_dated for page in batch], Order.values)
+        well_dated = [row for page in batch for row in page.well_dated]
         result = StoredPage(
-            rows, placed, stored.changed, run[-1].next_cursor, run[-1].guard, orders
+            rows, well_dated, stored.changed, batch[-1].next_cursor, batch[-1].guard, orders
         )
         self.save(
             orders=[order for order in self.feed.orders if order in orders],
@@ -234,7 +236,7 @@ class Pager:
             **progress(result),
         )
         self.changed += len(stored.changed)
-        self.pages_stored += len(run)
+        self.pages_stored += len(batch)
         self.rows += len(rows)
         self.own_reads += stored.own_reads
         return result
@@ -253,20 +255,20 @@ class Pager:
         self.feed.clock_skew = clock.skew(page.reply.sent_at, timezone.now())
         return page.records, page.next_cursor
 
-    def _set_aside(self, unreadable: list[SetAside], rows: list[Row]) -> None:
+    def _set_aside(self, unreadable: list[set_aside.Unreadable], rows: list[Row]) -> None:
         if self.feed.set_aside_at:
             self.feed.set_aside.filter(record_id__in=[row.id for row in rows]).delete()
         if unreadable:
-            self.set_aside += set_aside.keep(self.feed, unreadable)
+            self.set_aside += set_aside.store(self.feed, unreadable)
         if unreadable or self.feed.set_aside_at:
             self.save(set_aside_at=set_aside.latest(self.feed))
 
-    def _bookmark(self, run: list[ReadPage]) -> None:
+    def _bookmark(self, batch: list[ReadPage]) -> None:
         now = timezone.now()
         ends = {
-            page.placed[-1].id: (page.placed[-1], page.next_cursor)
-            for page in run
-            if page.placed and page.next_cursor
+            page.well_dated[-1].id: (page.well_dated[-1], page.next_cursor)
+            for page in batch
+            if page.well_dated and page.next_cursor
         }
         Bookmark.objects.bulk_create(
             [

@@ -1,4 +1,4 @@
-"""Running a pass under its feed's lease, and storing how it ended, whatever went wrong."""
+"""Running a pass under its feed's lease, and storing its result or error on the feed."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +13,7 @@ from gateway.client import Client
 from gateway.errors import Failure, GatewayError, NotSentError
 from gateway.feeds import backoff, redating
 from gateway.feeds.mirror import Mirror
-from gateway.feeds.paging import LeaseLostError, Pager, Sieve, keep_all, take_lease
+from gateway.feeds.paging import LeaseLostError, Pager, RowFilter, keep_all, take_lease
 from gateway.feeds.walker import Pass, Walk
 from gateway.models import Feed
 
@@ -32,27 +32,27 @@ def run_pass(
     client: Client,
     *,
     walk: Walk = Walk.NO,
-    sift: Sieve = keep_all,
+    sift: RowFilter = keep_all,
     on_page: Callable[[Feed], None] = lambda feed: None,
     before: Callable[[], None] = lambda: None,
     after: Callable[[], None] = lambda: None,
 ) -> Outcome | None:
-    """None if another pass holds the feed.
+    """Runs one pass. Returns None if another pass holds the feed's lease.
 
-    Every error is stored on the feed. One that is not the gateway's is raised as well.
+    Every error is stored on the feed. Errors other than GatewayError are also raised.
     """
-    as_taken = None
+    feed_at_start = None
     try:
         feed = take_lease(mirror.key)
         if feed is None:
             return None
-        as_taken = copy(feed)
+        feed_at_start = copy(feed)
         outcome = _read(Pass(Pager(feed, mirror, client, sift), on_page), walk, before)
         mirror.pass_ended(feed)
         after()
     except Exception as error:
         with suppress(db.Error):
-            _store_crash(mirror, error, as_taken)
+            _store_crash(mirror, error, feed_at_start)
         raise
     return outcome
 
@@ -62,7 +62,7 @@ def _read(this_pass: Pass, walk: Walk, before: Callable[[], None]) -> Outcome:
     has_more, failure = False, None
     result: dict[str, Any] = {}
     try:
-        if changes := redating.before_reading(pager.feed, timezone.now()):
+        if changes := redating.reset_future_progress(pager.feed, timezone.now()):
             pager.save(**changes)
         before()
         has_more = this_pass.run(walk)
@@ -79,30 +79,30 @@ def _read(this_pass: Pass, walk: Walk, before: Callable[[], None]) -> Outcome:
 
 def _after_gateway_error(this_pass: Pass, error: GatewayError) -> dict[str, Any]:
     pager, feed = this_pass.pager, this_pass.feed
-    used_its_share = error.is_rate_limit and pager.pages_stored > 0
-    # A refusal of our own costs the gateway nothing, and ends the moment that an admin acts.
-    is_ours = isinstance(error, NotSentError) and not error.retryable
-    backs_off = not (used_its_share or is_ours or this_pass.is_fresh)
+    is_limited_after_progress = error.is_rate_limit and pager.pages_stored > 0
+    # A request that Waybill itself refused to send needs no backoff: an admin's fix works at once.
+    is_refused_locally = isinstance(error, NotSentError) and not error.retryable
+    backs_off = not (is_limited_after_progress or is_refused_locally or this_pass.is_fresh)
     result = backoff.after_failure(
         feed, error, timezone.now(), pager.mirror.interval, backs_off=backs_off
     )
-    if used_its_share:
+    if is_limited_after_progress:
         result["is_walk_owed"] = bool(feed.walk_started_at) and not this_pass.has_walked
     elif not error.is_rate_limit:
         result["is_walk_owed"] = False
     return result
 
 
-def _store_crash(mirror: Mirror[Any], error: Exception, as_taken: Feed | None) -> None:
+def _store_crash(mirror: Mirror[Any], error: Exception, feed_at_start: Feed | None) -> None:
     if isinstance(error, db.Error):
         db.close_old_connections()
     feed, _ = Feed.objects.get_or_create(pk=mirror.key)
     now, row = timezone.now(), Feed.objects.filter(pk=mirror.key)
-    if as_taken:
+    if feed_at_start:
         # The pass may have stored its success before it died, which ended the count of failures.
-        feed.failures, feed.failing_since = as_taken.failures, as_taken.failing_since
-        row = row.filter(lease=as_taken.lease)
+        feed.failures, feed.failing_since = feed_at_start.failures, feed_at_start.failing_since
+        row = row.filter(lease=feed_at_start.lease)
     result = backoff.after_failure(feed, error, now, mirror.interval)
     if feed.rest > result["rest"] and feed.is_resting(now):
         del result["next_pass_at"], result["rest"]  # the gateway has asked for a longer wait
-    row.update(**result, **({"lease_until": None} if as_taken else {}))
+    row.update(**result, **({"lease_until": None} if feed_at_start else {}))

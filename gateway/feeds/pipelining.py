@@ -1,4 +1,4 @@
-"""Storing one run of pages while the next is being fetched."""
+"""Storing one batch of pages while the next is being fetched."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,11 +12,11 @@ R = TypeVar("R")
 
 
 def pipelined(work: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
-    """Like `map`, and in the same order, but another thread works while this one gets an item.
+    """Like `map`, but runs `work` in another thread while the next item is produced.
 
-    If getting an item fails, the work on the one before is finished first.
+    Results keep their order. If producing an item fails, the work in progress is finished first.
     """
-    for first in islice(items, 1):  # where that is all, no thread or connection is made
+    for first in islice(items, 1):  # a single item needs no thread or connection
         yield work(first)
     working: Future[R] | None = None
     with ThreadPoolExecutor(1, "writer") as thread:

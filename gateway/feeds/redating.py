@@ -1,8 +1,8 @@
-"""Mending what a feed stored under a clock that has since been set back.
+"""Repairing the times that a feed stored before the clock was set back.
 
-A stored time in the future does not say which clock was wrong, the earlier one or the present. So
-before a pass only those are changed whose change is safe either way: more is read, and less is
-claimed. Records of the past are changed once the gateway's clock agrees that they lie ahead.
+A stored time in the future does not show which clock was wrong, the earlier or the present. So
+before a pass, only changes that are safe either way are made: read more, and claim less. Historical
+times are changed only once the gateway's clock confirms that they are in the future.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -17,8 +17,8 @@ from gateway.models import Feed
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def before_reading(feed: Feed, now: datetime) -> dict[str, Any]:
-    """The changes to the feed's row after which none of its marks is in the future."""
+def reset_future_progress(feed: Feed, now: datetime) -> dict[str, Any]:
+    """Returns the Feed fields to change so that no progress marker is in the future."""
     changes: dict[str, Any] = {}
     for name in ("error_at", "failing_since", "walked_at"):
         if is_ahead(getattr(feed, name), now):
@@ -42,8 +42,8 @@ def before_reading(feed: Feed, now: datetime) -> dict[str, Any]:
     return changes
 
 
-def after_a_reply(feed: Feed, mirror: Mirror[Any], now: datetime) -> dict[str, Any]:
-    """Brings records of the past back to `now`, and gives the changes to the feed's row."""
+def reset_future_history(feed: Feed, mirror: Mirror[Any], now: datetime) -> dict[str, Any]:
+    """Resets historical times in the future to `now`. Returns the Feed fields to change."""
     if not is_ahead(feed.stored_at, now):
         return {"stored_at": max(feed.stored_at or now, now)}
     ahead = now + MAX_DRIFT
@@ -56,7 +56,7 @@ def after_a_reply(feed: Feed, mirror: Mirror[Any], now: datetime) -> dict[str, A
 
 
 def _surely_read_up_to(feed: Feed, now: datetime) -> datetime | None:
-    """By the gateway's own dates. An unfinished catch-up may have left a hole anywhere."""
+    """Returns the latest bookmark's time, or None if a catch-up was left unfinished."""
     if feed.catch_up:
         return None
     passed = feed.bookmarks.filter(created_at__lte=now)

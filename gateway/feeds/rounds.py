@@ -1,4 +1,4 @@
-"""How far a catch-up has come. It is saved on the feed if a pass is cut off, for the next one."""
+"""A catch-up's progress. An interrupted pass saves it as JSON in `Feed.catch_up`."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -23,12 +23,8 @@ class HeadRead(msgspec.Struct, kw_only=True):
 class Round(msgspec.Struct, kw_only=True):
     started_at: datetime
     step: Step = Step.HEAD
-    head: HeadRead | None = None
-    """The read of the new end that is under way."""
+    head: HeadRead | None = None  # the read of the newest rows that is in progress
     requests_since_head: int = 0
-    unread: list[str] = []
-    """The ids of the rows that have yet to be seen."""
-    cursors: dict[str, str] = {}
-    """Where each unfinished read goes on, by its name."""
-    fruitless: set[str] = set()
-    """The names of the searches that ended without their row."""
+    unread: list[str] = []  # the ids of rows still to find
+    cursors: dict[str, str] = {}  # where to resume each unfinished read, by name
+    fruitless: set[str] = set()  # the names of searches that did not find their row

@@ -1,6 +1,5 @@
-"""Records that can't be read are kept, redacted, where an admin can see them."""
+"""Storing records that can't be read, redacted, where an admin can see them."""
 
-import hashlib
 import json
 import re
 from datetime import datetime
@@ -16,39 +15,41 @@ from gateway.models import Feed, SetAside
 from gateway.redaction import redact, redact_text
 from gateway.redaction.originals import Original
 from gateway.schemas import MAX_ID_LENGTH, UnreadableError, canonical, dig
-from gateway.truncation import cut_record
+from gateway.truncation import cut_record, sha256
 
 MAX_COMPARED = 1000
 
-_is_landmark = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|(?!.*\d{10})[\w.]{1,64}", re.ASCII).fullmatch
+# The redacted row to store, and the record as the gateway gave it, which is never stored.
+Unreadable = tuple[SetAside, Original]
+
+_is_id_or_time = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|(?!.*\d{10})[\w.]{1,64}", re.ASCII).fullmatch
 
 
-def sort_out(records: list[Any], mirror: Mirror[Any]) -> tuple[list[Row], list[SetAside]]:
-    """A page's readable rows, each once, and the rest."""
+def parse_records(records: list[Any], mirror: Mirror[Any]) -> tuple[list[Row], list[Unreadable]]:
+    """Splits a page into its readable rows, without duplicates, and its unreadable records."""
     rows: list[Row] = []
-    unreadable: dict[str, SetAside] = {}
+    unreadable: dict[str, Unreadable] = {}
     for raw in records:
         try:
             row = mirror.read(raw)
         except UnreadableError as error:
-            record = _describe(redact(raw), str(error), mirror)
-            vars(record)["original"] = Original(raw)  # for `keep`, and never stored
-            unreadable[record.digest] = record
+            record = _build_record(redact(raw), str(error), mirror)
+            unreadable[record.digest] = record, Original(raw)
         else:
             rows.append(row)
     return mirror.each_once(rows), list(unreadable.values())
 
 
-def keep(feed: Feed, records: list[SetAside]) -> int:
-    """Returns how many had not been seen before."""
-    known = feed.set_aside.filter(digest__in=[each.digest for each in records])
+def store(feed: Feed, records: list[Unreadable]) -> int:
+    """Stores unreadable records, and returns how many had not been seen before."""
+    known = feed.set_aside.filter(digest__in=[record.digest for record, _ in records])
     known.update(seen_at=timezone.now())
     digests = set(known.values_list("digest", flat=True))
-    new = [each for each in records if each.digest not in digests]
+    new = [(record, original) for record, original in records if record.digest not in digests]
     renewed = 0
     if new and outdated().filter(feed=feed).exists():
-        renewed = sum(_take_over(feed, each) for each in new)
-    SetAside.objects.bulk_create(new, ignore_conflicts=True)
+        renewed = sum(_replace_outdated_copy(feed, record, original) for record, original in new)
+    SetAside.objects.bulk_create([record for record, _ in new], ignore_conflicts=True)
     return len(new) - renewed
 
 
@@ -57,20 +58,20 @@ def latest(feed: Feed) -> datetime | None:
 
 
 def release_readable(feed: Feed, mirror: Mirror[Any], walk_started_at: datetime) -> None:
-    """After a full walk, forget the records that corrected settings have let it read."""
+    """Deletes, after a full walk, the records that corrected settings made readable."""
     for record in feed.set_aside.filter(seen_at__lt=walk_started_at).iterator():
-        rows, _ = sort_out([json.loads(record.body)], mirror)
+        rows, _ = parse_records([json.loads(record.body)], mirror)
         if rows:
             record.delete()
 
 
 def outdated() -> QuerySet[SetAside]:
-    """Those that were last read by an earlier redaction, whose digests sort before today's."""
+    """Returns the records stored by an earlier redaction version, which prefixes the digest."""
     return SetAside.objects.filter(digest__lt=_digest_prefix())
 
 
 def redact_again(record: SetAside) -> bool:
-    """Changes an outdated record in memory, and says whether there was anything to hide."""
+    """Redacts an outdated record in memory, and returns whether it changed."""
     stored = json.loads(record.body)
     redacted = redact(stored)
     texts = redact_text(record.record_id), redact_text(record.reason)
@@ -82,23 +83,26 @@ def redact_again(record: SetAside) -> bool:
 
 
 def save_redacted(record: SetAside) -> bool:
-    """Two records that differed only in a secret become one. False if it was read again first."""
+    """Saves a record that was redacted again, or deletes it if it is now a duplicate.
+
+    Returns False if a pass has replaced the record meanwhile.
+    """
     row = outdated().filter(pk=record.pk)
-    twins = SetAside.objects.filter(
+    duplicates = SetAside.objects.filter(
         feed=record.feed_id, digest__in=[record.digest, _digest_prefix() + record.digest]
     )
-    if twins.exclude(pk=record.pk).exists():
+    if duplicates.exclude(pk=record.pk).exists():
         return bool(row.delete()[0])
     columns = ("body", "digest", "record_id", "reason")
     return bool(row.update(**{column: getattr(record, column) for column in columns}))
 
 
-def _take_over(feed: Feed, record: SetAside) -> bool:
-    """Removes the copy that an earlier redaction made of the record, if there is one."""
-    original, earlier = vars(record)["original"], outdated().filter(feed=feed)
+def _replace_outdated_copy(feed: Feed, record: SetAside, original: Original) -> bool:
+    """Deletes the record's copy from an earlier redaction. Returns whether there was one."""
+    earlier = outdated().filter(feed=feed)
     copy = earlier.filter(digest=record.digest.removeprefix(_digest_prefix())).first()
     if copy is None:
-        alike = earlier.filter(*(Q(body__contains=text) for text in _landmarks(record.body)))
+        alike = earlier.filter(*(Q(body__contains=text) for text in _search_terms(record.body)))
         fitting = (
             each for each in alike[:MAX_COMPARED] if original.was_stored_as(json.loads(each.body))
         )
@@ -110,11 +114,11 @@ def _take_over(feed: Feed, record: SetAside) -> bool:
     return True
 
 
-def _landmarks(body: str) -> list[str]:
-    """A few of a record's ids and times, which every redaction has left as they are."""
+def _search_terms(body: str) -> list[str]:
+    """Returns a few ids and times to search by, which no redaction version has changed."""
     record = json.loads(body)
     values = record.values() if isinstance(record, dict) else []
-    plain = [value for value in values if isinstance(value, str) and _is_landmark(value)]
+    plain = [value for value in values if isinstance(value, str) and _is_id_or_time(value)]
     return sorted(plain, key=len)[-3:]
 
 
@@ -123,10 +127,10 @@ def _digest_prefix() -> str:
 
 
 def _digest(redacted: Any) -> str:
-    return hashlib.sha256(canonical(redacted).encode()).hexdigest()
+    return sha256(canonical(redacted))
 
 
-def _describe(redacted: Any, reason: str, mirror: Mirror[Any]) -> SetAside:
+def _build_record(redacted: Any, reason: str, mirror: Mirror[Any]) -> SetAside:
     return SetAside(
         feed_id=mirror.key,
         digest=_digest_prefix() + _digest(redacted),

@@ -1,7 +1,7 @@
-"""One pass over a feed: catch up on what changed, then go on with a full walk if one is needed.
+"""One pass over a feed: catch up on what changed, then continue a full walk if one is needed.
 
-A full walk is what makes a feed complete, what teaches its order, and all that there is while the
-order is unknown. It saves its cursor with every page, so it resumes wherever it was cut off.
+A full walk reads every page. It completes the mirror, reveals the list's order, and is the only way
+to read a list whose order is unknown. It saves its cursor with each page, so it can resume.
 """
 
 import time
@@ -14,25 +14,25 @@ from django.utils import timezone
 
 from gateway.errors import WalkError
 from gateway.feeds import backoff, set_aside
-from gateway.feeds.catch_up import RESTARTS, CatchUp, WrongOrderError
+from gateway.feeds.catch_up import MAX_RESTARTS, CatchUp, WrongOrderError
 from gateway.feeds.order import Order
 from gateway.feeds.paging import CursorRefusedError, LoopGuard, Pager, StoredPage
 from gateway.models import Feed
 from gateway.schemas import canonical
 
-# A backfill pauses after this long, so that other feeds and its own new end get a turn.
+# A backfill pauses after this long, so that other feeds and its own newest rows get a turn.
 BACKFILL_SECONDS = 4
 SLOW_WALK_EVERY = timedelta(hours=6)
 SLOW_WALK_PAGES = 4
 
 
 class Walk(Enum):
-    """Whether a pass walks a feed that is complete and in a known order."""
+    """Whether and how a pass walks a feed that is already complete and in a known order."""
 
     NO = auto()
-    SLOWLY = auto()  # as the background does
-    AFRESH = auto()
-    TO_THE_END = auto()
+    SLOWLY = auto()  # a few pages each background pass
+    AFRESH = auto()  # from the start
+    TO_THE_END = auto()  # finish a walk that is under way
 
 
 class Pass:
@@ -47,45 +47,47 @@ class Pass:
         self.is_fresh = False
 
     def run(self, walk: Walk) -> bool:
-        """Whether another pass should follow at once."""
+        """Runs the pass, and returns whether another should follow at once."""
         feed = self.feed
         reading = canonical(dict(self.pager.mirror.fields))
         if feed.reading != reading:
             self._start_over(reading)
-        if walk is Walk.AFRESH and not self._is_asked_walk_held_up():
+        if walk is Walk.AFRESH and not self._is_full_sync_interrupted():
             self._begin_walk(is_asked=True)
         elif feed.is_walk_owed and feed.walk_started_at and feed.order:
             # Under a tight limit the catch-up would take every read, so they take turns.
             self._walk(pause=lambda guard: True)
-        is_caught_up = not self.began_walk and self._catch_up(is_thrifty=walk is Walk.SLOWLY)
+        is_caught_up = not self.began_walk and self._catch_up(
+            may_shorten_overlap=walk is Walk.SLOWLY
+        )
 
-        is_hurried = walk in (Walk.AFRESH, Walk.TO_THE_END) and feed.walk_started_at
-        if is_caught_up and feed.complete_since and not is_hurried:
+        must_finish_walk = walk in (Walk.AFRESH, Walk.TO_THE_END) and feed.walk_started_at
+        if is_caught_up and feed.complete_since and not must_finish_walk:
             if walk is Walk.SLOWLY and self.is_fresh:
                 self._walk_slowly()
             return not self.is_fresh
 
         if not feed.walk_started_at:
             self._begin_walk()
-        # With no order to catch up by, a walk is all that makes the feed fresh, so it hurries.
+        # With no known order, only a finished walk makes the feed fresh, so it must not pause.
         may_pause = not feed.complete_since or feed.order is not None
         deadline = time.monotonic() + BACKFILL_SECONDS
         walked_from = self._walk(
             pause=lambda guard: may_pause and time.monotonic() > deadline,
-            gather_seconds=BACKFILL_SECONDS / 4,
+            batch_seconds=BACKFILL_SECONDS / 4,
         )
         if walked_from and (self.began_walk or not is_caught_up):
             self._mark_fresh(None if self.began_walk else walked_from)
         return not (walked_from and self.is_fresh)
 
-    def _is_asked_walk_held_up(self) -> bool:
-        """Whether only the gateway's limit stopped the last `--full`, which then goes on."""
+    def _is_full_sync_interrupted(self) -> bool:
+        """Whether a rate limit interrupted the last `sync --full`, which should then resume."""
         feed = self.feed
         is_limited = feed.is_failing and feed.failure is not None and feed.failure.status == 429
         return bool(feed.walk_started_at) and feed.is_walk_asked and is_limited
 
     def _start_over(self, reading: str) -> None:
-        """On the first pass, and when the settings by which records are read have changed."""
+        """Resets the feed's progress, on the first pass or after its field settings change."""
         self.pager.save(
             reading=reading,
             orders=self._possible_orders(),
@@ -100,11 +102,11 @@ class Pass:
     def _possible_orders(self) -> list[str]:
         return [order.value for order in self.pager.mirror.possible_orders]
 
-    def _catch_up(self, *, is_thrifty: bool) -> bool:
+    def _catch_up(self, *, may_shorten_overlap: bool) -> bool:
         order = self.feed.order
         if order is None or (order is Order.OLDEST and not self.feed.complete_since):
             return False
-        catch_up = CatchUp(self.pager, is_thrifty=is_thrifty)
+        catch_up = CatchUp(self.pager, may_shorten_overlap=may_shorten_overlap)
         try:
             catch_up.run()
         except WrongOrderError:
@@ -116,7 +118,7 @@ class Pass:
         return True
 
     def _mark_fresh(self, begun_at: datetime | None) -> None:
-        """`begun_at` is given for work that an earlier pass began, which is only that fresh."""
+        """Saves `fresh_at`. Work resumed from an earlier pass is fresh only as of `begun_at`."""
         interval = self.pager.mirror.interval
         took = max(timezone.now() - (begun_at or self.started_at), timedelta())
         if begun_at:
@@ -155,10 +157,10 @@ class Pass:
         self,
         *,
         pause: Callable[[LoopGuard], bool],
-        gather_seconds: float = 0,
-        restarts: int = RESTARTS,
+        batch_seconds: float = 0,
+        restarts: int = MAX_RESTARTS,
     ) -> datetime | None:
-        """When the walk began, if the end of the list was reached."""
+        """Continues the walk. Returns its start time if it reached the end of the list."""
         feed = self.feed
         has_ended = False
         try:
@@ -167,7 +169,7 @@ class Pass:
                 guard=LoopGuard(feed.walk_pages, feed.walk_landmark, feed.walk_empty_pages),
                 progress=self._progress,
                 pause=pause,
-                gather_seconds=gather_seconds,
+                batch_seconds=batch_seconds,
             ):
                 self.has_walked = True
                 self.on_page(feed)
@@ -187,9 +189,9 @@ class Pass:
     def _progress(self, page: StoredPage) -> dict[str, Any]:
         feed = self.feed
         rows = feed.walk_rows + len(page.rows)
-        times = [(feed.order or Order.NEWEST).time_of(row) for row in page.placed[-1:]]
+        times = [(feed.order or Order.NEWEST).time_of(row) for row in page.well_dated[-1:]]
         return {
-            # The last run keeps the cursor that it began at: a walk cut off there reads it again.
+            # Keep the last batch's own cursor, so that a walk interrupted here reads it again.
             "walk_cursor": page.next_cursor or feed.walk_cursor,
             "walk_orders": [order for order in feed.walk_orders if order in page.orders],
             "walk_rows": rows,
@@ -209,12 +211,12 @@ class Pass:
         self.pager.mirror.walk_ended()
         still_fit = [order for order in feed.orders if order in feed.walk_orders]
         read_at = feed.earliest(started_at)
-        is_round_outdone = feed.round and feed.round.started_at <= started_at
+        is_round_superseded = feed.round and feed.round.started_at <= started_at
         self.pager.save(
             orders=still_fit or feed.walk_orders,
             head_read_at=max(feed.head_read_at or read_at, read_at),
             overlap_read_at=max(feed.overlap_read_at or read_at, read_at),
-            catch_up=None if is_round_outdone else feed.catch_up,
+            catch_up=None if is_round_superseded else feed.catch_up,
             complete_since=feed.complete_since or now,
             walked_at=now,
             set_aside_at=set_aside.latest(feed),

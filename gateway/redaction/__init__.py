@@ -52,7 +52,7 @@ _SECRET_IN_ID = re.compile(
 
 
 def redact_secrets(text: str) -> str:
-    """For ids, which may be long numbers or look like keys: hides only the gateway's secrets."""
+    """Redacts an id. Ids may be long numbers or look like keys, so fewer rules apply."""
     text = storable(text)
     spans = [match.span(match.lastindex or 0) for match in _SECRET_IN_ID.finditer(text)]
     text = hide_spans(text, spans) if spans else text
@@ -60,7 +60,7 @@ def redact_secrets(text: str) -> str:
 
 
 def redact_text(text: str) -> str:
-    """Text that is safe to keep, and that both databases can store."""
+    """Returns the text with secrets hidden and unstorable characters replaced."""
     if len(text) > MAX_LABEL_LENGTH:
         return _redact_text(text)
     return text if _is_iso_time(text) else _redact_label(text)
@@ -72,7 +72,7 @@ def _redact_text(text: str) -> str:
     # text is redacted again.
     for _ in range(MAX_ROUNDS):
         redacted = shapes.hide(text)
-        if not text.isidentifier():  # as most ids are, and a name needs punctuation after it
+        if not text.isidentifier():  # skips most ids: a named secret needs punctuation
             redacted = words.hide_quoted_keys(names.hide(redacted))
         redacted = numbers.mask(redacted)
         if redacted == text:
@@ -81,12 +81,12 @@ def _redact_text(text: str) -> str:
     return text
 
 
-# Record after record has the same keys, types and short answers.
+# Cached, because records repeat the same keys, types and short answers.
 _redact_label = lru_cache(maxsize=512)(_redact_text)
 
 
 def redact(value: Any, *, _key: str = "", _depth: int = 0) -> Any:
-    """A copy of a JSON value that is safe to keep."""
+    """Returns a copy of a JSON value with secrets hidden."""
     if value is None or isinstance(value, bool):
         return value
     _key = _key[-names.MAX_NAME_LENGTH :]  # it is tried again for each item of a list

@@ -1,4 +1,4 @@
-"""The marks that redaction leaves, and the ways in which an error page spells punctuation."""
+"""The marks that redaction leaves, and patterns for punctuation in each kind of escaping."""
 
 import json
 import re
@@ -23,13 +23,13 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def thai(*words: str) -> str:
-    """A pattern for any of the words, as they are or as JSON escapes them."""
+    """Returns a pattern that matches any of the words, plain or JSON-escaped."""
     escaped = [json.dumps(word).strip('"').replace("\\", r"\\{1,4}") for word in words]
     return "|".join([*words, *escaped])
 
 
 def unmasked(text: str) -> str:
-    """With a digit for each mask. Stored text may hold a key with some of its digits masked."""
+    """Replaces each mask with a digit, so that a partly masked key is still recognized."""
     return text.replace(MASK, "7")
 
 

@@ -35,12 +35,12 @@ _PASSWORD = rf"""
   | (?:secret|api|app|private|signing|access|encryption|master|hmac|webhook)[_. -]?key
   | qr[_ -]?(?:payload|code|data|string)
 """
-# What these hold is made by a machine, so words after one are an explanation.
+# These hold generated values, so ordinary words after such a name are an explanation.
 _TOKEN = rf"""
     signature | token | authorization | cookie | (?:{thai("โทเค็น", "โทเคน")}) {_THAI_QUALIFIER}
 """
-# These are as often the names of harmless things, such as `setting_key`.
-_DOUBTFUL = (
+# These are just as often the names of harmless things, such as `setting_key`.
+_AMBIGUOUS = (
     r"key | auth | credential | salt | iv | hmac | sig | sess(?:ion)?[_-]?id | session | sid"
 )
 ACCOUNT = rf"""
@@ -54,7 +54,7 @@ FIRST_NAMES = r"""
 """
 _NAME = rf"""
     (?=[abcdhikmopqstweกครเโ\\])
-    (?: (?P<account>{ACCOUNT}) | (?P<password>{_PASSWORD}) | (?P<token>{_TOKEN}) | {_DOUBTFUL} )
+    (?: (?P<account>{ACCOUNT}) | (?P<password>{_PASSWORD}) | (?P<token>{_TOKEN}) | {_AMBIGUOUS} )
     (?P<ending> s? (?:[_-]?(?:confirm(?:ation)?|hash|digest|base|code|value|live|prod|old|new
                              |v?\d{{1,3}}))? )
 """
@@ -164,7 +164,7 @@ def hide(text: str) -> str:
 
 
 def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
-    # Read with its masks as digits, so that stored text is divided up as it was when it came.
+    # Read masks as digits, so that stored text is split up the same way as its original was.
     masked, text = text, unmasked(text)
     lowered, position = _lower(text), 0
     hidden_to = 0
@@ -173,7 +173,7 @@ def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
         if not _is_whole_name(match, text) or not _starts_a_value(match, text):
             continue
         start, end = _find_value(match, text)
-        # What was taken for this value may end in the name of the next, so its end is read again.
+        # This value may end with the next secret's name, so scan its end again.
         position = max(match.end(), end - MAX_NAME_LENGTH)
         value = masked[start:end]
         if end <= hidden_to or _NOTHING.fullmatch(value):
@@ -187,7 +187,7 @@ def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _lower(text: str) -> str:
-    """`str.lower` can change a text's length."""
+    """Lowercases ASCII only, because `str.lower` can change a text's length."""
     return text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
 
 
@@ -211,7 +211,7 @@ def _is_whole_name(match: re.Match[str], text: str) -> bool:
 
 
 def _starts_a_value(match: re.Match[str], text: str) -> bool:
-    """Looks only a short way ahead, so that a text full of names is still read in linear time."""
+    """Whether a value follows the name. The lookahead is bounded, to keep time linear."""
     before = text[max(match.start() - MAX_NAME_LENGTH, 0) : match.start()]
     after = text[match.end() : match.end() + words.MAX_LOOKAHEAD]
     opening = _OPENING.match(after)
@@ -227,10 +227,9 @@ def _starts_a_value(match: re.Match[str], text: str) -> bool:
         if opening:
             quoted = after[opening.end() :]
             return quoted[:1].isalnum() and not words.is_complaint(quoted)
-        return bool(re.search(r"--[\w-]*\Z", before)) or words.starts_like_a_password(after)
-    if _name(match) == "authorization" and (
-        scheme := _is_scheme(after, opening.end() if opening else 0)
-    ):
+        return bool(re.search(r"--[\w-]*\Z", before) or words.starts_like_a_password(after))
+    scheme = _is_scheme(after, opening.end() if opening else 0)
+    if scheme and _name(match) == "authorization":
         return not words.is_complaint(scheme[1])
     return bool(_YAML_BLOCK.match(after)) or not _is_explanation(match, after)
 
@@ -240,18 +239,19 @@ def _is_explanation(match: re.Match[str], after: str) -> bool:
     if opening := _OPENING.match(after):
         quoted = after[opening.end() :].partition(opening["quote"])[0]
         if match["password"] or not _name(match):
-            return words.is_sentence(quoted) and words.is_complaint(quoted)
-        if words.is_state(quoted) if match["token"] else words.is_name(quoted):
+            return bool(words.is_sentence(quoted) and words.is_complaint(quoted))
+        is_harmless = words.is_token_state if match["token"] else words.is_name
+        if is_harmless(quoted):
             return True
-        return words.is_sentence(quoted) or (is_in_prose and words.is_prose(quoted))
+        return bool(words.is_sentence(quoted) or (is_in_prose and words.is_prose(quoted)))
     if is_in_prose and (match["token"] or _name(match) == "secret") and words.is_failure(after):
         return True
     if match["password"]:
-        return is_in_prose and words.is_complaint(after)
+        return is_in_prose and bool(words.is_complaint(after))
     if not match["token"]:
-        return words.is_prose(after) or bool(_STRUCTURE.match(after))
+        return bool(words.is_prose(after) or _STRUCTURE.match(after))
     # After a quoted name, JSON would have quoted the value too.
-    return bool(match["colon"]) and words.is_prose(after)
+    return bool(match["colon"] and words.is_prose(after))
 
 
 def _find_value(match: re.Match[str], text: str) -> tuple[int, int]:
@@ -262,9 +262,8 @@ def _find_value(match: re.Match[str], text: str) -> tuple[int, int]:
         return block.span()
     if opening := _OPENING.match(text, start):
         end = _closing(opening["quote"], text, opening.end())
-        is_one_of_many = text[start] == "[" and not text.startswith(
-            "]", end + len(opening["quote"])
-        )
+        after_quote = end + len(opening["quote"])
+        is_one_of_many = text[start] == "[" and not text.startswith("]", after_quote)
         return (start, len(text)) if is_one_of_many else (opening.end(), end)
     if _STRUCTURE.match(text, start):
         return start, len(text)  # a bracket inside it could be taken for its end
@@ -278,7 +277,7 @@ def _find_value(match: re.Match[str], text: str) -> tuple[int, int]:
     elif match["arrow"] or match["markup"]:
         pattern = _PHRASE
     else:
-        # A passphrase goes on past its first word. What follows a made-up value is a remark.
+        # A passphrase goes on past its first word. A generated value is a single word.
         pattern = _PHRASE if _read(_WORD, text, start).isalpha() else _WORD
     value = _read(pattern, text, start)
     kept = value.rstrip(" ,;)}") if pattern is not _LINE else value
@@ -291,7 +290,7 @@ def _read(pattern: re.Pattern[str], text: str, start: int) -> str:
 
 
 def _closing(quote: str, text: str, start: int) -> int:
-    """Where a quoted value ends. One that was cut off runs to the end of the text."""
+    """Returns where a quoted value ends: at its closing quote, or else at the end of the text."""
     end = text.find(quote, start)
     while end > start and text[end - 1] == "\\":
         end = text.find(quote, end + 1)

@@ -80,7 +80,7 @@ def mask(text: str) -> str:
 
 
 def mask_every_run(text: str) -> str:
-    """Times and order numbers too, as 1.0.0 did to the references that it stored."""
+    """Masks every run, times and order numbers included, as 1.0.0 did to references."""
     text = SPELT_ACCOUNT.sub(mask_match, text)
     return _NUMBER.sub(lambda match: mask_match(match) if match["run"] else match[0], text)
 
@@ -90,7 +90,7 @@ def mask_match(match: re.Match[str]) -> str:
 
 
 def is_explained(run: str, before: str, after: str = "") -> bool:
-    """Whether the words round a run of digits make it a Unix time, an order number or a size."""
+    """Whether the words around a run of digits make it a Unix time, order number or size."""
     before = _CAMEL_CASE.sub(" ", before).lower()
     clues = list(_CLUE.finditer(before))
     if _are_times(run):

@@ -1,8 +1,7 @@
-"""Telling whether a stored body is of the record that the gateway now gives.
+"""Checking whether a stored, redacted body came from the record that the gateway now returns.
 
-An earlier redaction hid more than today's in some places and less in others, so the two bodies
-can't be compared with each other. The stored one is instead read as a pattern, in which each mark
-stands for what it hid, and is laid over the record as it came.
+Redaction versions hide different things, so their outputs can't be compared with each other.
+Instead, the stored body is matched against the raw record, with each mark as a wildcard.
 """
 
 import re
@@ -18,7 +17,7 @@ MAX_CONTEXT = 200
 
 _ESCAPED_THAI_DIGIT = re.compile(r"\\{1,4}u0[eE]5(\d)")
 _DIGIT_OR_MASK = re.compile(rf"[\d{MASK}]")
-# With what may be left of a mark that the cut went through.
+# The truncation mark, with any partial [redacted] just before it.
 _CUT_TEXT = re.compile(r"(?:\[[a-z]{0,8})?… \[cut to [\d,]+ characters\]\Z")
 _is_cut_items = re.compile(r"\[cut to \d+ items\]").fullmatch
 _has_a_separator = re.compile(r"[:=>,]|%3").search
@@ -39,14 +38,14 @@ _may_have_been_hidden = re.compile(
 
 @dataclass(frozen=True)
 class Original:
-    """A record as it came. It can be compared with, but is never shown or stored."""
+    """Wraps an unredacted record, so that it can be compared but never shown or stored."""
 
     _raw: Any = field(repr=False, compare=False)
 
     def was_stored_as(self, stored: Any, *, is_scrubbed: bool = False) -> bool:
-        """For a body whose first digest is not that of today's redaction of the record.
+        """Whether some redaction version could have produced `stored` from this record.
 
-        `is_scrubbed` says that a person took text out of it, which may have been any text.
+        `is_scrubbed` means that a person also removed text from `stored`, which may be any text.
         """
         current = redact(self._raw)
         is_untouched = current == self._raw and not _may_have_been_hidden(canonical(current))
@@ -85,7 +84,7 @@ def _fits(stored: Any, raw: Any, current: Any, is_scrubbed: bool) -> bool:
 def _fits_object(
     stored: dict[str, Any], raw: dict[str, Any], current: dict[str, Any], is_scrubbed: bool
 ) -> bool:
-    """Keys are redacted too. Where two became one, the value of the last was kept."""
+    """Matches two objects. Keys are redacted too, and if two collide the last value wins."""
     is_cut = bool(_is_cut_items(str(stored.get("…"))))
     marked = [key for key in stored if MASK in key or REDACTED in key][:MAX_TRIES]
     raw_keys = {}
@@ -115,25 +114,25 @@ def _fits_text(stored: str, raw: str, *, is_scrubbed: bool) -> bool:
     spans = _hidden_spans(stored, raw)
     if spans is None:
         return False
-    if is_scrubbed or _has_lines_of_a_key(raw):  # which the two rules divide up differently
+    if is_scrubbed or _has_lines_of_a_key(raw):  # versions split a private key differently
         return True
     # A mark must not excuse words that were put in its place or beside it. It may stand only for
     # what an earlier rule took too much of, or for what today's hides as well.
     text = _plain_digits(raw)
     current = redact_text(text)
     hidden_today = {place for span in _hidden_spans(current, text) or [] for place in range(*span)}
-    parts, kept_from, is_wide = [], 0, False
+    parts, kept_from, is_overredacted = [], 0, False
     for start, end in spans:
-        # What is gone changed how the rest was read, so after one such mark none can be judged.
-        is_wide = is_wide or _is_wide(text, start, end)
-        is_excused = is_wide or (start < end and hidden_today.issuperset(range(start, end)))
+        # Hiding too much changed how the rest was read, so later marks can't be judged.
+        is_overredacted = is_overredacted or _may_be_overredacted(text, start, end)
+        is_excused = is_overredacted or (start < end and hidden_today.issuperset(range(start, end)))
         parts += [text[kept_from:start], text[start:end] if is_excused else REDACTED]
         kept_from = end
     return redact_text("".join([*parts, text[kept_from:]])) == current
 
 
-def _is_wide(text: str, start: int, end: int) -> bool:
-    """Whether an earlier rule may have hidden this, though it is no secret."""
+def _may_be_overredacted(text: str, start: int, end: int) -> bool:
+    """Whether an earlier redaction version may have hidden this span needlessly."""
     before, hidden = text[max(start - MAX_CONTEXT, 0) : start], text[start:end]
     if hidden.lower().startswith("bearer "):
         return hidden.count(" ") == 1
@@ -145,11 +144,11 @@ def _is_wide(text: str, start: int, end: int) -> bool:
 
 
 def _hidden_spans(stored: str, text: str) -> list[tuple[int, int]] | None:
-    """Where in `text` each [redacted] lies, or None if what is around them is not there."""
+    """Returns the span of `text` behind each [redacted], or None if the rest differs."""
     text = _plain_digits(text)
     outline = _DIGIT_OR_MASK.sub("0", text)
     first, *others = _plain_digits(stored).split(REDACTED)
-    if not _stands_at(first, text, 0) or (not others and len(first) != len(text)):
+    if not _matches_at(first, text, 0) or (not others and len(first) != len(text)):
         return None
     spans, position = [], len(first)
     for number, piece in enumerate(others, start=1):
@@ -163,7 +162,7 @@ def _hidden_spans(stored: str, text: str) -> list[tuple[int, int]] | None:
 
 
 def _find(piece: str, text: str, outline: str, start: int) -> int | None:
-    """`outline` is the text with all digits alike, so that a masked number can be looked for."""
+    """Finds a piece of stored text. Masked numbers are sought in `outline`, where digits are 0."""
     if MASK in piece:
         within, wanted = outline, _DIGIT_OR_MASK.sub("0", piece)
     else:
@@ -172,13 +171,13 @@ def _find(piece: str, text: str, outline: str, start: int) -> int | None:
         found = within.find(wanted, start)
         if found < 0:
             return None
-        if _stands_at(piece, text, found):
+        if _matches_at(piece, text, found):
             return found
         start = found + 1
     return None
 
 
-def _stands_at(piece: str, text: str, start: int) -> bool:
+def _matches_at(piece: str, text: str, start: int) -> bool:
     there = text[start : start + len(piece)]
     if there == piece:
         return True
@@ -189,5 +188,5 @@ def _stands_at(piece: str, text: str, start: int) -> bool:
 
 
 def _plain_digits(text: str) -> str:
-    """One mask stands for a whole escaped digit."""
+    """Unescapes Thai digits, because one mask replaces a whole escape sequence."""
     return _ESCAPED_THAI_DIGIT.sub(lambda match: chr(0x0E50 + int(match[1])), text)

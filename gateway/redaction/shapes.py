@@ -15,7 +15,7 @@ _USER = r"""[^\s:/\\"'<>\[]{0,128}+"""
 _NOT_A_PORT = r"(?!\d{1,5}(?:[/?,;)\\&]|[.:]?(?:\s|\Z)|\.\.\.|…))"
 _IN_URL = r"""[^\s"'<>]"""
 
-# What is a key wherever it stands, so that even the text that people type loses it.
+# Keys that are secret in any context. They are removed even from text that people type.
 KEYS = rf"""
       sk_(?:live|test)_[\w+/=-]+ | rk_(?:live|test)_[\w+/=-]+ | whsec_[\w+/=-]+
     | skey_(?:live|test)_\w+ | skey_[0-9a-z]{{15,}} | sk-(?:proj|ant)-[\w-]{{20,}}
@@ -29,7 +29,7 @@ KEYS = rf"""
       @(?:[\w.-]{{1,255}}+(?::\d|/)|tcp\()
 """
 
-# What the gateway itself hands out. These alone also make an id unusable.
+# Secrets that the gateway issues. An id that contains one is unusable.
 GATEWAY_SECRETS = r"""
       0(?:0020101021|(?<![0-9A-Za-z]0)00201\d)[^"<\r\n\\]*+                    # PromptPay
     | sk_(?:live|test)_[\w-]*
@@ -96,7 +96,5 @@ def hide(text: str) -> str:
 
 
 def hide_matches(pattern: re.Pattern[str], text: str) -> str:
-    matches = list(pattern.finditer(unmasked(text)))
-    return (
-        hide_spans(text, (each.span(each.lastindex or 0) for each in matches)) if matches else text
-    )
+    spans = [match.span(match.lastindex or 0) for match in pattern.finditer(unmasked(text))]
+    return hide_spans(text, spans) if spans else text

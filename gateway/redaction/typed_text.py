@@ -1,7 +1,6 @@
-"""What is taken out of the text that people type: notes, reasons, tickets and references.
+"""Redaction for the text that people type: notes, reasons, tickets and references.
 
-An error page is redacted generously, since no one chose its words. People did choose these, so
-they stay whole but for a key, a QR payload or a possible account number.
+This is narrower than for error pages: only keys, QR payloads and possible account numbers go.
 """
 
 import re
@@ -80,12 +79,12 @@ _groups = re.compile(r"\d+").findall
 
 
 def redact_reference(text: str) -> str:
-    """For a field that is declared a ticket, a reference or an id. Its digits are never masked."""
+    """Redacts a ticket, reference or id field. Digits are never masked."""
     return shapes.hide_matches(_SECRET, _NAMED_VALUE.sub(_hide_named_value, storable(text)))
 
 
 def redact_prose(text: str) -> str:
-    """For notes and reasons."""
+    """Redacts a note or a reason, and masks possible account numbers."""
     return _NUMBER.sub(_hide_account, redact_reference(text))
 
 

@@ -1,4 +1,4 @@
-"""Telling an explanation from a value that a machine or a person made up."""
+"""Telling an explanation in words from a generated value or a password."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,8 @@ _WORD = (
 _STOP = r"(?=[.,;:!?)]*(?:[\s<\"']|\\|&\#?\w{2,5};|%20|…|\Z))"
 _ACRONYM = r"(?:[A-Z]{1,8}(?:[_-][A-Z]{2,12}){0,4}-?\d{0,3}|v?\d{1,3}|NaN)"
 
-_is_prose = re.compile(
+# Starts with an ordinary word.
+is_prose = re.compile(
     rf"""
       \(? (?:{_ACRONYM}[ ]){{0,3}} {_WORD} {_STOP}
     | [A-Z]{{2,12}}(?:_[A-Z]{{2,12}}){{1,4}} {_STOP}              # a code, such as END_OBJECT
@@ -27,11 +28,14 @@ _is_prose = re.compile(
     """,
     re.VERBOSE,
 ).match
-_is_name = re.compile(_WORD).fullmatch
-_is_sentence = re.compile(
+# One ordinary word, or several joined, as in `webhook_url`.
+is_name = re.compile(_WORD).fullmatch
+# Two or more ordinary words, and nothing else.
+is_sentence = re.compile(
     rf"{_WORD}(?:[,:]?[ ](?:{_WORD}|{_ACRONYM})){{1,40}}[.!]?", re.VERBOSE
 ).fullmatch
-_is_complaint = re.compile(
+# Starts as a message about a value does: "must be", "is missing".
+is_complaint = re.compile(
     rf"""
     (?: (?: is|was|has|must|can(?:not|'t)?|could|should|does|did|may|not?|yes|too|the|this|an?
           | required|missing|invalid|incorrect|wrong|empty|blank|expired|expected|unknown|unset
@@ -43,7 +47,8 @@ _is_complaint = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 ).match
-_is_failure = re.compile(
+# Starts as a program's report of why it could not get a value.
+is_failure = re.compile(
     rf"""
       (?:open|read|stat)[ ]\\{{0,8}}/                                     # Go, of a file
     | (?:[a-z]{{2,20}}\.){{0,8}} (?:[A-Z][a-z]{{1,18}}){{1,8}} (?:Exception|Error) {_STOP}
@@ -53,7 +58,7 @@ _is_failure = re.compile(
     re.VERBOSE,
 ).match
 _STATES = {"expired", "invalid", "missing", "required", "revoked", "malformed", "mismatch"}
-_starts_like_a_password = re.compile(
+starts_like_a_password = re.compile(
     r"(?:\d{4,8}|(?=\S{0,40}\d)(?=\S{0,40}[A-Za-z])(?![a-z]{2,4}_|(?i:sha|utf|aes|rsa|base))"
     r"[\w!@#$%^*+-]{6,})(?=[.,;)]?(?:[\s<\"']|\\|&\#?\w{2,5};|\Z))",
     re.ASCII,
@@ -75,42 +80,13 @@ _is_hexadecimal = re.compile(r"(?=\d*[a-f])[0-9a-f]+", re.IGNORECASE).fullmatch
 _stretches = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+").findall
 
 
-def is_prose(text: str) -> bool:
-    """Whether the text starts with an ordinary word."""
-    return bool(_is_prose(text))
-
-
-def is_name(text: str) -> bool:
-    """Whether the text is one ordinary word, or several joined, as in `webhook_url`."""
-    return bool(_is_name(text))
-
-
-def is_sentence(text: str) -> bool:
-    """Whether the text is two or more ordinary words, and nothing else."""
-    return bool(_is_sentence(text))
-
-
-def is_complaint(text: str) -> bool:
-    """Whether the text starts as a message about a value does: "must be", "is missing"."""
-    return bool(_is_complaint(text))
-
-
-def is_failure(text: str) -> bool:
-    """Whether the text starts as a program's report of why it could not get a value."""
-    return bool(_is_failure(text))
-
-
-def is_state(text: str) -> bool:
-    """Whether the text is one word for what is wrong with a token."""
+def is_token_state(text: str) -> bool:
+    """Whether the text is a single word that says what is wrong with a token."""
     return text.lower() in _STATES
 
 
-def starts_like_a_password(text: str) -> bool:
-    return bool(_starts_like_a_password(text))
-
-
 def is_random(text: str) -> bool:
-    """Whether the text is like a key. A path or a class's name has longer stretches of letters."""
+    """Whether the text looks like a key. Paths and class names have longer runs of letters."""
     if len(text) < MIN_RANDOM_LENGTH or " " in text or _is_id(text):
         return False
     if _is_hexadecimal(text):

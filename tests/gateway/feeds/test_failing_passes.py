@@ -1,4 +1,4 @@
-"""However a pass ends, the feed's row says so, and the next one is not hurried."""
+"""A failed pass stores its error on the feed, and the next pass backs off."""
 
 from datetime import timedelta
 from unittest import mock

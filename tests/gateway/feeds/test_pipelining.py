@@ -1,4 +1,4 @@
-"""A long walk stores one run of pages while it reads the next."""
+"""A long walk stores one batch of pages while it fetches the next."""
 
 import threading
 

@@ -1,4 +1,4 @@
-"""Whatever the gateway's limit, each pass goes on from the last."""
+"""Under any rate limit, each pass resumes where the last one stopped."""
 
 from contextlib import suppress
 
@@ -22,7 +22,7 @@ def short_pages(settings):
 
 
 def work_until_read(world, limit, *, minutes):
-    """Until deliveries and actions are whole. The request log gains a row with each refusal."""
+    """Runs until deliveries and actions are mirrored. Each refusal adds to the request log."""
     start = timezone.now()
     world.sandbox.behave(reads_per_minute=limit)
 
