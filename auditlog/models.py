@@ -20,7 +20,7 @@ class Source(models.TextChoices):
 
 
 def read_body(body: str) -> Any:
-    """One that was tampered with may not be JSON, and must still be shown and exported."""
+    """Parses an entry's body. A tampered body may not be JSON, and is then returned as text."""
     try:
         return json.loads(body)
     except (ValueError, RecursionError):
@@ -33,7 +33,7 @@ def read_facts(body: str) -> dict[str, Any]:
 
 
 class EntryQuerySet(models.QuerySet["Entry"]):
-    # As exclusions, or SQLite would take the index on the source over a far narrower one.
+    # These use `exclude`, or SQLite would choose the index on source over far narrower ones.
     def ours(self) -> "EntryQuerySet":
         return self.exclude(source=Source.GATEWAY)
 
@@ -41,11 +41,11 @@ class EntryQuerySet(models.QuerySet["Entry"]):
         return self.exclude(source=Source.WAYBILL)
 
     def scrubs(self) -> "EntryQuerySet":
-        """The records of scrubs. Those with `is_reread` were made by a newer redaction."""
+        """Returns the scrub records. `is_reread` marks those made by a newer redaction."""
         return self.ours().filter(action=chain.SCRUBBED)
 
     def current(self) -> "EntryQuerySet":
-        """Without the entries that were read again, unchanged, under corrected field settings."""
+        """Excludes entries superseded by a re-read under corrected field settings."""
         return self.exclude(_IS_READ_AGAIN)
 
 
@@ -116,7 +116,7 @@ _IS_READ_AGAIN = models.Exists(
 
 
 class Head(models.Model):
-    """The single row whose lock puts appends in a line."""
+    """A single row that points to the trail's last entry. Locking it serializes appends."""
 
     number = models.BigIntegerField(default=0)
     hash = models.CharField(default=chain.ORIGIN)
@@ -149,7 +149,7 @@ class Verification(models.Model):
 
 
 class Watch(models.Model):
-    """The single row that says how far the watch on the gateway's action log has come."""
+    """A single row with the action log's count of full walks and the time of its last read."""
 
     walks_ended = models.BigIntegerField(default=0)
     read_at = models.DateTimeField(null=True)
@@ -163,7 +163,7 @@ class Watch(models.Model):
 
 
 class Sighting(models.Model):
-    """When the gateway last listed one of its records."""
+    """The last time that the gateway listed a record, used to detect vanished records."""
 
     gateway_id = models.CharField(primary_key=True)
     entry = models.BigIntegerField(help_text="Its latest version.")
@@ -178,7 +178,7 @@ class Sighting(models.Model):
 
 
 class RedactionRun(models.Model):
-    """How far stored text has been redacted again, by one version of the redaction."""
+    """The progress of redacting stored text again, for one redaction version."""
 
     version = models.IntegerField(primary_key=True)
     place = models.CharField(blank=True)
@@ -195,7 +195,7 @@ class RedactionRun(models.Model):
 
     @classmethod
     def current(cls) -> "RedactionRun":
-        """Unsaved, if it has not begun."""
+        """Returns the current version's run, unsaved if it has not begun."""
         return cls.objects.filter(pk=redaction.VERSION).first() or cls(redaction.VERSION)
 
     @property
@@ -210,7 +210,7 @@ class RedactionRun(models.Model):
 
 
 class BlindSpell(models.Model):
-    """A time in which the gateway's action log was not being read."""
+    """An unread period of the gateway's action log. The class keeps its table's stored name."""
 
     start = models.DateTimeField()
     end = models.DateTimeField(db_index=True)

@@ -1,4 +1,4 @@
-"""News from the apps below this one, which can't import it."""
+"""Receivers for signals from `accounts` and `gateway`, which can't import this app."""
 
 from typing import Any
 

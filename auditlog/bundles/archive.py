@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import msgspec
 from django.utils.translation import gettext as _
@@ -44,7 +45,7 @@ def opened(path: Path, keys: PublicKeys) -> Iterator["Archive"]:
 
 
 class Archive:
-    """A bundle whose manifest has a good signature. Its other files are yet to be trusted."""
+    """A bundle whose manifest has a valid signature. Its other files are not yet checked."""
 
     def __init__(self, members: zipfile.ZipFile, keys: PublicKeys) -> None:
         self.members = members
@@ -71,8 +72,8 @@ class Archive:
             raise BundleError(_("This version of Waybill does not know the bundle's format."))
 
     def lines(self, name: str) -> Iterator[bytes]:
-        """Reads a little past the signed size, so that an addition can still be located."""
-        self._limit(name, self.manifest.files[name].size + MAX_LINE_BYTES)
+        """Yields a file's lines, even a little past its signed size, to locate an addition."""
+        self._check_size(name, self.manifest.files[name].size + MAX_LINE_BYTES)
         with io.BufferedReader(self.members.open(name), CHUNK) as file:  # type: ignore[type-var]
             while line := file.readline(MAX_LINE_BYTES + 1):
                 if len(line) > MAX_LINE_BYTES:
@@ -86,31 +87,26 @@ class Archive:
         signed = self.manifest.files[name]
         if self.members.getinfo(name).file_size != signed.size:
             return False
-        sha256 = hashlib.sha256()
-        for chunk in self._chunks(name):
-            sha256.update(chunk)
-        return sha256.hexdigest() == signed.sha256
-
-    def _read(self, name: str, most: int) -> bytes:
-        self._limit(name, most)
-        return b"".join(self._chunks(name))
-
-    def _chunks(self, name: str) -> Iterator[bytes]:
         with self.members.open(name) as file:
-            while chunk := file.read(CHUNK):
-                yield chunk
+            digest = hashlib.file_digest(cast(zipfile.ZipExtFile, file), "sha256")
+        return digest.hexdigest() == signed.sha256
 
-    def _limit(self, name: str, most: int) -> None:
+    def _read(self, name: str, max_bytes: int) -> bytes:
+        self._check_size(name, max_bytes)
+        with self.members.open(name) as file:
+            return file.read(max_bytes)  # with no size, zipfile would inflate without bound
+
+    def _check_size(self, name: str, max_bytes: int) -> None:
         # zipfile gives no more of a member than the size that it declares.
-        if self.members.getinfo(name).file_size > most:
+        if self.members.getinfo(name).file_size > max_bytes:
             raise BundleError(
                 _("%(name)s is too large: over %(size)s bytes.")
-                % {"name": name, "size": f"{most:,}"}
+                % {"name": name, "size": f"{max_bytes:,}"}
             )
 
 
 class _SmallReads(io.BufferedReader):
-    """zipfile reads a whole directory at once, however many members it claims to have."""
+    """Refuses large reads, because zipfile reads a directory of any claimed size at once."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > MAX_READ_BYTES:

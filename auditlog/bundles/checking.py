@@ -38,13 +38,13 @@ class Verified:
 
 
 def verify(path: Path, keys: PublicKeys, *, earlier: Path | None = None) -> Verified:
-    """Raises BundleError, or BrokenTrailError where an entry can be named."""
-    kept = None
+    """Verifies a bundle. Raises BrokenTrailError if an entry is at fault, else BundleError."""
+    old_end = None
     if earlier:
         with archive.opened(earlier, keys) as old:
-            kept = old.manifest.checkpoint
+            old_end = old.manifest.checkpoint
     with archive.opened(path, keys) as bundle:
-        _check_chain(bundle, keys, kept)
+        _check_chain(bundle, keys, old_end)
         if fault := _first_fault(bundle, keys):
             raise BrokenTrailError(fault)
         _require_as_signed(bundle, manifest.ENTRIES)
@@ -56,33 +56,33 @@ def verify(path: Path, keys: PublicKeys, *, earlier: Path | None = None) -> Veri
         return Verified(bundle.manifest, bundle.signer)
 
 
-def _check_chain(bundle: Archive, keys: PublicKeys, kept: Checkpoint | None) -> None:
-    said, end = bundle.manifest, bundle.manifest.checkpoint
-    if said.broken_at:
+def _check_chain(bundle: Archive, keys: PublicKeys, old_end: Checkpoint | None) -> None:
+    signed, end = bundle.manifest, bundle.manifest.checkpoint
+    if signed.broken_at:
         raise BundleError(
             _("The trail was already broken at entry %d when this bundle was made.")
-            % said.broken_at
+            % signed.broken_at
         )
     if not keys.signer_of(end.message, end.signature):
         raise BundleError(_("The checkpoint is not signed by this key."))
-    if kept and kept.number < said.first - 1:
+    if old_end and old_end.number < signed.first - 1:
         raise BundleError(
             _("The earlier bundle ends at entry %(end)d and this one starts at %(start)d.")
-            % {"end": kept.number, "start": said.first}
+            % {"end": old_end.number, "start": signed.first}
             + " "
             + _("Ask for a bundle that reaches back to it.")
         )
-    if kept and kept.number > end.number:
-        raise BrokenTrailError(Fault(Kind.CUT_OFF, end.number + 1, kept.number))
+    if old_end and old_end.number > end.number:
+        raise BrokenTrailError(Fault(Kind.CUT_OFF, end.number + 1, old_end.number))
     _require_as_signed(bundle, manifest.CHAIN)
-    step = at_kept = Step(said.first - 1, "", said.previous, is_enclosed=False)
+    step = old_end_step = Step(signed.first - 1, "", signed.previous, is_enclosed=False)
     for step in _steps(bundle):
-        if kept and step.number == kept.number:
-            at_kept = step
+        if old_end and step.number == old_end.number:
+            old_end_step = step
     if (step.number, step.hash) != (end.number, end.hash):
-        raise BrokenTrailError(Fault(Kind.REWRITTEN, said.first, end.number))
-    if kept and at_kept.hash != kept.hash:
-        raise BrokenTrailError(Fault(Kind.REWRITTEN, 1, kept.number))
+        raise BrokenTrailError(Fault(Kind.REWRITTEN, signed.first, end.number))
+    if old_end and old_end_step.hash != old_end.hash:
+        raise BrokenTrailError(Fault(Kind.REWRITTEN, 1, old_end.number))
 
 
 def _first_fault(bundle: Archive, keys: PublicKeys) -> Fault | None:
@@ -92,7 +92,7 @@ def _first_fault(bundle: Archive, keys: PublicKeys) -> Fault | None:
 
     links = map(_read, bundle.lines(manifest.ENTRIES))
     expected = (step for step in _steps(bundle) if step.is_enclosed)
-    for number, leaf, running, _is_enclosed in expected:
+    for number, leaf, running_hash, _is_enclosed in expected:
         try:
             link = next(links)
         except StopIteration:
@@ -101,7 +101,7 @@ def _first_fault(bundle: Archive, keys: PublicKeys) -> Fault | None:
             )
         if link is None or link.leaf != leaf:
             return _diagnose(link, number, leaf, links, expected)
-        if link.hash != running or not link.is_sound or not link.has_its_body(scrubbed):
+        if link.hash != running_hash or not link.is_sound or not link.has_its_body(scrubbed):
             return Fault(Kind.EDITED, number)
     for extra in links:
         return Fault(
@@ -117,7 +117,7 @@ def _diagnose(
     later: Iterator[Link | None],
     expected: Iterator[Step],
 ) -> Fault:
-    """`link` stands where the entry with this number and leaf should."""
+    """Classifies the fault when `link` is found in place of the expected entry."""
     its_leaf = link.leaf if link else None
     is_displaced = any(each and each.leaf == leaf for each in later)
     belongs_later = any(step.leaf == its_leaf for step in expected)
@@ -127,12 +127,12 @@ def _diagnose(
 
 
 def _steps(bundle: Archive) -> Iterator[Step]:
-    running = bundle.manifest.previous
+    running_hash = bundle.manifest.previous
     for number, line in enumerate(bundle.lines(manifest.CHAIN), start=bundle.manifest.first):
         match line.decode(errors="replace").split():
             case [written, leaf, mark] if written == str(number):
-                running = chain.extend(running, leaf)
-                yield Step(number, leaf, running, mark == manifest.ENCLOSED)
+                running_hash = chain.extend(running_hash, leaf)
+                yield Step(number, leaf, running_hash, mark == manifest.ENCLOSED)
             case _:
                 raise BrokenTrailError(Fault(Kind.REMOVED, number))
 

@@ -1,4 +1,4 @@
-"""What a bundle holds, and what its signed manifest says of it."""
+"""The files in a bundle, and the fields of its signed manifest."""
 
 from datetime import datetime
 
@@ -17,11 +17,15 @@ ENCLOSED, LEFT_OUT = "+", "-"
 
 
 class Spell(msgspec.Struct):
+    """An unread period of the gateway's action log. `end` is None while it lasts."""
+
     start: datetime
     end: datetime | None
 
 
 class Coverage(msgspec.Struct):
+    """How much of a period was mirrored. `blind_spells` is the stored key for unread periods."""
+
     start: datetime | None
     end: datetime | None
     mirrored_since: datetime | None
@@ -50,7 +54,7 @@ class Coverage(msgspec.Struct):
 
     @property
     def is_read_through(self) -> bool:
-        """A period with no end runs until the last read, so that read must fall inside it."""
+        """Whether the log was read to the period's end, or past its start if it has no end."""
         needed = self.end or self.start
         return self.last_read is not None and (needed is None or self.last_read >= needed)
 
@@ -62,7 +66,7 @@ class Coverage(msgspec.Struct):
 
 
 class Check(msgspec.Struct):
-    """The last check of the whole trail, which reaches further back than a bundle may."""
+    """The last verification of the whole trail, which may cover more than the bundle does."""
 
     at: datetime
     has_passed: bool
@@ -79,14 +83,11 @@ class Manifest(msgspec.Struct, kw_only=True):
     made_at: datetime
     made_by: str
     filter: dict[str, str]
-    count: int
-    """Of the entries that the filter chose. Records of scrubs to them are enclosed as well."""
+    count: int  # entries that match the filter, not counting their enclosed scrub records
     coverage: Coverage
     checkpoint: Checkpoint
     first: int
-    previous: str
-    """The hash of the entry before the `first` in the chain file."""
-    broken_at: int | None
-    """Where the trail itself did not hold when the bundle was made."""
+    previous: str  # the hash of the entry before `first`
+    broken_at: int | None  # the entry at which the trail was already broken, if any
     files: dict[str, File]
     last_check: Check | None = None

@@ -31,37 +31,39 @@ def stream(
     coverage: Coverage,
     last_check: Check | None,
 ) -> Iterator[bytes]:
-    outlet = Outlet()
+    buffer = StreamBuffer()
     with (
-        zipfile.ZipFile(outlet, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         tempfile.TemporaryFile() as chain_file,
     ):
-        run = Run(chosen, checkpoint)
-        entries = yield from _add(archive, outlet, manifest.ENTRIES, run.entries(chain_file))
+        trail_range = TrailRange(chosen, checkpoint)
+        entries = yield from _add(
+            archive, buffer, manifest.ENTRIES, trail_range.entries(chain_file)
+        )
         chain_file.seek(0)
         chunks = iter(lambda: chain_file.read(CHUNK), b"")
-        leaves = yield from _add(archive, outlet, manifest.CHAIN, chunks)
-        said = Manifest(
+        leaves = yield from _add(archive, buffer, manifest.CHAIN, chunks)
+        contents = Manifest(
             made_at=checkpoint.at,
             made_by=made_by,
             filter=filters,
-            count=run.count,
+            count=trail_range.count,
             coverage=coverage,
             checkpoint=checkpoint,
-            first=run.first,
-            previous=run.previous,
-            broken_at=run.broken_at,
+            first=trail_range.first,
+            previous=trail_range.previous,
+            broken_at=trail_range.broken_at,
             last_check=last_check,
             files={manifest.ENTRIES: entries, manifest.CHAIN: leaves},
         )
-        text = msgspec.json.format(msgspec.json.encode(said)) + b"\n"
+        text = msgspec.json.format(msgspec.json.encode(contents)) + b"\n"
         archive.writestr(manifest.MANIFEST, text)
         archive.writestr(manifest.SIGNATURE, signing.sign(text))
-    yield outlet.drain()
+    yield buffer.drain()
 
 
-class Run:
-    """The trail from the first chosen entry to the checkpoint."""
+class TrailRange:
+    """The range of the trail from the first chosen entry to the checkpoint."""
 
     def __init__(self, chosen: QuerySet[Entry], checkpoint: Checkpoint) -> None:
         self.last = checkpoint.number
@@ -74,25 +76,25 @@ class Run:
         self.broken_at: int | None = None
 
     def entries(self, chain_file: IO[bytes]) -> Iterator[bytes]:
-        """Chunks of the entries file. The chain file is written on the way."""
+        """Yields chunks of the entries file, and writes the chain file as it goes."""
         encoder = msgspec.json.Encoder()
-        for batch in batched(self._marked(), BATCH):
+        for batch in batched(self._links_to_write(), BATCH):
             lines = (
-                f"{link.number} {leaf} {manifest.ENCLOSED if is_in else manifest.LEFT_OUT}\n"
-                for link, leaf, is_in in batch
+                f"{link.number} {leaf} {manifest.ENCLOSED if is_enclosed else manifest.LEFT_OUT}\n"
+                for link, leaf, is_enclosed in batch
             )
             chain_file.write("".join(lines).encode())
-            yield encoder.encode_lines([link for link, _, is_in in batch if is_in])
+            yield encoder.encode_lines([link for link, _, is_enclosed in batch if is_enclosed])
 
-    def _marked(self) -> Iterator[tuple[chain.Link, str, bool]]:
-        wanted, running = self.first, self.previous
+    def _links_to_write(self) -> Iterator[tuple[chain.Link, str, bool]]:
+        wanted, running_hash = self.first, self.previous
         scrubbed: set[int | None] = set()
         try:
             links = trail.links(after=self.first - 1, through=self.last)
             for number, link in enumerate(links, start=self.first):
                 leaf = link.leaf
-                running = chain.extend(running, leaf)
-                if running != link.hash:
+                running_hash = chain.extend(running_hash, leaf)
+                if running_hash != link.hash:
                     self.broken_at = self.broken_at or number
                 if is_chosen := link.number == wanted:
                     self.count += 1
@@ -104,29 +106,29 @@ class Run:
             self.broken_at = self.broken_at or error.fault.entry
 
 
-class Outlet(io.RawIOBase):
-    """Holds what the archive has written until it is sent on."""
+class StreamBuffer(io.RawIOBase):
+    """Buffers the ZIP writer's output until the response takes it."""
 
     def __init__(self) -> None:
-        self.held = bytearray()
+        self.pending = bytearray()
 
     def write(self, data: Any) -> int:
-        self.held += data
+        self.pending += data
         return len(data)
 
     def drain(self) -> bytes:
-        data, self.held = bytes(self.held), bytearray()
+        data, self.pending = bytes(self.pending), bytearray()
         return data
 
 
 def _add(
-    archive: zipfile.ZipFile, outlet: Outlet, name: str, chunks: Iterable[bytes]
+    archive: zipfile.ZipFile, buffer: StreamBuffer, name: str, chunks: Iterable[bytes]
 ) -> Generator[bytes, None, File]:
     size, sha256 = 0, hashlib.sha256()
     with archive.open(name, "w", force_zip64=True) as member:
         for chunk in chunks:
             size += member.write(chunk)
             sha256.update(chunk)
-            if data := outlet.drain():
+            if data := buffer.drain():
                 yield data
     return File(size, sha256.hexdigest())

@@ -1,4 +1,4 @@
-"""Keeping the gateway's two logs."""
+"""The Mirror classes that store the gateway's action log and request log."""
 
 import re
 from collections.abc import Sequence
@@ -51,9 +51,9 @@ class ActionMirror(LogMirror):
         differing = [pk for pk, entry in latest.items() if entry.digest != digests[pk]]
         seen = Sighting.objects.in_bulk(differing)
         entries = [
-            news
+            entry
             for record in records
-            if (news := _news(record, latest.get(record.id), seen.get(record.id)))
+            if (entry := _entry_to_append(record, latest.get(record.id), seen.get(record.id)))
         ]
         trail.append(entries)
         latest |= {entry.gateway_id: entry for entry in entries}
@@ -69,10 +69,10 @@ class ActionMirror(LogMirror):
         Watch.objects.filter(read_at__gt=now + MAX_DRIFT).update(read_at=now)
 
     def became_fresh(self, feed: Feed) -> None:
-        # By the gateway's clock, or each jump of ours would be kept as a time of not reading.
-        theirs = copy(feed)
-        theirs.fresh_at = feed.fresh_at and feed.fresh_at + feed.clock_skew
-        coverage.note_pass(theirs)
+        # Use the gateway's clock, so that a jump in ours is not stored as an unread period.
+        corrected = copy(feed)
+        corrected.fresh_at = feed.fresh_at and feed.fresh_at + feed.clock_skew
+        coverage.note_pass(corrected)
 
     def pass_ended(self, feed: Feed) -> None:
         if self.has_appended:
@@ -93,7 +93,7 @@ class RequestMirror(LogMirror):
         known = {request.request_id: request for request in mirrored}
         logged = [_request(record) for record in records]
         ours = own_reads.among(logged, set(known), feed)
-        # A read can be listed, and so mirrored, before the worker that made it has noted it.
+        # A read can be listed, and so mirrored, before the worker that made it has stored it.
         Request.objects.filter(pk__in=[known[each].pk for each in ours & set(known)]).delete()
         new, altered = [], []
         for request in logged:
@@ -101,7 +101,7 @@ class RequestMirror(LogMirror):
                 continue
             if (old := known.get(request.request_id)) is None:
                 new.append(request)
-            elif _differ(old, request, REQUEST_COLUMNS):
+            elif any(getattr(old, name) != getattr(request, name) for name in REQUEST_COLUMNS):
                 request.pk = old.pk
                 altered.append(request)
         bulk.insert(Request, new)
@@ -109,8 +109,10 @@ class RequestMirror(LogMirror):
         return Stored({request.request_id for request in new + altered}, own_reads=len(ours))
 
 
-def _news(record: LogRecord, latest: Entry | None, sighting: Sighting | None) -> Entry | None:
-    """The entry to append. The trail is never rewritten, so a change becomes a new version."""
+def _entry_to_append(
+    record: LogRecord, latest: Entry | None, sighting: Sighting | None
+) -> Entry | None:
+    """Returns the entry to append for a new or changed record, or None if nothing changed."""
     entry = Entry(
         source=Source.GATEWAY,
         gateway_id=record.id,
@@ -122,11 +124,11 @@ def _news(record: LogRecord, latest: Entry | None, sighting: Sighting | None) ->
     if latest is None:
         return entry
     is_unchanged = versions.is_unchanged(record, latest, sighting)
-    is_read_alike = latest.occurred_at == entry.occurred_at and all(
+    has_same_columns = latest.occurred_at == entry.occurred_at and all(
         versions.is_same_label(getattr(latest, column), record.fields[column])
         for column in ACTION_COLUMNS
     )
-    if is_unchanged and is_read_alike:
+    if is_unchanged and has_same_columns:
         return None
     entry.revises = latest.number
     entry.is_reread = is_unchanged or not versions.can_be_judged(latest, sighting)
@@ -151,7 +153,3 @@ def _request(record: LogRecord) -> Request:
         error_code=record.fields["error_code"],
         body=record.body,
     )
-
-
-def _differ(one: object, other: object, columns: list[str]) -> bool:
-    return any(getattr(one, column) != getattr(other, column) for column in columns)

@@ -1,7 +1,7 @@
-"""Telling Waybill's routine reads from other calls, where the gateway's request log lists them.
+"""Recognizing Waybill's own routine reads in the gateway's request log.
 
-A read is known by its request id. If replies carry none, it is known by its path and time, and
-then takes the id of its record, so that it accounts for that record and for no other.
+A read is matched by its request id. If replies carry no id, it is matched by path and time, and is
+then given the logged call's id, so that it can't match a second call.
 """
 
 import re
@@ -20,62 +20,65 @@ from gateway.feeds.catch_up import OVERLAP
 from gateway.models import Feed
 
 FEED = "requests"
-KEPT_FOR = timedelta(days=7)
+RETENTION = timedelta(days=7)
 MAX_READ_TIME = timedelta(minutes=1)
 _LIST_PATH = re.compile(rf"(?:{ACTIONS_PATH}|{REQUESTS_PATH}|/v1/bo/webhooks/[^/]+/deliveries)\Z")
 
 
 def among(logged: Sequence[Request], mirrored: set[str], feed: Feed) -> set[str]:
-    """The request ids of those logged calls that were our routine reads."""
+    """Returns the request ids of the logged calls that were our routine reads."""
     ids = Among("request_id", (call.request_id for call in logged))
     noted = Request.objects.filter(ids).values_list("request_id", "is_routine")
     ours = {request_id for request_id, is_routine in noted if is_routine}
     explained = mirrored | {request_id for request_id, _ in noted}
     unexplained = [c for c in logged if c.request_id not in explained and _looks_like_ours(c)]
-    ours |= _pair(unexplained)
-    return ours | {call.request_id for call in unexplained if _was_passed_over(call, feed)}
+    ours |= _match_by_time(unexplained)
+    return ours | {call.request_id for call in unexplained if _is_pruned_read(call, feed)}
 
 
 def expired(now: datetime) -> QuerySet[Request]:
-    """Routine reads past their time, but for those that a stopped mirror has yet to meet."""
-    old = Request.objects.filter(is_routine=True, created_at__lt=now - KEPT_FOR)
+    """Returns the old routine reads, except those that a stopped mirror still has to match."""
+    old = Request.objects.filter(is_routine=True, created_at__lt=now - RETENTION)
     feed = Feed.objects.filter(pk=FEED).exclude(complete_since=None).first()
     if feed and (read_at := feed.overlap_read_at):
-        return old.exclude(created_at__range=(read_at - OVERLAP, read_at + KEPT_FOR))
+        return old.exclude(created_at__range=(read_at - OVERLAP, read_at + RETENTION))
     return old
 
 
 def _looks_like_ours(call: Request) -> bool:
     is_success = call.status is None or 200 <= call.status < 300
-    return call.method.upper() in ("GET", "") and is_success and bool(_list_of(call))
+    return call.method.upper() in ("GET", "") and is_success and bool(_list_path(call))
 
 
-def _list_of(call: Request) -> str:
+def _list_path(call: Request) -> str:
     found = _LIST_PATH.search(call.path.partition("?")[0])
     return unquote(found[0]) if found else ""
 
 
-def _was_passed_over(call: Request, feed: Feed) -> bool:
-    """Our note of a read is pruned. Anyone else's call of that age was mirrored when it was new."""
+def _is_pruned_read(call: Request, feed: Feed) -> bool:
+    """Whether the call must be a read of ours whose own row has been pruned.
+
+    Anyone else's call of that age would have been mirrored when it was new.
+    """
     if not (feed.complete_since and feed.overlap_read_at and feed.watched_since):
         return False
-    pruned_before = min(timezone.now() - KEPT_FOR + OVERLAP, feed.overlap_read_at - OVERLAP)
+    pruned_before = min(timezone.now() - RETENTION + OVERLAP, feed.overlap_read_at - OVERLAP)
     return feed.watched_since - OVERLAP <= call.created_at < pruned_before
 
 
-def _pair(logged: Sequence[Request]) -> set[str]:
+def _match_by_time(logged: Sequence[Request]) -> set[str]:
     """Gives each read with no request id the id of the logged call that is nearest to it."""
     moments: dict[tuple[str, datetime], list[Request]] = defaultdict(list)
     for call in logged:
-        moments[_list_of(call), call.created_at].append(call)
+        moments[_list_path(call), call.created_at].append(call)
     if not moments:
         return set()
     reads: dict[str, list[Request]] = defaultdict(list)
     for read in _reads_without_id([at for _, at in moments]):
-        reads[_list_of(read)].append(read)
+        reads[_list_path(read)].append(read)
 
     def nearest(path: str, at: datetime) -> list[Request]:
-        free = [read for read in reads[path] if not read.request_id and _spans(read, at)]
+        free = [read for read in reads[path] if not read.request_id and _was_running_at(read, at)]
         return sorted(free, key=lambda read: abs(read.created_at - at))
 
     def distance(moment: tuple[str, datetime]) -> timedelta:
@@ -99,6 +102,6 @@ def _reads_without_id(times: Sequence[datetime]) -> QuerySet[Request]:
     return reads.exclude(request_id__gt="")
 
 
-def _spans(read: Request, at: datetime) -> bool:
+def _was_running_at(read: Request, at: datetime) -> bool:
     took = timedelta(milliseconds=read.data.get("duration_ms", 0))
     return abs(at - read.created_at) <= took + MAX_READ_DRIFT

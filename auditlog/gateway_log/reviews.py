@@ -1,4 +1,4 @@
-"""The gateway's review queue, of which it publishes three fields and nothing else."""
+"""The gateway's review queue, of which only three fields are published."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ FIELDS = {
 
 
 def published_only(value: Any, depth: int = 0) -> Any:
-    """Should a reviewer's name or notes ever slip into a record, they are not kept."""
+    """Drops unpublished review fields, in case a reviewer's name or notes ever appear."""
     if depth > MAX_DEPTH or not isinstance(value, dict | list):
         return value
     if isinstance(value, list):
@@ -28,7 +28,7 @@ def published_only(value: Any, depth: int = 0) -> Any:
 
 
 def of_entry(action: str, record: Any) -> list[tuple[str, Any]]:
-    """The three labels with their values, or nothing if the record is not about a review."""
+    """Returns the three labels and values, or nothing if the record is not about a review."""
     found = _find(record)
     if found is None and not action.startswith("review"):
         return []

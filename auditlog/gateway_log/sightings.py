@@ -1,6 +1,6 @@
-"""Noticing a record that the gateway has stopped listing.
+"""Detecting records that the gateway has stopped listing.
 
-Each full walk ticks off the records that it meets, which works in any list order.
+Each full walk marks the records that it sees, which works in any list order.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,20 +19,19 @@ BATCH = 500
 
 
 def note(versions: Sequence[Entry], digests: Mapping[str, str], feed: Feed) -> bool:
-    """Takes the latest version of each record on a page, and its digest as it was just read.
-
-    Returns whether any had vanished before.
-    """
-    # Outside a walk nothing is ticked off, or a record could vanish unseen before the next.
+    """Saves a sighting for each record on a page. Returns whether any had vanished before."""
+    # Only a walk marks records as seen, or one could vanish unnoticed before the next walk.
     walk = Watch.get().walks_ended + bool(feed.walk_started_at)
     known = Sighting.objects.filter(Among("pk", (entry.gateway_id for entry in versions)))
-    states = {pk: rest for pk, *rest in known.values_list("pk", "entry", "is_missing", "redaction")}
-    news = [
+    rows = list(known.values_list("pk", "entry", "is_missing", "redaction"))
+    missing = {pk for pk, _, is_missing, _ in rows if is_missing}
+    current = {(pk, entry) for pk, entry, _, version in rows if version == redaction.VERSION}
+    returned = [each for each in versions if each.gateway_id in missing]
+    changed = [
         each
         for each in versions
-        if states.get(each.gateway_id) != [each.number, False, redaction.VERSION]
+        if each.gateway_id in missing or (each.gateway_id, each.number) not in current
     ]
-    returned = [each for each in news if states.get(each.gateway_id, [0, False])[1]]
     if feed.walk_started_at:
         known.filter(walk__lt=walk).update(walk=walk)
     Sighting.objects.bulk_create(
@@ -45,7 +44,7 @@ def note(versions: Sequence[Entry], digests: Mapping[str, str], feed: Feed) -> b
                 digest=digests[each.gateway_id],
                 redaction=redaction.VERSION,
             )
-            for each in news
+            for each in changed
         ],
         update_conflicts=True,
         unique_fields=["gateway_id"],
@@ -58,7 +57,10 @@ def note(versions: Sequence[Entry], digests: Mapping[str, str], feed: Feed) -> b
 
 
 def end_walk() -> bool:
-    """Whether anything has vanished. What is no newer than all that is left has only aged out."""
+    """Flags the records that the walk did not see, and returns whether there were any.
+
+    A record no newer than the oldest one still listed has only aged out, and is not flagged.
+    """
     walk = Watch.get().walks_ended + 1
     oldest = Sighting.objects.filter(walk=walk).aggregate(at=Min("occurred_at"))["at"]
     unseen = Sighting.objects.filter(walk__lt=walk, is_missing=False)

@@ -1,4 +1,4 @@
-"""Judging a record of the gateway's action log against the version of it that the trail holds."""
+"""Comparing a record of the gateway's action log with its latest version in the trail."""
 
 import json
 from typing import Any
@@ -12,7 +12,7 @@ from gateway.schemas import LogRecord, canonical
 
 
 def is_unchanged(record: LogRecord, latest: Entry, sighting: Sighting | None) -> bool:
-    """Whether the gateway still gives what it gave then, however that was redacted."""
+    """Whether the gateway's record is unchanged, allowing for changes in redaction."""
     if latest.digest in (chain.digest(record.body), record.whole_digest):
         return True
     if sighting and (sighting.entry, sighting.redaction) == (latest.number, redaction.VERSION):
@@ -22,7 +22,7 @@ def is_unchanged(record: LogRecord, latest: Entry, sighting: Sighting | None) ->
 
 
 def can_be_judged(latest: Entry, sighting: Sighting | None) -> bool:
-    """With no digest by today's redaction there is only the body to go by, unless it was edited."""
+    """Whether a comparison is reliable: it needs a current digest or an untampered body."""
     has_digest = bool(sighting and sighting.redaction == redaction.VERSION)
     return has_digest or not scrubbing.tampered_with([latest.link])
 
@@ -32,14 +32,14 @@ def is_same_label(stored: str, now: str) -> bool:
 
 
 def body_to_store(record: LogRecord, latest: Entry) -> str:
-    """A later version must not bring back what a person scrubbed from an earlier one."""
+    """Returns a new version's body, still hiding what a person scrubbed from the last."""
     if not scrubbing.was_scrubbed_by_hand(record.id):
         return record.body
     return canonical(_keep_hidden(latest.data, json.loads(record.body)))
 
 
 def _keep_hidden(old: Any, new: Any) -> Any:
-    """The secret is not known any more, so a changed value that held a mark is hidden whole."""
+    """Carries marks over to `new`. A marked value that changed is hidden whole."""
     if REDACTED not in canonical(old):
         return new
     if isinstance(old, dict) and isinstance(new, dict):

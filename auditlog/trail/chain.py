@@ -7,20 +7,18 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
 
 import msgspec
 
 from auditlog.trail.faults import Fault, Kind
 from auditlog.trail.signing import PublicKeys, Scrub
+from gateway.schemas import Time
 
 ORIGIN = "0" * 64
 SCRUBBED = "entry.scrubbed"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # How far a renumbered entry is traced. Beyond that it is still caught, as an edit.
 MAX_SHIFT = 1000
-
-Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class Link(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -46,8 +44,8 @@ class Link(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
     @property
     def leaf(self) -> str:
-        """The body counts by its digest, so a secret can leave it and the chain still hold."""
-        facts = (
+        """Hashes the entry. The body enters by its digest, so a scrub keeps the chain valid."""
+        values = (
             self.number,
             self.source,
             (self.occurred_at - EPOCH) // timedelta.resolution,
@@ -63,11 +61,11 @@ class Link(msgspec.Struct, forbid_unknown_fields=True, gc=False):
             self.is_send,
             self.digest,
         )
-        return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
+        return hashlib.sha256(msgspec.json.encode(values)).hexdigest()
 
     @property
     def is_well_formed(self) -> bool:
-        """SQLite lets any column hold a value of any type."""
+        """Whether the values have usable types. SQLite lets any column hold any type."""
         has_times = bool(self.occurred_at and self.recorded_at)
         return has_times and bytes not in map(type, msgspec.structs.astuple(self))
 
@@ -80,6 +78,7 @@ class Link(msgspec.Struct, forbid_unknown_fields=True, gc=False):
         return self.action == SCRUBBED and self.source == "waybill"
 
     def has_its_body(self, scrubbed: Mapping[int, str]) -> bool:
+        """Whether the body matches its first digest, or its digest in `scrubbed`."""
         return digest(self.body) == scrubbed.get(self.number, self.digest)
 
 
@@ -95,14 +94,14 @@ def extend(previous: str, leaf: str) -> str:
 
 
 def to_the_millisecond(time: datetime) -> datetime:
-    """Django's `dumpdata` keeps no more, and a chain must outlive a move between databases."""
+    """Drops microseconds, as Django's `dumpdata` does, so that a chain survives a dump."""
     return time.replace(microsecond=time.microsecond // 1000 * 1000)
 
 
 def scrubbed_digests(bodies: Iterable[str], keys: PublicKeys) -> dict[int, str]:
-    """What each scrubbed body should now hash to, by the bodies of the entries that say so.
+    """Maps each scrubbed entry's number to its new digest, from the scrub records' bodies.
 
-    Anyone who can write to the table can append an entry, so only a signed one excuses a change.
+    Anyone who can write to the table can append a record, so only signed records count.
     """
     digests: dict[int, str] = {}
     seen: set[bytes] = set()  # a copy of an old one must not undo a later scrub
@@ -116,7 +115,7 @@ def scrubbed_digests(bodies: Iterable[str], keys: PublicKeys) -> dict[int, str]:
 
 
 def first_fault(links: Iterable[Link], scrubbed: Mapping[int, str]) -> Fault | None:
-    """In a whole trail, in the order of its numbers."""
+    """Returns the first fault in a whole trail, whose links are given in number order."""
     previous, rest = ORIGIN, iter(links)
     for number, link in enumerate(rest, start=1):
         if link.number < number:
@@ -130,23 +129,23 @@ def first_fault(links: Iterable[Link], scrubbed: Mapping[int, str]) -> Fault | N
 
 
 def _diagnose(link: Link, number: int, previous: str, rest: Iterator[Link]) -> Fault:
-    """`link` stands where entry `number`, the one to follow the hash `previous`, should."""
-    first_number = _number_at_first(link)
-    if first_number is not None and first_number < number:
-        return Fault(Kind.INSERTED, first_number)
+    """Classifies the fault when `link` is not the entry `number` that follows `previous`."""
+    original_number = _original_number(link)
+    if original_number is not None and original_number < number:
+        return Fault(Kind.INSERTED, original_number)
     is_displaced, belongs_later = False, link.number > number
     for later in rest:
         is_displaced |= later.previous == previous
         belongs_later |= later.hash == link.previous
     if is_displaced:
         return Fault(Kind.REORDERED if belongs_later else Kind.INSERTED, number)
-    if link.number > number or first_number not in (None, number):
+    if link.number > number or original_number not in (None, number):
         return Fault(Kind.REMOVED, number)
     # A sound entry that does not follow on means that the one before it was given a new hash.
     return Fault(Kind.EDITED, max(number - 1, 1) if link.is_sound else number)
 
 
-def _number_at_first(link: Link) -> int | None:
-    """The number under which the entry's hash is right."""
+def _original_number(link: Link) -> int | None:
+    """Returns the number that the entry had when it was hashed, if that is nearby."""
     nearby = range(max(link.number - MAX_SHIFT, 1), link.number + MAX_SHIFT + 1)
     return next((n for n in nearby if msgspec.structs.replace(link, number=n).is_sound), None)

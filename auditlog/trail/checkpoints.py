@@ -17,7 +17,7 @@ from auditlog.trail import chain, signing, trail
 from auditlog.trail.faults import BrokenTrailError, Fault, Kind
 from auditlog.trail.signing import Checkpoint
 
-EVERY = timedelta(hours=1)
+INTERVAL = timedelta(hours=1)
 MAX_LINE_BYTES = 1000
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _decoder = msgspec.json.Decoder(Checkpoint)
 # Durable, because a signature in the folder would outlive a rollback of the entries that it covers.
 @transaction.atomic(durable=True)
 def make() -> Checkpoint | None:
-    """None while the trail is empty. Refuses a trail that has lost what was last signed."""
+    """Signs the trail's last entry, if any. Raises if the last checkpoint no longer matches."""
     trail.lock()
     for last in filter(None, [_last_in_folder(), latest()]):
         if not Entry.objects.filter(number=last.number, hash=last.hash).exists():
@@ -47,7 +47,7 @@ def make() -> Checkpoint | None:
 
 
 def make_if_sound() -> None:
-    """For work that must go on regardless. The hourly checkpoint raises the alarm."""
+    """Signs the trail, and only logs a failure. The hourly checkpoint raises the alert."""
     try:
         make()
     except BrokenTrailError:
@@ -57,9 +57,9 @@ def make_if_sound() -> None:
 
 
 def is_due() -> bool:
-    # By the folder, so that nothing written to the database can put a checkpoint off.
+    # Trust the folder first, so that a write to the database can't postpone a checkpoint.
     last = _last_in_folder() or latest()
-    return last is None or abs(timezone.now() - last.at) >= EVERY
+    return last is None or abs(timezone.now() - last.at) >= INTERVAL
 
 
 def latest() -> Checkpoint | None:

@@ -1,4 +1,4 @@
-"""Taking a secret that redaction missed out of a stored body: the one change that is allowed."""
+"""Removing a secret that redaction missed from an entry's body, the only change allowed."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,7 +22,7 @@ CHAINED_TEXT = ["actor_id", "actor_name", "action", "target", "request_id", "gat
 
 
 def scrub(actor: Person | System, numbers: list[int], secret: str, *, reason: str) -> None:
-    """All of the entries, or none."""
+    """Removes the secret from all of the entries, or raises and changes none."""
     actor.require(Ability.ADMINISTER)
     if len(secret) < MIN_SECRET_LENGTH:
         raise ValidationError(_("The secret needs at least %d characters.") % MIN_SECRET_LENGTH)
@@ -38,9 +38,9 @@ def scrub(actor: Person | System, numbers: list[int], secret: str, *, reason: st
 def scrub_redacted(
     links: Sequence[chain.Link], bodies: Mapping[int, str]
 ) -> tuple[list[int], list[int]]:
-    """Gives entries the bodies that today's redaction makes of theirs, inside a transaction.
+    """Replaces entries' bodies with their newly redacted forms. Call it in a transaction.
 
-    Returns the numbers of those that were scrubbed, and of those that had been tampered with.
+    Returns the numbers of the scrubbed entries, and of those skipped as tampered with.
     """
     if not links:
         return [], []
@@ -59,7 +59,7 @@ def scrub_redacted(
 
 
 def tampered_with(links: Sequence[chain.Link]) -> list[int]:
-    """These can't be scrubbed: the new body is signed, which would pass off the edit as ours."""
+    """Returns the tampered entries' numbers. Scrubbing one would sign the edit as ours."""
     altered = [link.number for link in links if not link.has_its_body({})]
     records = Entry.objects.scrubs().filter(revises__in=altered).order_by("number")
     bodies = records.values_list("body", flat=True)
@@ -74,17 +74,17 @@ def was_scrubbed_by_hand(gateway_id: str) -> bool:
 
 
 def has_secret_in_columns(link: chain.Link) -> bool:
-    """Whether today's redaction would hide part of a column. A record's own id is always kept."""
+    """Whether redaction would now hide part of any column but the record's own id."""
     texts = (getattr(link, column) for column in CHAINED_TEXT if column != "gateway_id")
     return any(redact_text(text) != text for text in texts)
 
 
 def holding(secret: str) -> EntryQuerySet:
-    """The entries that have the secret in their body, or in a column that can't be scrubbed."""
-    in_columns = ((f"{column}__contains", secret) for column in CHAINED_TEXT)
-    return Entry.objects.filter(
-        Q(*in_columns, body__contains=canonical(secret)[1:-1], _connector=Q.OR)
-    )
+    """Returns the entries with the secret in their body, or in a column that can't be scrubbed."""
+    condition = Q(body__contains=canonical(secret)[1:-1])
+    for column in CHAINED_TEXT:
+        condition |= Q(**{f"{column}__contains": secret})
+    return Entry.objects.filter(condition)
 
 
 def _scrubbed_body(number: int, secret: str) -> str:
@@ -104,7 +104,7 @@ def _scrubbed_body(number: int, secret: str) -> str:
 def _rewrite(
     actor: Person | System, bodies: Mapping[int, str], reason: str, *, is_by_rule: bool = False
 ) -> None:
-    """Gives entries new bodies, each with a signed record. The trail must be locked."""
+    """Replaces bodies, and appends a signed scrub record for each. The trail must be locked."""
     records = []
     for number, body in bodies.items():
         statement = signing.Scrub(number, chain.digest(body), reason)

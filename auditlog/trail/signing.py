@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Self
 
@@ -16,7 +15,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from django.conf import settings
 
-from gateway.schemas import stamp
+from gateway.schemas import Time, stamp
 
 Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
@@ -24,7 +23,7 @@ _PEM = re.compile(rb"-----BEGIN PUBLIC KEY-----[^-]+-----END PUBLIC KEY-----")
 
 
 class PublicKeys:
-    """The current key first, then those that it replaced."""
+    """The keys that verify signatures: the current key first, then those it replaced."""
 
     def __init__(self, keys: Iterable[Ed25519PublicKey]) -> None:
         self.keys: Sequence[Ed25519PublicKey] = list(keys)
@@ -35,7 +34,7 @@ class PublicKeys:
 
     @classmethod
     def from_pem(cls, text: bytes) -> Self:
-        """Those of the file's keys that are Ed25519 public keys."""
+        """Loads the Ed25519 public keys from a PEM file, and ignores anything else."""
         found = []
         for block in _PEM.findall(text):
             with suppress(ValueError, UnsupportedAlgorithm):
@@ -52,7 +51,7 @@ class PublicKeys:
         return [_fingerprint(key) for key in self.keys]
 
     def signer_of(self, message: bytes, signature: bytes) -> str | None:
-        """The fingerprint of the key that made the signature, if it is one of these."""
+        """Returns the fingerprint of the key that made the signature, or None."""
         for key in self.keys:
             with suppress(InvalidSignature):
                 key.verify(signature, message)
@@ -61,11 +60,11 @@ class PublicKeys:
 
 
 class Checkpoint(msgspec.Struct, forbid_unknown_fields=True):
-    """At this time, the trail's last entry had this number and this hash."""
+    """A signed statement of the number and hash of the trail's last entry at a given time."""
 
     number: Number
     hash: str
-    at: Annotated[datetime, msgspec.Meta(tz=True)]
+    at: Time
     signature: bytes = b""
 
     @property
@@ -74,7 +73,7 @@ class Checkpoint(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Scrub(msgspec.Struct, forbid_unknown_fields=True):
-    """A secret was taken out of this entry's body, which now has this digest."""
+    """A signed statement that an entry's body was scrubbed, with the body's new digest."""
 
     entry: Number
     digest: str

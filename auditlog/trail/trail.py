@@ -16,8 +16,8 @@ from gateway.redaction.typed_text import redact_prose, redact_reference
 from gateway.schemas import canonical
 
 BATCH = 1000
-# What drivers raise for a time that is no time, or text that is not UTF-8.
-UNREADABLE = (ValueError, AttributeError, DataError, OperationalError)
+# What database drivers raise for an invalid time, or for text that is not UTF-8.
+UNREADABLE_ROW_ERRORS = (ValueError, AttributeError, DataError, OperationalError)
 # The keys of our own entries' data that hold what a person typed, each with its rule.
 TYPED_KEYS = {
     "reason": redact_prose,
@@ -31,7 +31,7 @@ TYPED_KEYS = {
 def record(
     actor: Person | System, action: str, target: str = "", *, request_id: str = "", **data: Any
 ) -> None:
-    """Call this last in the action's transaction: the trail stays locked until that commits."""
+    """Appends an entry. Call it last in a transaction: the trail stays locked until commit."""
     entry = draft(actor, action, target, request_id=request_id)
     entry.body = canonical({key: _redacted(key, value) for key, value in data.items()})
     append([entry])
@@ -75,16 +75,16 @@ def last_number() -> int:
 
 
 def links(*, after: int | None = None, through: int | None = None) -> Iterator[chain.Link]:
-    """In flat memory. Raises BrokenTrailError at a row whose values can't be read."""
-    every = Entry.objects.order_by("number")
+    """Yields entries in order, in batches. Raises BrokenTrailError at an unreadable row."""
+    entries = Entry.objects.order_by("number")
     if through is not None:
-        every = every.filter(number__lte=through)
+        entries = entries.filter(number__lte=through)
     size = BATCH
     while True:
-        rest = every if after is None else every.filter(number__gt=after)
+        rest = entries if after is None else entries.filter(number__gt=after)
         batch = _read(rest, size)
         if batch is None and size == 1:
-            # Should it be the database that failed, this query raises that instead.
+            # If the database itself failed, this query raises its error instead.
             raise BrokenTrailError(Fault(Kind.EDITED, rest.values_list("number", flat=True)[0]))
         if batch is None:
             size //= 2
@@ -107,6 +107,6 @@ def _redacted(key: str, value: Any) -> Any:
 def _read(entries: EntryQuerySet, size: int) -> list[chain.Link] | None:
     try:
         batch = [chain.Link(*row) for row in entries.values_list(*chain.COLUMNS)[:size]]
-    except UNREADABLE:
+    except UNREADABLE_ROW_ERRORS:
         return None
     return batch if all(link.is_well_formed for link in batch) else None

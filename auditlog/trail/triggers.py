@@ -6,6 +6,8 @@ triggers whenever Django rebuilds it.
 
 from typing import Any
 
+from django.apps import apps as global_apps
+from django.apps.registry import Apps
 from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations import Migration
@@ -79,12 +81,13 @@ def remove(database: BaseDatabaseWrapper) -> None:
 
 
 def before_migrating(*, using: str, plan: list[tuple[Migration, bool]], **kwargs: Any) -> None:
-    """A table that a trigger mentions can't be rebuilt."""
+    """Removes the triggers, since a table that a trigger mentions can't be rebuilt."""
     if any(migration.app_label == "auditlog" for migration, _ in plan):
         remove(connections[using])
 
 
-def after_migrating(*, using: str, **kwargs: Any) -> None:
-    database = connections[using]
-    if missing(database) and CHECKPOINTS in database.introspection.table_names():
-        install(database)
+def after_migrating(*, using: str, apps: Apps = global_apps, **kwargs: Any) -> None:
+    """Installs missing triggers once their tables exist. `flush` sends no `apps`."""
+    has_tables = any(model._meta.db_table == CHECKPOINTS for model in apps.get_models())
+    if has_tables and missing(connections[using]):
+        install(connections[using])

@@ -28,16 +28,16 @@ class Report(msgspec.Struct):
 
 
 def verify() -> Report:
-    """Takes no lock: the trail may grow meanwhile."""
+    """Checks the whole trail. Takes no lock, so the trail may grow meanwhile."""
     keys = PublicKeys.ours()
-    # A checkpoint reaches the folder first, so in this order a new one can't make it look behind.
-    inside = _compare(checkpoints.in_database(), keys)
-    outside = _compare(checkpoints.in_folder(), keys)
+    # A checkpoint reaches the folder first, so read the folder last or it could seem to be behind.
+    from_database = _compare(checkpoints.in_database(), keys)
+    from_folder = _compare(checkpoints.in_folder(), keys)
     entries = trail.last_number()  # any that come later may not be reached
     in_chain = _chain_fault(keys) or _end_fault()
-    mismatch = min(filter(None, [inside.mismatch, outside.mismatch]), default=None)
-    fault = in_chain or inside.forgery or outside.forgery
-    signed_through = max(inside.matched, outside.matched)
+    mismatch = min(filter(None, [from_database.mismatch, from_folder.mismatch]), default=None)
+    fault = in_chain or from_database.forgery or from_folder.forgery
+    signed_through = max(from_database.matched, from_folder.matched)
     if mismatch:
         signed_through = _last_match_before(mismatch, keys)
         # A break in the chain names one entry, where a checkpoint can only name a stretch.
@@ -48,7 +48,7 @@ def verify() -> Report:
         signed_through=signed_through,
         fault=fault,
         missing_triggers=triggers.missing(connection),
-        is_folder_behind=not mismatch and outside.matched < inside.matched,
+        is_folder_behind=not mismatch and from_folder.matched < from_database.matched,
     )
 
 
@@ -63,12 +63,12 @@ def _chain_fault(keys: PublicKeys) -> Fault | None:
 
 
 def scrubbed_digests(keys: PublicKeys) -> dict[int, str]:
-    scrubs = Entry.objects.ours().filter(action=chain.SCRUBBED).order_by("number")
+    scrubs = Entry.objects.scrubs().order_by("number")
     return chain.scrubbed_digests(scrubs.values_list("body", flat=True), keys)
 
 
 def _end_fault() -> Fault | None:
-    """The head moves with each append, so reading it on both sides allows for one in between."""
+    """Compares the last entry with the head, read twice to allow for a concurrent append."""
     before, last, after = _head(), trail.last_number(), _head()
     if last < before:
         return Fault(Kind.CUT_OFF, last + 1, before)
@@ -81,18 +81,14 @@ def _head() -> int:
 
 @dataclass
 class Comparison:
-    matched: int = 0
-    """The last entry that a checkpoint vouches for."""
-
-    mismatch: int | None = None
-    """The first that one contradicts."""
-
+    matched: int = 0  # the last entry that a checkpoint confirms
+    mismatch: int | None = None  # the first entry that a checkpoint contradicts
     forgery: Fault | None = None
 
 
-def _compare(kept: Iterator[Checkpoint], keys: PublicKeys) -> Comparison:
+def _compare(signed: Iterator[Checkpoint], keys: PublicKeys) -> Comparison:
     found = Comparison()
-    for batch in batched(kept, BATCH):
+    for batch in batched(signed, BATCH):
         entries = Entry.objects.filter(number__in={each.number for each in batch})
         hashes = dict(entries.values_list("number", "hash"))
         for each in batch:
@@ -108,7 +104,8 @@ def _compare(kept: Iterator[Checkpoint], keys: PublicKeys) -> Comparison:
 def _last_match_before(mismatch: int, keys: PublicKeys) -> int:
     places: Iterable[Iterator[Checkpoint]] = checkpoints.in_database(), checkpoints.in_folder()
     return max(
-        _compare((each for each in kept if each.number < mismatch), keys).matched for kept in places
+        _compare((each for each in signed if each.number < mismatch), keys).matched
+        for signed in places
     )
 
 

@@ -1,4 +1,4 @@
-"""What the audit's pages and exports say is no more than was checked."""
+"""The audit's pages and exports claim no more than was checked."""
 
 import csv
 import io
@@ -32,7 +32,7 @@ def edit(*numbers):
 
 @pytest.fixture
 def auditor(world):
-    """With a mirrored, signed and checked trail."""
+    """A signed-in auditor, with a mirrored, signed and verified trail."""
     world.sandbox.load_actions(3)
     write_notes(5)
     world.sync("actions")

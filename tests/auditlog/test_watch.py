@@ -1,4 +1,4 @@
-"""The gateway is watched too: changes, disappearances and our own blind spells."""
+"""Changed and vanished records in the gateway's log, and periods in which it went unread."""
 
 import pytest
 from django.utils import timezone
@@ -103,7 +103,7 @@ def test_a_record_that_returns_is_noted_and_filed_under_its_own_period(world):
     )
 
 
-def test_each_period_shows_its_own_blind_spells(world):
+def test_each_period_shows_its_own_unread_periods(world):
     for wait in (MINUTE, MINUTE, 3 * HOUR, MINUTE):
         world.advance(wait)
         world.sync("actions")

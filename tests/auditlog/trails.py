@@ -1,4 +1,4 @@
-"""Trails to tamper with, and the means to."""
+"""Helpers that build a trail and tamper with it."""
 
 import io
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ def write_notes(count):
 
 
 def ten_entries():
-    """Signed at entries 4 and 10."""
+    """Builds a trail of ten entries, signed at entries 4 and 10."""
     for count in (4, 6):
         write_notes(count)
         checkpoints.make()
@@ -35,7 +35,7 @@ def sql(*statements):
 
 @contextmanager
 def full_access():
-    """Someone who can drop the triggers, and puts them back."""
+    """Drops the triggers for the block, as a database administrator could."""
     triggers.remove(connection)
     yield
     triggers.install(connection)
@@ -73,7 +73,7 @@ def cover_tracks():
 
 
 def verify(*arguments):
-    """Whether `waybill verify` passed, and what it said."""
+    """Returns whether `waybill verify` passed, and its output."""
     out = io.StringIO()
     try:
         call_command("verify", *map(str, arguments), stdout=out)
