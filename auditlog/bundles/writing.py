@@ -36,10 +36,8 @@ def stream(
         zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         tempfile.TemporaryFile() as chain_file,
     ):
-        trail_range = TrailRange(chosen, checkpoint)
-        entries = yield from _add(
-            archive, buffer, manifest.ENTRIES, trail_range.entries(chain_file)
-        )
+        span = TrailRange(chosen, checkpoint)
+        entries = yield from _add(archive, buffer, manifest.ENTRIES, span.entries(chain_file))
         chain_file.seek(0)
         chunks = iter(lambda: chain_file.read(CHUNK), b"")
         leaves = yield from _add(archive, buffer, manifest.CHAIN, chunks)
@@ -47,12 +45,12 @@ def stream(
             made_at=checkpoint.at,
             made_by=made_by,
             filter=filters,
-            count=trail_range.count,
+            count=span.count,
             coverage=coverage,
             checkpoint=checkpoint,
-            first=trail_range.first,
-            previous=trail_range.previous,
-            broken_at=trail_range.broken_at,
+            first=span.first,
+            previous=span.previous,
+            broken_at=span.broken_at,
             last_check=last_check,
             files={manifest.ENTRIES: entries, manifest.CHAIN: leaves},
         )

@@ -53,7 +53,7 @@ class ActionMirror(LogMirror):
         entries = [
             entry
             for record in records
-            if (entry := _entry_to_append(record, latest.get(record.id), seen.get(record.id)))
+            if (entry := _new_entry(record, latest.get(record.id), seen.get(record.id)))
         ]
         trail.append(entries)
         latest |= {entry.gateway_id: entry for entry in entries}
@@ -109,9 +109,7 @@ class RequestMirror(LogMirror):
         return Stored({request.request_id for request in new + altered}, own_reads=len(ours))
 
 
-def _entry_to_append(
-    record: LogRecord, latest: Entry | None, sighting: Sighting | None
-) -> Entry | None:
+def _new_entry(record: LogRecord, latest: Entry | None, sighting: Sighting | None) -> Entry | None:
     """Returns the entry to append for a new or changed record, or None if nothing changed."""
     entry = Entry(
         source=Source.GATEWAY,

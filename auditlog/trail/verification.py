@@ -1,6 +1,7 @@
 """Checking the whole trail: its chain, its checkpoints and its triggers."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -102,11 +103,8 @@ def _compare(signed: Iterator[Checkpoint], keys: PublicKeys) -> Comparison:
 
 
 def _last_match_before(mismatch: int, keys: PublicKeys) -> int:
-    places: Iterable[Iterator[Checkpoint]] = checkpoints.in_database(), checkpoints.in_folder()
-    return max(
-        _compare((each for each in signed if each.number < mismatch), keys).matched
-        for signed in places
-    )
+    signed = itertools.chain(checkpoints.in_database(), checkpoints.in_folder())
+    return _compare((each for each in signed if each.number < mismatch), keys).matched
 
 
 def _mismatch_fault(mismatch: int, signed_through: int) -> Fault:

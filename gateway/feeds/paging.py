@@ -139,9 +139,8 @@ class Pager:
     ) -> Iterator[StoredPage]:
         """Stores and yields pages from the cursor, until the list ends or `pause` is true.
 
-        `progress` returns Feed fields to save with each page. A transaction costs more than a
-        fetch, so a long walk stores the pages of `batch_seconds` together, and keeps fetching
-        meanwhile.
+        `progress` returns Feed fields to save with each page. Transactions are slow, so a long walk
+        stores `batch_seconds` of pages together, and keeps fetching meanwhile.
         """
         batches = self._batches(cursor, guard, pause, batch_seconds)
         store = partial(self._store, progress=progress)
@@ -149,9 +148,7 @@ class Pager:
         is_pipelined = batch_seconds and connection.vendor != "sqlite"
         try:
             # Not `map`, which would take a StopIteration from `store` for the end of the list.
-            yield from (
-                pipelined(store, batches) if is_pipelined else (store(batch) for batch in batches)
-            )
+            yield from pipelined(store, batches) if is_pipelined else (store(b) for b in batches)
         except CursorRefusedError:
             self.feed.bookmarks.all().delete()
             self.save(cursor_refused_at=timezone.now())
@@ -177,11 +174,12 @@ class Pager:
             rows, deadline = 0, time.monotonic() + seconds
             try:
                 with self.client.batch():
-                    while not batch or (
-                        cursor and rows < MAX_ROWS_AT_ONCE and time.monotonic() < deadline
-                    ):
-                        batch.append(page := self._read(cursor, guard))
+                    while True:
+                        page = self._read(cursor, guard)
+                        batch.append(page)
                         cursor, guard, rows = page.next_cursor, page.guard, rows + len(page.rows)
+                        if not cursor or rows >= MAX_ROWS_AT_ONCE or time.monotonic() >= deadline:
+                            break
             except GatewayError:
                 if batch:
                     yield batch
@@ -214,9 +212,8 @@ class Pager:
     @transaction.atomic
     def _store(self, batch: list[ReadPage], progress: Progress) -> StoredPage:
         self.save()
-        dates = redating.reset_future_history(
-            self.feed, self.mirror, self.feed.latest(timezone.now())
-        )
+        now = self.feed.latest(timezone.now())
+        dates = redating.reset_future_history(self.feed, self.mirror, now)
         rows = self.mirror.each_once(row for page in batch for row in page.rows)
         stored = self.mirror.store(self.sift(self.feed, rows), self.feed)
         self._set_aside([record for page in batch for record in page.unreadable], rows)

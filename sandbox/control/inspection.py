@@ -58,15 +58,9 @@ def emails() -> list[dict[str, Any]]:
 
 
 def ledger(endpoint: str = DEFAULT_ENDPOINT) -> dict[str, Any]:
-    merchant_ledger = find_handler(endpoint).ledger
-    entries = [
-        {"event_id": entry.event_id, "amount": entry.amount} for entry in merchant_ledger.entries
-    ]
-    return {
-        "balance": merchant_ledger.balance,
-        "entries": entries,
-        "processed": merchant_ledger.processed,
-    }
+    books = find_handler(endpoint).ledger
+    entries = [{"event_id": entry.event_id, "amount": entry.amount} for entry in books.entries]
+    return {"balance": books.balance, "entries": entries, "processed": books.processed}
 
 
 def inbox_csv(endpoint: str = DEFAULT_ENDPOINT) -> str:

@@ -101,11 +101,9 @@ def _is_covered(deliveries: list[Delivery], only_failed: bool, switches: Switche
 def _capped(events: list[Event], switches: Switches) -> list[Event]:
     if len(events) > MAX_REPLAY_EVENTS and switches.over_cap == "refuse":
         raise ApiError("too_many_events")
-    return (
-        events[-MAX_REPLAY_EVENTS:]
-        if switches.over_cap == "truncate_oldest"
-        else events[:MAX_REPLAY_EVENTS]
-    )
+    if switches.over_cap == "truncate_oldest":
+        return events[-MAX_REPLAY_EVENTS:]
+    return events[:MAX_REPLAY_EVENTS]
 
 
 def _release(gateway: Gateway, endpoint: Endpoint, events: list[Event]) -> None:
