@@ -8,7 +8,7 @@ from tests.benchmarks.timing import ratio, side_by_side
 
 MODEL_ITERATOR = """
 import csv, sys
-from dashboard.listings import LISTINGS
+from dashboard.lists.listings import LISTINGS
 from deliveries.models import Delivery
 columns, writer = LISTINGS["deliveries"].columns, csv.writer(sys.stdout)
 for row in Delivery.objects.order_by("-created_at", "-pk").iterator(2000):
