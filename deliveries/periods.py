@@ -52,6 +52,11 @@ def edge(now: datetime) -> datetime:
     return now - RESEND_WINDOW + EDGE_MARGIN
 
 
+def window_between(start: datetime, end: datetime, now: datetime, *, only_failed: bool) -> Window:
+    """Returns the window from `start` until just before `end`, cut to what can be replayed."""
+    return Window(max(start - TICK, edge(now)), min(end, now), only_failed)
+
+
 def merge(periods: Iterable[DisabledPeriod]) -> list[DisabledPeriod]:
     """Joins the periods that overlap, and returns them oldest first."""
     merged: list[DisabledPeriod] = []

@@ -249,9 +249,7 @@ class ReplayWindowForm(filters.PeriodForm):
             start, end = data["since"].start, data["until"].end if data["until"] else now
         else:
             start, end = now - self.PRESETS.get(data["period"], RESEND_WINDOW), now
-        # The gateway excludes both bounds, so the window opens one tick before the start.
-        after = max(start - TICK, periods.edge(now))
-        return Window(after, min(end, now), only_failed=data["only_failed"])
+        return periods.window_between(start, end, now, only_failed=data["only_failed"])
 
 
 class ReplayByHandForm(ReplayRequestForm, ReplayWindowForm):

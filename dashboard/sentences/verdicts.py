@@ -1,74 +1,62 @@
-"""The answer to "did this reach us?", and the one thing to do next. Delivered never means paid."""
+"""What became of an event or a delivery, in words. "Delivered" never means "credited"."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import datetime
 
+from django.conf import settings
+from django.urls import reverse
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from dashboard.ui import times
-from deliveries.causes import Cause, may_have_run
+from deliveries.causes import Cause
 from deliveries.commands.resends import mark_warning
-from deliveries.mirror.undelivered import live_delivery
-from deliveries.models import Delivery, HandledMark, Status
+from deliveries.events.doubts import Doubt, Reason
+from deliveries.events.history import EventHistory
+from deliveries.events.verdicts import Verdict
+from deliveries.models import Delivery, Endpoint, Status
 from deliveries.schedule import ATTEMPTS
 
-
-@dataclass(frozen=True)
-class Verdict:
-    status: str
-    text: str
-    delivery: Delivery  # the row that the verdict rests on
-    should_resend: bool = False
-    should_enable: bool = False
+NEVER_SENT = gettext_lazy(
+    "The endpoint was disabled at about this time, and has no delivery of this event. If it "
+    "takes this type, only a replay can send it."
+)
 
 
-def verdict(
-    rows: Sequence[Delivery],
-    marks: Sequence[HandledMark],
-    deadline: datetime | None,
-    now: datetime,
-    *,
-    is_disabled: bool,
-) -> Verdict:
-    """For one event on one endpoint. The marks are the event's, on any endpoint."""
-    mark = next((each for each in marks if each.endpoint_id == rows[0].endpoint_id), None)
-    if delivered := [row for row in rows if row.status == Status.DELIVERED]:
-        first = min(delivered, key=lambda row: row.last_attempt_at or row.created_at)
-        text = _("Our server accepted this at %s. Resending will not help.")
-        text %= _accepted_at(first, now)
-        if mark:
-            return Verdict("degraded", text + " " + _("It was also credited by hand."), first)
-        if any(each.marked_at <= (first.last_attempt_at or first.created_at) for each in marks):
-            doubt = _(
-                "It had been credited by hand. If this endpoint credits too, check the ledger."
+def explain(verdict: Verdict, now: datetime) -> str:
+    row = verdict.delivery
+    if verdict.is_delivered:
+        parts = [
+            _("Our server accepted this at %s. Resending will not help.") % _accepted_at(row, now)
+        ]
+        if verdict.mark:
+            parts.append(_("It was also credited by hand."))
+        elif verdict.may_be_doubled:
+            parts.append(
+                _("It had been credited by hand. If this endpoint credits too, check the ledger.")
             )
-            return Verdict("degraded", f"{text} {doubt}", first)
-        return Verdict(first.status, text, first)
+        return " ".join(parts)
 
-    row = live_delivery(rows)
     parts = [outcome(row, now)]
-    if any(may_have_run(each.cause, each.error) for each in rows):
+    if verdict.may_have_run:
         parts.append(_("It may already have been processed."))
-    is_stopped = row.status != Status.PENDING or row.is_unlisted
-    if mark:
+    if verdict.mark:
         parts.append(_("It was credited by hand."))
-        if not is_stopped and not mark.in_inbox_at:
+        if not verdict.is_stopped and not verdict.mark.in_inbox_at:
             parts.append(_("A retry could credit it again: put its id in the inbox now."))
-        return Verdict(row.status, " ".join(parts), row)
+        return " ".join(parts)
 
-    parts += [mark_warning(each, row.endpoint_id) for each in marks]
-    if is_stopped:
-        parts.append(_resendable(deadline, now))
-    needs_sending = is_stopped and (deadline is None or now < deadline) and not marks
-    if needs_sending and is_disabled:
+    parts += [mark_warning(mark, row.endpoint_id) for mark in verdict.marks]
+    if verdict.is_stopped:
+        parts.append(_resendable(verdict))
+    if verdict.should_enable:
         parts.append(_("The endpoint is disabled, so it must be re-enabled first."))
-        return Verdict(row.status, " ".join(parts), row, should_enable=True)
-    return Verdict(row.status, " ".join(parts), row, should_resend=needs_sending)
+    return " ".join(parts)
 
 
 def outcome(row: Delivery, now: datetime) -> str:
-    """What became of one delivery."""
+    """Returns what became of one delivery, whatever became of its event's others."""
     if row.status == Status.DELIVERED:
         return _("Our server accepted this at %s.") % _accepted_at(row, now)
     if row.status == Status.CANCELED:
@@ -99,9 +87,64 @@ def _accepted_at(row: Delivery, now: datetime) -> str:
     return times.spoken(row.last_attempt_at or row.created_at, now)
 
 
-def _resendable(deadline: datetime | None, now: datetime) -> str:
-    if deadline is None:
+def _resendable(verdict: Verdict) -> str:
+    if verdict.deadline is None:
         return _("We know only its resends, so not when its 30 days end.")
-    if deadline <= now:
-        return _("Its 30 days ended %s, so it can't be resent.") % times.day(deadline)
-    return _("Can be resent until %s.") % times.moment(deadline)
+    if verdict.is_expired:
+        return _("Its 30 days ended %s, so it can't be resent.") % times.day(verdict.deadline)
+    return _("Can be resent until %s.") % times.moment(verdict.deadline)
+
+
+def doubt(doubt: Doubt, now: datetime) -> str:
+    """Returns why the mirror may lack some of a minute's events."""
+    if doubt.reason is Reason.PRUNED:
+        text = _("Deliveries from before %s are no longer all kept.")
+        return text % times.day(doubt.at, with_year=True)
+    if doubt.reason is Reason.TOO_RECENT:
+        text = _("The gateway can take until %s to list everything from that minute.")
+        return text % times.spoken(doubt.at, now)
+    text = {
+        Reason.FUTURE: _("That time has not come yet."),
+        Reason.DISABLED: _(
+            "%s was disabled at about that time, and events then got no delivery to it."
+        ),
+        Reason.UNREADABLE: _(
+            "Some of the gateway's records could not be read, so rows may be missing."
+        ),
+        Reason.ENDPOINT_UNREAD: _("The data from the gateway for %s does not yet cover that time."),
+        Reason.LOG_UNREAD: _(
+            "Waybill has not yet read whether an endpoint was disabled at that time."
+        ),
+    }[doubt.reason]
+    return text % doubt.endpoint if doubt.endpoint else text
+
+
+def ticket_notes(history: EventHistory) -> Iterator[tuple[str, str, str]]:
+    """Yields each language's code and name, and a summary of the event to paste in a ticket."""
+    for code, name in settings.LANGUAGES:
+        with translation.override(code):
+            note = _ticket_note(history)
+        yield code, name, note
+
+
+def _ticket_note(history: EventHistory) -> str:
+    event_type = history.rows[0].event_type if history.rows else ""
+    lines = [f"{_('Event')} {history.event_id} {event_type}".strip()]
+    for credit in history.double_credits:
+        if not credit.settled_at:
+            lines.append(_("Probably credited twice.") + f" {credit.get_source_display()}")
+    for each in history.endpoints:
+        if each.verdict:
+            text = explain(each.verdict, history.now)
+        else:
+            text = _("It was credited by hand.") if each.marks else str(NEVER_SENT)
+        lines.append(f"{Endpoint.name_of(each.endpoint_id)}: {text}")
+        for row in each.rows:
+            lines.append(f"  {row.id} {row.status} {times.moment(row.created_at, with_year=True)}")
+        for command in each.commands:
+            if command.request_id:
+                sender = _("Resent by %s") % command.actor
+                lines.append(f"  {sender}, request_id {command.request_id}")
+    as_of = f"{times.moment(history.now, with_year=True)} {timezone.get_current_timezone_name()}"
+    link = settings.BASE_URL + reverse("event", args=[history.event_id])
+    return "\n".join([*lines, _("As of %s.") % as_of, link])

@@ -72,6 +72,7 @@ _with_year = partial(times.moment, with_year=True)
 
 GLOBALS = {
     "ATTEMPTS": schedule.ATTEMPTS,
+    "NEVER_SENT": verdicts.NEVER_SENT,
     "RESEND_WINDOW": schedule.RESEND_WINDOW,
     "SOURCE_LABELS": dict(Source.choices),
     "STATUS_LABELS": dict(Status.choices),
@@ -105,7 +106,9 @@ FILTERS = {
     "coverage_notes": lambda coverage: proof.coverage_notes(coverage, _with_year),
     "describe": notices.describe,
     "disable_clock": health.disable_clock,
+    "doubt": verdicts.doubt,
     "entries_left": redaction.entries_left,
+    "explain": verdicts.explain,
     "failing": health.failing,
     "findings": proof.findings,
     "follow_up": audit.follow_up,
@@ -117,6 +120,7 @@ FILTERS = {
     "rung": health.rung,
     "sentence": audit.sentence,
     "state_sentence": health.state,
+    "ticket_notes": verdicts.ticket_notes,
     "uncovered": plans.uncovered,
     "unread_period": lambda period: proof.blind_spell(period, _with_year),
     "why_flag": plans.why_flag,

@@ -6,12 +6,12 @@ from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
 from dashboard.lists import counts
 from dashboard.lists.filters import DeliveryFilter
-from dashboard.search.event_story import Story
 from dashboard.ui import charts
 from dashboard.ui.frame import frame_of
 from dashboard.ui.polling import skip_unchanged_polls
 from dashboard.views.lists import list_context, render_list
 from deliveries.causes import FIXES, Cause
+from deliveries.events.history import EventHistory
 from deliveries.models import Delivery, Status
 
 
@@ -30,17 +30,17 @@ def index(request: PersonRequest) -> HttpResponse:
 def detail(request: PersonRequest, pk: str) -> HttpResponse:
     delivery = get_object_or_404(Delivery, pk=pk)
     frame = frame_of(request)
-    story = Story(delivery.event_id, frame.now, frame.disabled)
-    chapter = next(each for each in story.chapters if each.endpoint_id == delivery.endpoint_id)
+    history = EventHistory(delivery.event_id, frame.now, frame.disabled)
+    here = history.on(delivery.endpoint_id)
     return render(
         request,
         "deliveries/detail.html",
         {
             "delivery": delivery,
-            "story": story,
-            "rows": chapter.rows,
-            "verdict": story.verdict_on(chapter),
-            "deadline": story.deadline,
+            "history": history,
+            "rows": here.rows,
+            "verdict": here.verdict,
+            "deadline": history.deadline,
             "steps": charts.retry_steps(delivery),
             "fix": FIXES[Cause(delivery.cause)] if delivery.cause else "",
             "commands": delivery.commands.select_related("actor").order_by("pk"),

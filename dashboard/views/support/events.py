@@ -15,7 +15,6 @@ from dashboard.access import PersonRequest, allow
 from dashboard.forms.actions import MarkForm, NoteForm, ReasonForm, SettlementForm
 from dashboard.forms.base import PlainForm
 from dashboard.lists.filters import WaitingFilter
-from dashboard.search.event_story import Story
 from dashboard.search.lookup import events_that_start_with, why_nothing
 from dashboard.ui.frame import frame_of
 from dashboard.ui.polling import skip_unchanged_polls
@@ -23,6 +22,7 @@ from dashboard.ui.situation import situation_of
 from dashboard.views.actions import ActionView
 from dashboard.views.lists import list_context, render_list
 from deliveries.events import marks, notes
+from deliveries.events.history import EventHistory
 from deliveries.health import double_credits
 from deliveries.models import DoubleCredit, HandledMark
 from deliveries.receipts import references
@@ -45,20 +45,20 @@ def needs_action(request: PersonRequest) -> HttpResponse:
 def detail(request: PersonRequest, event_id: str) -> HttpResponse:
     """Shows an event, even one with no delivery, so that it can be marked as credited by hand."""
     frame = frame_of(request)
-    story = Story(_checked(event_id), frame.now, frame.disabled)
+    history = EventHistory(_checked(event_id), frame.now, frame.disabled)
     context = {
-        "story": story,
+        "history": history,
         "references": references.of_event(event_id),
-        "reasons": [] if story.rows else why_nothing(request),
-        "longer_ids": [] if story.rows else events_that_start_with(event_id),
+        "reasons": [] if history.rows else why_nothing(request),
+        "longer_ids": [] if history.rows else events_that_start_with(event_id),
         "note_form": NoteForm(auto_id="note_%s"),
         "mark_form": MarkForm(auto_id="mark_%s"),
         "settlements": [
             (credit, SettlementForm(auto_id=f"settle_{credit.pk}_%s"))
-            for credit in story.double_credits
+            for credit in history.double_credits
         ],
     }
-    is_known = story.chapters or story.notes
+    is_known = history.endpoints or history.notes
     return render(request, "events/detail.html", context, status=200 if is_known else 404)
 
 

@@ -9,11 +9,12 @@ from django.utils.translation import gettext as _
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
 from dashboard.lists.filters import DeliveryFilter
-from dashboard.search import deposits, ids
+from dashboard.search import ids
 from dashboard.search import lookup as finder
 from dashboard.search.lookup import MAX_IDS, MAX_QUERY_LENGTH, Mention
 from dashboard.search.moments.reading import read
 from dashboard.views.lists import list_context
+from deliveries.events import deposits
 
 EMPTY_RESULTS: dict[str, Any] = {
     "query": "",

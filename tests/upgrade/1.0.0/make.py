@@ -16,6 +16,7 @@ import tarfile
 import uuid
 from pathlib import Path
 
+from auditlog.signing import PublicKeys
 from django.apps import apps
 from django.db import connection, transaction
 from django.utils import timezone
@@ -24,7 +25,6 @@ from accounts import people
 from accounts.models import SYSTEM
 from auditlog import checkpoints, scrubbing
 from auditlog.models import Entry
-from auditlog.signing import PublicKeys
 from dashboard import tasks
 from deliveries import commands, dispatch, events, incidents
 from deliveries.models import Command, Delivery, Endpoint, HandledMark, Incident, Replay

@@ -1,4 +1,4 @@
-"""For a customer who knows only the time: that minute's deposit events, and how each fared."""
+"""The deposit events of one minute and what became of each, for a customer who has no id."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import Q
 
-from dashboard.search.doubts import Doubt, doubts_about
-from dashboard.sentences.verdicts import Verdict, verdict
 from db.bulk import Among
 from deliveries.commands import resends
+from deliveries.events.doubts import Doubt, doubts_about
+from deliveries.events.verdicts import Verdict, verdict
 from deliveries.health.rules import assess
 from deliveries.mirror import disables
 from deliveries.models import Delivery, DoubleCredit, Endpoint, HandledMark, Status, Tally
@@ -45,19 +45,23 @@ class Reach:
 
     @property
     def urgency(self) -> tuple[bool, bool, bool, bool, datetime, str]:
-        """Sorts double credits first, then the events never sent, and the delivered ones last."""
+        """A sort key: double credits, then events never sent, and delivered ones last."""
         absences = (not self.missed, not self.is_undelivered, not self.unexplained)
         return (not self.is_doubled, *absences, self.at, self.event_id)
 
 
 @dataclass(frozen=True)
 class Outcome(Reach):
+    """An event's reach, with a verdict for each endpoint that has a delivery of it."""
+
     verdicts: list[Verdict]
     credited_by_hand: list[str]  # the ids of the endpoints on which it is so marked
 
 
 @dataclass(frozen=True)
 class Group:
+    """The counts of some events, and the outcomes of the most urgent."""
+
     count: int
     doubled: int
     never_sent: dict[Endpoint, int]
@@ -89,6 +93,7 @@ class Minute:
 
 
 def around(start: datetime, now: datetime) -> Minute:
+    """Returns the deposit events of the minute from `start`, and of the minutes beside it."""
     since, end = start - BEFORE, start + AFTER + MINUTE
     is_deposit = Q(event_type__startswith="deposit.") | Q(event_type__in=settings.MONEY_EVENT_TYPES)
     originals = Delivery.objects.originals().filter(
@@ -98,7 +103,7 @@ def around(start: datetime, now: datetime) -> Minute:
     # An event of the minute may have got its first delivery just after it.
     listed_by = start + MINUTE + EVENT_LEAD
     # The doubts are read before the rows, so that they never speak for a later pass than these.
-    doubts = doubts_about(start, listed_by, disabled, now)
+    doubts = list(doubts_about(start, listed_by, disabled, now))
     events = _reaches(set(originals.values_list("event_id", flat=True)), disabled)
     within = [each for each in events if start <= each.at < start + MINUTE]
     nearby = [each for each in events if not start <= each.at < start + MINUTE]
@@ -111,7 +116,7 @@ def around(start: datetime, now: datetime) -> Minute:
 
 
 def outcomes_of(event_ids: Collection[str], now: datetime) -> dict[str, Outcome]:
-    """For those of the events that have a delivery."""
+    """Returns the outcome of each of the events that has a delivery."""
     if not event_ids:
         return {}
     oldest = Delivery.objects.filter(event_id__in=event_ids).values_list("created_at", flat=True)
@@ -120,7 +125,7 @@ def outcomes_of(event_ids: Collection[str], now: datetime) -> dict[str, Outcome]
 
 
 def _disabled_periods(since: datetime, now: datetime) -> DisabledPeriods:
-    """`gaps` looks back 30 days, so for an earlier time it is asked as of an earlier day."""
+    """Returns each endpoint's disabled periods from `since` on, even if that is over 30 days ago."""
     as_of = min(now, since + RESEND_WINDOW - EVENT_LEAD)
     return {
         endpoint: disables.periods(endpoint, as_of) for endpoint in Endpoint.objects.configured()
@@ -128,7 +133,7 @@ def _disabled_periods(since: datetime, now: datetime) -> DisabledPeriods:
 
 
 def _reaches(event_ids: Collection[str], disabled: DisabledPeriods) -> list[Reach]:
-    """The most urgent first."""
+    """Returns each event's reach, the most urgent first."""
     rows = Delivery.objects.filter(Among("event_id", event_ids)).values_list(
         "event_id", "endpoint_id", "event_type", "status", "resend", "created_at", named=True
     )
@@ -146,10 +151,10 @@ def _reaches(event_ids: Collection[str], disabled: DisabledPeriods) -> list[Reac
         accepted_by = {row.endpoint_id for row in deliveries if row.status == Status.DELIVERED}
         happened = first.created_at - EVENT_LEAD, first.created_at + TICK
         missed, unexplained = [], []
-        for endpoint, gaps in disabled.items():
+        for endpoint, periods in disabled.items():
             if endpoint.pk in sent_to:
                 continue
-            if any(gap.within(*happened) for gap in gaps):
+            if any(period.within(*happened) for period in periods):
                 missed.append(endpoint)
             elif (endpoint.pk, first.event_type) in taken:
                 unexplained.append(endpoint)
@@ -197,7 +202,7 @@ def _outcomes(events: list[Reach], disabled: DisabledPeriods, now: datetime) -> 
             verdict(by_endpoint[pk], its_marks, deadline, now, is_disabled=pk in disabled_now)
             for pk in sorted(by_endpoint, key=Endpoint.name_of)
         ]
-        verdicts.sort(key=lambda each: each.status == Status.DELIVERED)
+        verdicts.sort(key=lambda each: each.is_delivered)
         by_hand = [mark.endpoint_id for mark in its_marks]
         found.append(Outcome(**vars(event), verdicts=verdicts, credited_by_hand=by_hand))
     return found
