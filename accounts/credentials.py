@@ -42,7 +42,7 @@ def is_mirror_connected() -> bool:
 
 
 @transaction.atomic
-def keep(person: Person, kind: Credential.Kind, tokens: Tokens) -> None:
+def store(person: Person, kind: Credential.Kind, tokens: Tokens) -> None:
     # A new row, so that a refresh of the old grant, if one is running, can't overwrite it.
     person.lock()
     person.credentials.filter(kind=kind).delete()
@@ -50,12 +50,12 @@ def keep(person: Person, kind: Credential.Kind, tokens: Tokens) -> None:
 
 
 @transaction.atomic
-def keep_for_mirror(person: Person, tokens: Tokens) -> None:
+def store_for_mirror(person: Person, tokens: Tokens) -> None:
     if not tokens.refresh_token:
         message = _("The provider gave no refresh token. Allow this application offline_access.")
         raise SignInError(message)
     of_mirror().delete()
-    keep(person, Credential.Kind.MIRROR, tokens)
+    store(person, Credential.Kind.MIRROR, tokens)
     acted.send(Credential, actor=person, action="mirror.connected")
 
 

@@ -33,7 +33,7 @@ class GrantNotRevokedError(Exception):
     """The mirror has stopped using a grant that may still be valid at the provider."""
 
 
-def recognise(claims: Claims) -> Person:
+def update_or_create_person(claims: Claims) -> Person:
     """Creates or updates the person with this issuer and subject. An email proves nothing."""
     profile = {"name": _one_line(claims.get("name")), "email": _one_line(claims.get("email"))}
     initial = {"password": make_password(None), "is_demo": bool(settings.DEMO_URL)}
@@ -49,11 +49,11 @@ def recognise(claims: Claims) -> Person:
 def sign_in(claims: Claims, tokens: Tokens) -> Person:
     """Records a sign-in and stores its tokens. A deactivated person is recorded, and refused."""
     with transaction.atomic():
-        person = recognise(claims)
+        person = update_or_create_person(claims)
         if person.is_active:
             if settings.OIDC_ROLES_CLAIM:
                 _take_roles_from(claims, person)
-            credentials.keep(person, Credential.Kind.SIGN_IN, tokens)
+            credentials.store(person, Credential.Kind.SIGN_IN, tokens)
         action = "person.signed_in" if person.is_active else "person.refused"
         acted.send(Person, actor=person, action=action)
     if not person.is_active:
@@ -111,7 +111,7 @@ def is_mirror_operator(person: Person) -> bool:
 def connect_mirror(person: Person, tokens: Tokens) -> None:
     """Stores the new grant and revokes the old. GrantNotRevokedError leaves the new stored."""
     replaced = credentials.of_mirror().filter(lapsed_at=None).first()
-    credentials.keep_for_mirror(person, tokens)
+    credentials.store_for_mirror(person, tokens)
     if replaced is None or replaced.refresh_token == tokens.refresh_token:
         return
     _revoke(replaced)

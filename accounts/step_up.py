@@ -19,7 +19,7 @@ from accounts.sign_in.provider import (
 )
 from accounts.signals import acted, stepped_up
 
-LIFE = timedelta(minutes=5)
+MAX_AGE = timedelta(minutes=5)
 MAX_TOKEN_LENGTH = 8192
 
 
@@ -37,7 +37,7 @@ def require(person: Person) -> None:
         raise StepUpRequiredError
 
 
-def holders() -> QuerySet[Credential]:
+def usable_credentials() -> QuerySet[Credential]:
     return _unexpired().exclude(access_token="")
 
 
@@ -52,7 +52,7 @@ def awaiting_paste(person: Person) -> QuerySet[Credential]:
 def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime) -> None:
     """Stores the token that commands will carry. Raises SignInError if the sign-in falls short."""
     _check_claims(person, claims, asked_at)
-    expires_at = timezone.now() + LIFE
+    expires_at = timezone.now() + MAX_AGE
     token = ""
     if settings.STEP_UP_TOKEN_SOURCE == "access_token":
         token, expires_at = tokens.access_token, min(expires_at, tokens.expires_at)
@@ -61,9 +61,9 @@ def accept(person: Person, tokens: Tokens, claims: Claims, *, asked_at: datetime
         expires_at = min(expires_at, datetime.fromtimestamp(claims["exp"], UTC))
     if not credentials.is_renewable(credentials.of_person(person)):
         # A command also needs an ordinary token, and our session can outlast the provider's.
-        credentials.keep(person, Credential.Kind.SIGN_IN, tokens)
+        credentials.store(person, Credential.Kind.SIGN_IN, tokens)
     with transaction.atomic():
-        credentials.keep(person, Credential.Kind.STEP_UP, Tokens(token, "", "", expires_at, None))
+        credentials.store(person, Credential.Kind.STEP_UP, Tokens(token, "", "", expires_at, None))
         if token:
             stepped_up.send(Person, person=person)
         acted.send(Person, actor=person, action="step_up.passed", data={"acr": claims.get("acr")})
@@ -91,7 +91,7 @@ def _check_claims(person: Person, claims: Claims, asked_at: datetime) -> None:
         raise SignInError(message, reason="other_person")
     auth_time = claims.get("auth_time")
     now = timezone.now()
-    earliest = max(asked_at - CLOCK_SKEW, now - LIFE).timestamp()
+    earliest = max(asked_at - CLOCK_SKEW, now - MAX_AGE).timestamp()
     latest = (now + CLOCK_SKEW).timestamp()
     is_fresh = isinstance(auth_time, int | float) and earliest <= auth_time <= latest
     if not is_fresh:
@@ -104,5 +104,5 @@ def _unexpired() -> QuerySet[Credential]:
     """Returns unexpired step-ups, except those made before the clock was put back."""
     now = timezone.now()
     return Credential.objects.filter(
-        kind=Credential.Kind.STEP_UP, expires_at__gt=now, expires_at__lte=now + LIFE + CLOCK_SKEW
+        kind=Credential.Kind.STEP_UP, expires_at__gt=now, expires_at__lte=now + MAX_AGE + CLOCK_SKEW
     )

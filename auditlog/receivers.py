@@ -27,7 +27,7 @@ def record_account_action(
 
 
 @receiver(called)
-def keep_calls(*, calls: list[Call], **kwargs: Any) -> None:
+def store_calls(*, calls: list[Call], **kwargs: Any) -> None:
     bulk.insert(Request, [_request(call) for call in calls])
 
 

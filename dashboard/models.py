@@ -16,7 +16,7 @@ class Heartbeat(models.Model):
 
     TIMEOUT = timedelta(minutes=2)
     # Pages report a silent commands queue sooner, since a person may be watching a resend.
-    SENDING_STOPPED_AFTER = timedelta(seconds=40)
+    SENDING_TIMEOUT = timedelta(seconds=40)
 
     queue = models.CharField(primary_key=True)
     at = models.DateTimeField()

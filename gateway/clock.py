@@ -16,7 +16,7 @@ def trusted(time: datetime | None, now: datetime) -> datetime | None:
     return None if is_ahead(time, now) else time
 
 
-def is_waiting(until: datetime | None, now: datetime, *, longest: timedelta) -> bool:
+def is_in_force(until: datetime | None, now: datetime, *, longest: timedelta) -> bool:
     """Whether a wait is still running. A wait that ends more than `longest` from now is void."""
     return until is not None and now < until and not is_ahead(until - longest, now)
 

@@ -80,7 +80,7 @@ class Feed(models.Model):
         return not self.orders and self.rows_seen > 0
 
     @property
-    def clock_gap(self) -> timedelta:
+    def clock_difference(self) -> timedelta:
         return abs(self.clock_skew)
 
     @property
@@ -96,10 +96,10 @@ class Feed(models.Model):
         return max(3 * self.pass_time, MIN_STALE_AFTER)
 
     def is_held(self, now: datetime) -> bool:
-        return clock.is_waiting(self.lease_until, now, longest=LEASE)
+        return clock.is_in_force(self.lease_until, now, longest=LEASE)
 
     def is_resting(self, now: datetime) -> bool:
-        return clock.is_waiting(self.next_pass_at, now, longest=self.rest)
+        return clock.is_in_force(self.next_pass_at, now, longest=self.rest)
 
     def is_due(self, now: datetime) -> bool:
         return not self.is_resting(now) and not self.is_held(now)

@@ -29,13 +29,13 @@ def inflate(compressed: bytes, max_bytes: int) -> bytes:
     return content
 
 
-def values_at_most(content: bytes) -> int:
+def max_value_count(content: bytes) -> int:
     """Returns an upper bound on the number of JSON values, without parsing."""
     return 1 + sum(map(content.count, (b",", b"[", b"{")))
 
 
 def json_or_none(content: bytes) -> Any:
-    if values_at_most(content) > MAX_VALUES:
+    if max_value_count(content) > MAX_VALUES:
         raise too_large()
     try:
         data = json.loads(content.decode(errors="replace"))

@@ -16,7 +16,7 @@ CHAIN = "chain.txt"
 ENCLOSED, LEFT_OUT = "+", "-"
 
 
-class Spell(msgspec.Struct):
+class UnreadPeriod(msgspec.Struct):
     """An unread period of the gateway's action log. `end` is None while it lasts."""
 
     start: datetime
@@ -24,7 +24,7 @@ class Spell(msgspec.Struct):
 
 
 class Coverage(msgspec.Struct):
-    """How much of a period was mirrored. `blind_spells` is the stored key for unread periods."""
+    """How much of a period was mirrored."""
 
     start: datetime | None
     end: datetime | None
@@ -32,7 +32,7 @@ class Coverage(msgspec.Struct):
     oldest_record: datetime | None
     last_complete_walk: datetime | None
     last_read: datetime | None
-    blind_spells: list[Spell]
+    unread_periods: list[UnreadPeriod] = msgspec.field(name="blind_spells")
     unreadable_records: int
     as_of: datetime | None = None
 
@@ -61,7 +61,7 @@ class Coverage(msgspec.Struct):
     @property
     def is_whole(self) -> bool:
         is_outside = self.begins_before_mirror or self.ends_before_mirror or self.has_not_ended
-        has_holes = is_outside or self.blind_spells or self.unreadable_records
+        has_holes = is_outside or self.unread_periods or self.unreadable_records
         return self.last_complete_walk is not None and self.is_read_through and not has_holes
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from auditlog.bundles.manifest import Coverage, Spell
+from auditlog.bundles.manifest import Coverage, UnreadPeriod
 from auditlog.models import BlindSpell, Watch
 from auditlog.trail.chain import EPOCH
 from gateway.models import Feed
@@ -30,13 +30,13 @@ def of_period(
     feeds = Feed.objects.all() if feeds is None else feeds
     feed = next((each for each in feeds if each.key == FEED), None) or Feed(key=FEED)
     ended = BlindSpell.objects.filter(start__lt=end or now, end__gt=start or EPOCH)
-    unread_periods = [Spell(period.start, period.end) for period in ended.order_by("start")]
+    unread_periods = [UnreadPeriod(period.start, period.end) for period in ended.order_by("start")]
     last_read = feed.fresh_at
     if last_read and last_read > now + MIN_UNREAD_PERIOD:
         last_read = None  # set by a clock that ran ahead
     is_in_period = last_read and last_read < (end or now) and (start or now) <= now
     if last_read and is_in_period and _is_unread_period(feed, now - last_read):
-        unread_periods.append(Spell(last_read, None))
+        unread_periods.append(UnreadPeriod(last_read, None))
     return Coverage(
         start=start,
         end=end,
@@ -44,7 +44,7 @@ def of_period(
         oldest_record=feed.read_back_to,
         last_complete_walk=feed.walked_at,
         last_read=last_read,
-        blind_spells=unread_periods,
+        unread_periods=unread_periods,
         unreadable_records=feed.set_aside.count() if feed.set_aside_at else 0,
         as_of=now,
     )

@@ -79,7 +79,7 @@ def has_secret_in_columns(link: chain.Link) -> bool:
     return any(redact_text(text) != text for text in texts)
 
 
-def holding(secret: str) -> EntryQuerySet:
+def entries_containing(secret: str) -> EntryQuerySet:
     """Returns the entries with the secret in their body, or in a column that can't be scrubbed."""
     condition = Q(body__contains=canonical(secret)[1:-1])
     for column in CHAINED_TEXT:

@@ -114,12 +114,12 @@ def _admit_people(info: Any, sandbox_url: str) -> None:
     Person.objects.update(issuer=info["issuer"])
     is_first_start = not Person.objects.exists()
     for each in info["people"]:
-        person = people.recognise({"sub": each["subject"], **each})
+        person = people.update_or_create_person({"sub": each["subject"], **each})
         for role in each["roles"] if is_first_start else []:
             people.grant(SYSTEM, person, role)
         if each["key"] == "admin":
             tokens = provider.read_tokens(_control(sandbox_url, "tokens", person="admin"))
-            credentials.keep_for_mirror(person, tokens)
+            credentials.store_for_mirror(person, tokens)
 
 
 def _announce(info: Any, base_url: str, sandbox_url: str, folder: Path) -> None:

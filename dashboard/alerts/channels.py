@@ -31,7 +31,7 @@ class ChannelStatus:
         return f"{addresses.listed().index(self.address) + 1}. {services.name(self.address.url)}"
 
 
-def standings() -> list[ChannelStatus]:
+def statuses() -> list[ChannelStatus]:
     configured = addresses.configured()
     rows = Channel.objects.in_bulk([address.key for address in configured])
     statuses = []
@@ -48,7 +48,7 @@ def standings() -> list[ChannelStatus]:
 
 def backlog(address: Address) -> dict[str, int]:
     queued = Alert.objects.queued().filter(channel=address.key)
-    return queued.aggregate(waiting=Count("pk"), tries=Max("tries"))
+    return queued.aggregate(queued=Count("pk"), tries=Max("tries"))
 
 
 def not_sent(now: datetime) -> QuerySet[Alert]:

@@ -143,7 +143,7 @@ def _is_due(address: Address) -> bool:
     if first is None or first.channel is None:
         return False
     has_url_changed = first.channel.fingerprint not in ("", address.fingerprint)
-    is_backing_off = clock.is_waiting(first.next_try_at, timezone.now(), longest=MAX_BACKOFF)
+    is_backing_off = clock.is_in_force(first.next_try_at, timezone.now(), longest=MAX_BACKOFF)
     if has_url_changed or not first.tries or not is_backing_off:
         return True
     probe = _alert_to_probe_with(first, address)
@@ -152,7 +152,7 @@ def _is_due(address: Address) -> bool:
 
 def _claim(address: Address) -> bool:
     channel, now = Channel.objects.filter(pk=address.key).first(), timezone.now()
-    if channel is None or clock.is_waiting(channel.lease_until, now, longest=LEASE):
+    if channel is None or clock.is_in_force(channel.lease_until, now, longest=LEASE):
         return False
     unclaimed = Channel.objects.filter(pk=channel.pk, lease_until=channel.lease_until)
     return bool(unclaimed.update(lease_until=now + LEASE))

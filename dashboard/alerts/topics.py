@@ -16,7 +16,7 @@ ENDPOINT_STATES = (Kind.DEGRADED, Kind.DOWN, Kind.RUNG, Kind.DISABLE_SOON, Kind.
 MIRROR = (Kind.MIRROR_STALE, Kind.MIRROR_FRESH)
 CREDENTIAL = (Kind.CREDENTIAL_LAPSING, Kind.CREDENTIAL_LAPSED)
 # No later notice resolves these kinds. A person does, by doing what the alert asks.
-RESOLVED_BY_A_PERSON = (*CREDENTIAL, Kind.REPLAY_WAITING, Kind.REPLAY_PAUSED, Kind.DOUBLE_CREDIT)
+RESOLVED_BY_A_PERSON = (*CREDENTIAL, Kind.REPLAY_REQUESTED, Kind.REPLAY_PAUSED, Kind.DOUBLE_CREDIT)
 FAILURES = (
     *(Kind.DOWN, Kind.RUNG, Kind.DISABLE_SOON, Kind.DISABLED, Kind.GONE),
     *(Kind.MIRROR_STALE, Kind.CREDENTIAL_LAPSED, Kind.TRAIL_BROKEN),
@@ -29,7 +29,7 @@ def severity(notice: Notice) -> str:
         return "failure"
     if notice.kind in (Kind.ALL_CLEAR, Kind.MIRROR_FRESH):
         return "success"
-    return "info" if notice.kind in (Kind.REPLAY_WAITING, Kind.TEST) else "warning"
+    return "info" if notice.kind in (Kind.REPLAY_REQUESTED, Kind.TEST) else "warning"
 
 
 def related(notice: Notice) -> QuerySet[Notice]:

@@ -69,7 +69,9 @@ def step_up_token() -> Finding:
     if stepped_up_at and earlier.filter(created_at__gte=stepped_up_at).exists():
         text = f"It refused a step-up that it had already taken, {age} old: each may be single-use."
     else:
-        text = f"It refused an unused step-up, {age} old. We keep one {times.span(step_up.LIFE)}."
+        text = (
+            f"It refused an unused step-up, {age} old. We keep one {times.span(step_up.MAX_AGE)}."
+        )
     return passed(f"The gateway has accepted commands. {text} The sender then steps up again.")
 
 

@@ -147,7 +147,7 @@ def mirror_connection(now: datetime) -> Finding:
 
 def alert_channels(now: datetime) -> Finding:
     """Reports each channel's last try, and sends nothing."""
-    statuses = channels.standings()
+    statuses = channels.statuses()
     not_sent = channels.not_sent(now).count()
     note = f" Alerts not sent, which the System page lists: {not_sent:,}." if not_sent else ""
     if not statuses:

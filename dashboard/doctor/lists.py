@@ -11,7 +11,7 @@ from dashboard.ui import times
 from deliveries.models import Delivery, Status
 from gateway.client import Page
 from gateway.feeds.catch_up import OVERLAP
-from gateway.feeds.order import ROWS_TO_TRUST_AN_ORDER, Order, Row, leading, narrow
+from gateway.feeds.order import MIN_ROWS_TO_TRUST_ORDER, Order, Row, leading, narrow
 from gateway.models import Bookmark, Feed
 from gateway.schemas import dig
 
@@ -95,7 +95,7 @@ def order(samples: Sequence[Sample]) -> Finding:
         )
     if not leading(orders, max(len(sample.rows) for sample in samples)):
         return unsure(
-            f"It takes {ROWS_TO_TRUST_AN_ORDER} rows of different times to tell. "
+            f"It takes {MIN_ROWS_TO_TRUST_ORDER} rows of different times to tell. "
             "Until then every pass reads the whole list."
         )
     return passed(" or ".join(Order(each).label.lower() for each in orders).capitalize() + ".")

@@ -15,9 +15,9 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard.forms.base import PlainForm, ProseField, ReferenceField, TypedForm
+from dashboard.forms.base import PlainForm, ProseField, RedactingForm, ReferenceField
 from dashboard.lists import filters
-from dashboard.lists.filters import endpoints_with_no_default
+from dashboard.lists.filters import required_endpoint_choices
 from deliveries import periods
 from deliveries.models import HandledMark, Replay, Status
 from deliveries.periods import TICK, Window
@@ -37,7 +37,7 @@ class OnceForm(PlainForm):
     submission = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)
 
 
-class ResendForm(OnceForm, TypedForm):
+class ResendForm(OnceForm, RedactingForm):
     ticket = ReferenceField(label=_("Ticket reference (optional)"), required=False, max_length=100)
     warnings_seen = forms.CharField(widget=forms.HiddenInput, required=False)
 
@@ -50,29 +50,29 @@ class ResendForm(OnceForm, TypedForm):
             )
 
 
-class ReasonForm(TypedForm):
+class ReasonForm(RedactingForm):
     reason = ProseField(label=_("Reason"))
 
 
-class OptionalReasonForm(TypedForm):
+class OptionalReasonForm(RedactingForm):
     reason = ProseField(label=_("Reason (optional)"), required=False)
 
 
-class NoteForm(TypedForm):
+class NoteForm(RedactingForm):
     text = ProseField(label=_("Add a note"))
 
 
 class MarkForm(OptionalReasonForm):
     endpoint = forms.ChoiceField(
         label=_("The endpoint that should have credited it"),
-        choices=endpoints_with_no_default,
+        choices=required_endpoint_choices,
         error_messages={"required": _("Choose the endpoint.")},
     )
 
     field_order = ["endpoint", "reason"]
 
 
-class SettlementForm(TypedForm):
+class DoubleCreditSettlementForm(RedactingForm):
     reason = ProseField(
         label=_("How was it settled?"),
         help_text=_("Say what you reversed, or why there was only one credit."),
@@ -104,7 +104,7 @@ class AttestForm(PlainForm):
     )
 
 
-class ReplayRequestForm(OnceForm, TypedForm):
+class ReplayRequestForm(OnceForm, RedactingForm):
     reason = ProseField(label=_("Why is this replay needed?"))
 
     def submission_for(self, what: str) -> uuid.UUID:
@@ -135,7 +135,7 @@ class ApprovalForm(PlainForm):
             )
 
 
-class SettleForm(TypedForm):
+class CommandOutcomeForm(RedactingForm):
     outcome = forms.ChoiceField(
         label=_("What did the gateway do?"),
         choices=[("carried_out", _("It carried this out")), ("not", _("It did not"))],
@@ -151,7 +151,7 @@ class ReplayWindowForm(filters.PeriodForm):
 
     endpoint = filters.LenientChoiceField(
         label=_("Endpoint"),
-        choices=endpoints_with_no_default,
+        choices=required_endpoint_choices,
         error_messages={"required": _("A replay goes to one endpoint. Choose it.")},
     )
     period = forms.ChoiceField(
@@ -178,7 +178,7 @@ class ReplayWindowForm(filters.PeriodForm):
     field_order = ["endpoint", "period", "since", "until", "event_types", "only_failed"]
 
     @staticmethod
-    def query_for(params: QueryDict) -> str:
+    def query_for_list(params: QueryDict) -> str:
         """Returns the query of the replay closest to a filtered list, with the filters dropped."""
         listed = filters.DeliveryFilter(params)
         status, endpoints = params.get("status", ""), list(settings.GATEWAY_ENDPOINTS)
@@ -198,7 +198,7 @@ class ReplayWindowForm(filters.PeriodForm):
         return urlencode({name: value for name, value in query.items() if value}, doseq=True)
 
     @staticmethod
-    def query_of(replay: Replay) -> dict[str, str]:
+    def query_for_replay(replay: Replay) -> dict[str, str]:
         """Returns the query that asks for the same replay again."""
         first, last = replay.windows[0], replay.windows[-1]
         query = {
@@ -215,7 +215,7 @@ class ReplayWindowForm(filters.PeriodForm):
         typed = {name: self.data.get(name, "").strip() for name in self.fields}
         return urlencode({name: value for name, value in typed.items() if value})
 
-    def is_like(self, other: "ReplayWindowForm") -> bool:
+    def asks_for_same_replay(self, other: "ReplayWindowForm") -> bool:
         """Whether two valid forms ask for the same replay. Typed dates override the period."""
         names = self.fields.keys() - ({"period"} if self.cleaned_data["since"] else set())
         return all(self.cleaned_data[name] == other.cleaned_data[name] for name in names)

@@ -55,7 +55,7 @@ class AuditPeriod(Filter):
         return [(each, (each.since, each.until) == typed) for each in presets(timezone.localdate())]
 
     @cached_property
-    def narrowed(self) -> int:
+    def active_count(self) -> int:
         """Does not count a preset's dates, since the page already shows which preset is chosen."""
         is_preset = any(is_chosen for _preset, is_chosen in self.presets)
         return len(self.chosen.keys() - ({"since", "until"} if is_preset else set()))
@@ -72,7 +72,7 @@ class AuditFilter(AuditPeriod):
     )
 
     field_order = ["source", "person", "action", "target", "q", "since", "until"]
-    unoffered = {"after_entry"}  # for log collectors
+    hidden_filters = {"after_entry"}  # for log collectors
     lookups = {"action": "action__istartswith", "after_entry": "number__gt"}
     search_columns = ["body", "actor_name", "action", "target", "request_id"]
     model = Entry

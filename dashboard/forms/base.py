@@ -71,7 +71,7 @@ class PlainForm(forms.Form):
         self.data[name] = value
 
 
-class TypedForm(PlainForm):
+class RedactingForm(PlainForm):
     """Shows what redaction would hide from typed text, and is valid only when submitted again."""
 
     redaction_seen = forms.CharField(widget=forms.HiddenInput, required=False)

@@ -21,7 +21,7 @@ from multipart import MultipartError, MultipartSegment, PushMultipartParser
 
 from dashboard.forms import dates
 from dashboard.forms.base import PlainForm
-from dashboard.lists.filters import endpoints_with_no_default
+from dashboard.lists.filters import required_endpoint_choices
 from deliveries.receipts.upload import Upload
 
 MAX_PARTS = 20
@@ -102,7 +102,7 @@ def _validate_parsed(file: StagedFile) -> None:
 class ReconcileForm(PlainForm):
     submission = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4, required=False)
     endpoint = forms.ChoiceField(
-        label=_("The endpoint whose inbox it is"), choices=endpoints_with_no_default
+        label=_("The endpoint whose inbox it is"), choices=required_endpoint_choices
     )
     inbox = forms.FileField(
         label=_("Inbox export"),

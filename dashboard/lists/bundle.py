@@ -15,14 +15,14 @@ from auditlog.trail import checkpoints
 from auditlog.trail.faults import BrokenTrailError
 from auditlog.trail.standing import Standing
 from dashboard.forms.audit import AuditFilter
-from dashboard.lists.exports import as_it_stands, record_export
+from dashboard.lists.exports import record_export, without_later_entries
 from dashboard.sentences import proof
 from deliveries.audit import checks
 
 
 def export_bundle(actor: Person | System, form: AuditFilter) -> Iterator[bytes]:
     # Superseded readings too: evidence leaves out nothing that the filter selects.
-    chosen = as_it_stands(form.select(Entry.objects.all()))
+    chosen = without_later_entries(form.select(Entry.objects.all()))
     filters = record_export(actor, "actions", form, "bundle")
     try:
         checkpoint = checkpoints.make()

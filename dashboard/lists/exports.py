@@ -36,7 +36,7 @@ def export(actor: Person | System, name: str, form: Filter, file_format: str) ->
         if file_format == "jsonl":
             rows = rows.order_by("pk")  # so that a collector can resume from its last line
         if not is_collector:
-            rows = as_it_stands(rows)
+            rows = without_later_entries(rows)
         elif file_format == "jsonl" and not rows.exists():
             return iter([])  # not recorded, or each poll would add an entry for the next
     record_export(actor, name, form, file_format)
@@ -58,7 +58,7 @@ def download_headers(name: str, extension: str, *, is_trail: bool) -> dict[str, 
     return headers
 
 
-def as_it_stands(entries: QuerySet[Entry]) -> QuerySet[Entry]:
+def without_later_entries(entries: QuerySet[Entry]) -> QuerySet[Entry]:
     """Excludes entries written from now on. The export's own entry would match its filters."""
     return entries.exclude(number__gt=trail.last_number())
 

@@ -47,7 +47,7 @@ def endpoint_choices() -> list[tuple[str, str]]:
     return [(pk, Endpoint.name_of(pk)) for pk in settings.GATEWAY_ENDPOINTS]
 
 
-def endpoints_with_no_default() -> list[tuple[str, Any]]:
+def required_endpoint_choices() -> list[tuple[str, Any]]:
     """Starts with a blank choice: all endpoints get the same events, so a wrong one looks right."""
     choices = endpoint_choices()
     return [("", _("Choose one")), *choices] if len(choices) > 1 else [*choices]
@@ -83,7 +83,7 @@ class Filter(PeriodForm):
     lookups: ClassVar[Mapping[str, str]] = {}
     search_columns: ClassVar[list[str]] = []
     tabs: ClassVar[set[str]] = set()
-    unoffered: ClassVar[set[str]] = set()  # hidden inputs, with no control on the page
+    hidden_filters: ClassVar[set[str]] = set()  # hidden inputs, with no control on the page
     model: ClassVar[type[Model]]
     substring_filters: ClassVar[set[str]] = set()  # these match anywhere inside a column
 
@@ -114,7 +114,7 @@ class Filter(PeriodForm):
         return {name: value for name, value in self.cleaned_data.items() if value}
 
     @cached_property
-    def narrowed(self) -> int:
+    def active_count(self) -> int:
         """The number of filters in use, not counting those that the page shows as tabs."""
         return len(self.chosen.keys() - self.tabs)
 
@@ -204,7 +204,7 @@ class DeliveryFilter(EventFilter):
         return condition
 
 
-class WaitingFilter(EventFilter):
+class NeedsActionFilter(EventFilter):
     endpoint = choice(_("Endpoint"), endpoint_choices)
     event_type = text(_("Event type"))
     q = text(_("Id"))

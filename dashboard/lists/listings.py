@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from accounts.roles import Ability
 from auditlog.models import Entry, Request
 from dashboard.forms.audit import AuditFilter
-from dashboard.lists.filters import DeliveryFilter, Filter, RequestFilter, WaitingFilter
+from dashboard.lists.filters import DeliveryFilter, Filter, NeedsActionFilter, RequestFilter
 from deliveries.models import Delivery, WaitingEvent
 
 
@@ -48,7 +48,7 @@ LISTINGS = {
     ),
     "needs-action": Listing(
         Ability.READ,
-        WaitingFilter,
+        NeedsActionFilter,
         WaitingEvent.objects.unhandled().stopped(),
         ("event_id", "endpoint_id", "event_type", "since", "status", "delivery_id"),
         (

@@ -1,4 +1,4 @@
-"""The search box: what each id in a pasted text names, and which of them name nothing."""
+"""Looking up each id in a pasted text: which page it names, if any."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -42,13 +42,13 @@ class Place:
 
     @property
     def is_certain(self) -> bool:
-        """A long number may be kept masked, and its last four digits are no proof of a match."""
+        """Whether the match is exact. 1.0.0 stored long numbers masked, but for four digits."""
         return MASK not in self.reference
 
 
 @dataclass(frozen=True)
 class Mention:
-    """One id of the text, as it was typed. Only a reference can name several places."""
+    """One id in the text, as it was typed. Only a reference can name several places."""
 
     text: str
     places: list[Place]
@@ -59,7 +59,7 @@ class Mention:
 
     @property
     def unknown_event_id(self) -> str:
-        """In the gateway's spelling, if it is an event's id and we have no row for it."""
+        """The id in the gateway's spelling, if it is of an event that is not mirrored."""
         is_event = self.text.lower().startswith("evt_")
         return ids.in_gateway_case(self.text) if is_event and not self.places else ""
 
@@ -73,7 +73,7 @@ class Mention:
 
 
 def mentions_in(text: str, person: Person) -> list[Mention]:
-    """Each id once, in the order typed. An unknown word counts only if it is plainly an id."""
+    """Returns each id once, in the order typed. An unknown word counts only if shaped like one."""
     known = _look_up(ids.candidates(text), person)
     whole = ids.unwrap(text)
     if whole.lower() in known:
@@ -87,7 +87,7 @@ def mentions_in(text: str, person: Person) -> list[Mention]:
 
 
 def only_page(mentions: list[Mention]) -> str | None:
-    """The page that all the ids lead to, if there is one. An event's page shows its endpoints."""
+    """Returns the address of the one page that all the ids lead to, if there is one."""
     if not mentions or not all(mention.is_known for mention in mentions):
         return None
     places = {place for mention in mentions for place in mention.places}
@@ -100,7 +100,7 @@ def only_page(mentions: list[Mention]) -> str | None:
 
 
 def events_that_start_with(event_id: str) -> list[str]:
-    """The first few events with a longer id than this one, which may have been cut short."""
+    """Returns a few event ids that begin with this one, which may have been cut short."""
     found = set()
     for start in {event_id, ids.in_gateway_case(event_id)}:
         # These follow it in the index. LIKE would read every row.
@@ -111,7 +111,7 @@ def events_that_start_with(event_id: str) -> list[str]:
 
 
 def _look_up(candidates: list[str], person: Person) -> dict[str, list[Place]]:
-    """The places of each candidate that has any, by its lower case."""
+    """Returns the places of each candidate that has any, by its lower-case spelling."""
     known: dict[str, list[Place]] = {}
     for text, place in _places(ids.spellings(candidates), person):
         known.setdefault(text.lower(), [place])
@@ -121,7 +121,7 @@ def _look_up(candidates: list[str], person: Person) -> dict[str, list[Place]]:
 
 
 def _places(spellings: list[str], person: Person) -> Iterator[tuple[str, Place]]:
-    """Each spelling that has a page, with that page. If it has several, the first is the best."""
+    """Yields each spelling that has a page, with that page. The best page comes first."""
     for model in (Delivery, HandledMark, Note):
         rows = model.objects.filter(event_id__in=spellings)
         for event_id in rows.values_list("event_id", flat=True).distinct():
@@ -143,7 +143,7 @@ def _places(spellings: list[str], person: Person) -> Iterator[tuple[str, Place]]
 
 
 def _by_reference(candidates: list[str]) -> dict[str, list[Place]]:
-    """By the merchant's own names for events, learned from the inboxes that were reconciled."""
+    """Looks the candidates up among the merchant's own references, from reconciled inboxes."""
     found: dict[str, list[Place]] = defaultdict(list)
     # Most texts hold no reference, and one query shows that.
     if references.matching(candidates).exists():
@@ -155,7 +155,7 @@ def _by_reference(candidates: list[str]) -> dict[str, list[Place]]:
 
 
 def why_nothing(request: HttpRequest) -> list[str]:
-    """What could explain an event's absence from the mirror."""
+    """Returns the possible reasons why an event is not in the mirror."""
     frame = frame_of(request)
     data, reasons = frame.deliveries, []
     if data.at is None or not data.is_complete:
@@ -176,10 +176,10 @@ def why_nothing(request: HttpRequest) -> list[str]:
             )
             % {
                 "endpoint": endpoint,
-                "start": times.moment(gap.start),
-                "end": times.moment(gap.end) if gap.end else _("now"),
+                "start": times.moment(period.start),
+                "end": times.moment(period.end) if period.end else _("now"),
             }
-            for gap in disables.periods(endpoint, frame.now)
+            for period in disables.periods(endpoint, frame.now)
         ]
     reasons.append(
         _(

@@ -8,7 +8,7 @@ from django.utils.translation import ngettext
 
 from dashboard.ui import times
 from deliveries.causes import Cause
-from deliveries.health.impact import Backlog, CauseCount, Damage
+from deliveries.health.damage import Backlog, CauseCount, Damage
 from deliveries.health.rules import Doubt, Health
 from deliveries.models.health import State
 from deliveries.schedule import DISABLE_FAILING
@@ -139,14 +139,16 @@ def undelivered(backlog: Backlog) -> str:
 
 
 def never_sent(damage: Damage) -> str:
-    if damage.invisible:
+    if damage.never_sent:
         text = ngettext(
             "About %s event got no delivery while it was disabled.",
             "About %s events got no delivery while it was disabled.",
-            damage.invisible,
+            damage.never_sent,
         )
-        return text % f"{damage.invisible:,}"
-    return _("A time when it was disabled is not yet accounted for.") if damage.blind_since else ""
+        return text % f"{damage.never_sent:,}"
+    return (
+        _("A time when it was disabled is not yet accounted for.") if damage.disabled_since else ""
+    )
 
 
 def failure_cause(causes: Sequence[CauseCount], *, is_complete: bool = True) -> str:
@@ -185,7 +187,7 @@ def failing(health: Health) -> str:
     return _("%(failing)s of %(limit)d failing") % values
 
 
-def rung(hours: int) -> str:
+def gateway_step(hours: int) -> str:
     """Says what the gateway does after this many hours of an outage."""
     return {
         6: _("The gateway emails a warning"),

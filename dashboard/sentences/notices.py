@@ -12,7 +12,7 @@ from django.utils.translation import ngettext
 from dashboard.sentences import health as health_sentences
 from dashboard.ui import times
 from deliveries.causes import FIXES, Cause
-from deliveries.health.impact import Damage
+from deliveries.health.damage import Damage
 from deliveries.health.rules import Health
 from deliveries.health.unread_periods import Trouble
 from deliveries.models import DoubleCredit, Endpoint, Notice, Replay
@@ -65,7 +65,7 @@ def _titles() -> dict[str, str]:
         Kind.ENDPOINT_REMOVED: _("%(endpoint)s is no longer watched"),
         Kind.EXPIRING: _("Undelivered events of %(endpoint)s are about to expire"),
         Kind.DOUBLE_CREDIT: _("%(endpoint)s may have credited an event twice"),
-        Kind.REPLAY_WAITING: _("A replay on %(endpoint)s is waiting for a lead"),
+        Kind.REPLAY_REQUESTED: _("A replay on %(endpoint)s is waiting for a lead"),
         Kind.REPLAY_PAUSED: _("A replay on %(endpoint)s has paused"),
         Kind.MIRROR_STALE: _("Waybill can't see the gateway"),
         Kind.MIRROR_FRESH: _("Waybill can see the gateway again"),
@@ -115,7 +115,7 @@ def _text(notice: Notice) -> str:
                 "The first goes %(time)s.",
                 data["events"],
             ) % {"count": data["events"], "time": time("expires_at")}
-        case Kind.REPLAY_WAITING:
+        case Kind.REPLAY_REQUESTED:
             return _("%s asked for it. The request expires in 24 hours.") % str(data["by"])
         case Kind.REPLAY_PAUSED:
             return str(Replay.Pause(data["why"]).label)

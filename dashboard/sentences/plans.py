@@ -15,12 +15,12 @@ def size(preview: Preview) -> str:
         "At least %(events)s events, of which %(delivered)s were already delivered.",
         preview.events,
     ) % {"events": f"{preview.events:,}", "delivered": f"{preview.already_delivered:,}"}
-    if preview.invisible:
-        text += " " + _("About %s more never got a delivery.") % f"{preview.invisible:,}"
+    if preview.never_sent:
+        text += " " + _("About %s more never got a delivery.") % f"{preview.never_sent:,}"
     return text
 
 
-def why_flag(window: Window) -> str:
+def only_failed_reason(window: Window) -> str:
     """Explains why the window does or does not use `only_failed`."""
     if window.only_failed:
         return _("Only failed deliveries are resent, so nothing that arrived is sent again.")
@@ -38,10 +38,10 @@ def uncovered(left: Uncovered) -> list[str]:
             left.too_old,
         )
         lines.append(text % left.too_old)
-    if left.blind_too_old_until:
+    if left.disabled_too_old_until:
         lines.append(
             _("The endpoint was already disabled before %s. Events from then are too old.")
-            % times.moment(left.blind_too_old_until)
+            % times.moment(left.disabled_too_old_until)
         )
     if left.undated:
         text = ngettext(

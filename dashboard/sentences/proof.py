@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from auditlog.bundles.manifest import Coverage, Spell
+from auditlog.bundles.manifest import Coverage, UnreadPeriod
 
 if TYPE_CHECKING:
     from auditlog.trail.verification import Report
@@ -73,13 +73,13 @@ def coverage_notes(coverage: Coverage, format_time: TimeFormat) -> list[str]:
         notes.append(_("This period has not ended yet."))
     elif not coverage.is_read_through:
         notes.append(_("The end of this period has not been read yet."))
-    elif not coverage.blind_spells:
+    elif not coverage.unread_periods:
         notes.append(_("The log was read throughout, with no unread period."))
     return notes
 
 
-def blind_spell(spell: Spell, format_time: TimeFormat) -> str:
-    if spell.end is None:
-        return _("Unread since %s.") % format_time(spell.start)
-    start, end = format_time(spell.start), format_time(spell.end)
+def unread_period(period: UnreadPeriod, format_time: TimeFormat) -> str:
+    if period.end is None:
+        return _("Unread since %s.") % format_time(period.start)
+    start, end = format_time(period.start), format_time(period.end)
     return _("Unread from %(start)s to %(end)s.") % {"start": start, "end": end}

@@ -130,9 +130,8 @@ def ticket_notes(history: EventHistory) -> Iterator[tuple[str, str, str]]:
 def _ticket_note(history: EventHistory) -> str:
     event_type = history.rows[0].event_type if history.rows else ""
     lines = [f"{_('Event')} {history.event_id} {event_type}".strip()]
-    for credit in history.double_credits:
-        if not credit.settled_at:
-            lines.append(_("Probably credited twice.") + f" {credit.get_source_display()}")
+    unsettled = [credit for credit in history.double_credits if not credit.settled_at]
+    lines += [_("Probably credited twice.") + f" {each.get_source_display()}" for each in unsettled]
     for each in history.endpoints:
         if each.verdict:
             text = explain(each.verdict, history.now)
@@ -140,7 +139,8 @@ def _ticket_note(history: EventHistory) -> str:
             text = _("It was credited by hand.") if each.marks else str(NEVER_SENT)
         lines.append(f"{Endpoint.name_of(each.endpoint_id)}: {text}")
         for row in each.rows:
-            lines.append(f"  {row.id} {row.status} {times.moment(row.created_at, with_year=True)}")
+            created = times.moment(row.created_at, with_year=True)
+            lines.append(f"  {row.id} {row.status} {created}")
         for command in each.commands:
             if command.request_id:
                 sender = _("Resent by %s") % command.actor

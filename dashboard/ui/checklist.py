@@ -72,7 +72,7 @@ def _leaks(endpoint: Endpoint) -> tuple[str, str]:
 
 
 def _alerting(endpoint: Endpoint, now: datetime) -> tuple[str, str]:
-    standings = channels.standings()
+    standings = channels.statuses()
     if not standings:
         return "warn", _("No alert channel is set. Add one to ALERT_URLS.")
     if any(each.failure for each in standings):

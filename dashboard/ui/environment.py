@@ -112,18 +112,18 @@ FILTERS = {
     "failing": health.failing,
     "findings": proof.findings,
     "follow_up": audit.follow_up,
+    "gateway_step": health.gateway_step,
     "mark_warning": resends.mark_warning,
     "never_sent": health.never_sent,
     "outcome": verdicts.outcome,
     "plan_size": plans.size,
     "redaction_outcome": redaction.outcome,
-    "rung": health.rung,
     "sentence": audit.sentence,
     "state_sentence": health.state,
     "ticket_notes": verdicts.ticket_notes,
     "uncovered": plans.uncovered,
-    "unread_period": lambda period: proof.blind_spell(period, _with_year),
-    "why_flag": plans.why_flag,
+    "unread_period": lambda period: proof.unread_period(period, _with_year),
+    "only_failed_reason": plans.only_failed_reason,
 }
 
 

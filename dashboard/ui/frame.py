@@ -143,7 +143,7 @@ class Frame:
         at = next(iter(seen), None)
         if clock.is_ahead(at, self.now):
             return self.now  # a running worker overwrites a future heartbeat within seconds
-        is_overdue = at and self.now - at > Heartbeat.SENDING_STOPPED_AFTER
+        is_overdue = at and self.now - at > Heartbeat.SENDING_TIMEOUT
         return at if is_overdue else None
 
     @cached_property

@@ -1,11 +1,10 @@
-"""An endpoint as it stands: its health, what is waiting, and why."""
+"""An endpoint's health and damage, with the sentences that sum them up."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 from dashboard.sentences.health import lines
-from deliveries.health import impact
-from deliveries.health.impact import Damage
+from deliveries.health.damage import Damage, last_counted
 from deliveries.health.rules import Health, assess
 from deliveries.models import Endpoint
 
@@ -23,5 +22,5 @@ class Situation:
 
 
 def situation_of(endpoint: Endpoint, now: datetime) -> Situation:
-    health, kept = assess(endpoint.facts, now), impact.kept(endpoint)
-    return Situation(endpoint, health, kept, lines(health, kept, now))
+    health, damage = assess(endpoint.facts, now), last_counted(endpoint)
+    return Situation(endpoint, health, damage, lines(health, damage, now))

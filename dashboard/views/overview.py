@@ -30,7 +30,7 @@ def overview(request: PersonRequest) -> HttpResponse:
     states = [
         State.UNKNOWN if each.health.is_unproven else each.health.state for each in situations
     ]
-    standings = channels.standings()
+    standings = channels.statuses()
     return render(
         request,
         "overview/index.html",
@@ -39,7 +39,7 @@ def overview(request: PersonRequest) -> HttpResponse:
             "unknown": states.count(State.UNKNOWN),
             "troubled": len(states) - states.count(State.HEALTHY) - states.count(State.UNKNOWN),
             "stopped": sum(each.damage.backlog.stopped for each in situations),
-            "has_disabled_period": any(each.damage.blind_since for each in situations),
+            "has_disabled_period": any(each.damage.disabled_since for each in situations),
             "replays": _live_replays(),
             "in_doubt": _commands_in_doubt(),
             "is_connected": credentials.is_mirror_connected(),
@@ -66,5 +66,5 @@ def _tour(situations: list[Situation], now: datetime) -> dict[str, object]:
     return {
         "lost": failed.filter(event_type__in=settings.MONEY_EVENT_TYPES).order_by("since").last(),
         "down": next((s.endpoint for s in situations if s.health.state is State.DOWN), None),
-        "disabled": next((s.endpoint for s in situations if s.damage.blind_since), None),
+        "disabled": next((s.endpoint for s in situations if s.damage.disabled_since), None),
     }

@@ -59,7 +59,7 @@ def sweep() -> list[int]:
                 _expire_if_overdue(command, now)
     # A resend that was parked just as its sender stepped up has missed its release.
     parked = unsent.resends().filter(state=State.PARKED)
-    for command in parked.filter(actor__in=step_up.holders().values("person")):
+    for command in parked.filter(actor__in=step_up.usable_credentials().values("person")):
         if step_up.current(command.actor):
             lifecycle.release_parked(person=command.actor)
     return _sendable_ids(timezone.now())

@@ -125,7 +125,7 @@ def outcomes_of(event_ids: Collection[str], now: datetime) -> dict[str, Outcome]
 
 
 def _disabled_periods(since: datetime, now: datetime) -> DisabledPeriods:
-    """Returns each endpoint's disabled periods from `since` on, even if that is over 30 days ago."""
+    """Returns each endpoint's disabled periods from `since` on, however long ago that is."""
     as_of = min(now, since + RESEND_WINDOW - EVENT_LEAD)
     return {
         endpoint: disables.periods(endpoint, as_of) for endpoint in Endpoint.objects.configured()

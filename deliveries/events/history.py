@@ -44,7 +44,7 @@ class EventHistory:
 
     @cached_property
     def endpoints(self) -> list[EndpointHistory]:
-        """Each endpoint that has or missed the event, starting with those that did not accept it."""
+        """Each endpoint that has or missed the event. Those that accepted it come last."""
         ids = {mark.endpoint_id for mark in self.marks} | {row.endpoint_id for row in self.rows}
         ids |= {pk for pk in settings.GATEWAY_ENDPOINTS.keys() - ids if self._was_missed_by(pk)}
         found = [self.on(pk) for pk in sorted(ids, key=Endpoint.name_of)]

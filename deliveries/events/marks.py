@@ -10,7 +10,7 @@ from accounts.roles import Ability
 from auditlog.models import Entry
 from auditlog.trail import trail
 from deliveries.events.notes import add_note
-from deliveries.health import double_credits, impact
+from deliveries.health import damage, double_credits
 from deliveries.models import Endpoint, HandledMark
 from gateway.redaction.typed_text import redact_prose
 
@@ -35,7 +35,7 @@ def mark_handled(person: Person, endpoint_id: str, event_id: str, reason: str = 
             add_note(person, event_id, reason)
         return mark
 
-    impact.take_stock(endpoint, now)
+    damage.recount(endpoint, now)
     trail.record(person, "event.handled", event_id, endpoint=endpoint_id, reason=reason)
     if earlier := mark.others.first():
         mark.in_inbox_by, mark.in_inbox_at = earlier.in_inbox_by, earlier.in_inbox_at
@@ -64,7 +64,7 @@ def unmark(person: Person, mark: HandledMark, reason: str) -> None:
     endpoint = Endpoint.objects.lock(mark.endpoint_id)
     double_credits.release_mark(person, mark, reason)
     if HandledMark.objects.filter(pk=mark.pk).delete()[0]:
-        impact.take_stock(endpoint, timezone.now())
+        damage.recount(endpoint, timezone.now())
         trail.record(
             person,
             "event.unmarked",

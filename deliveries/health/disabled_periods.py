@@ -46,7 +46,7 @@ class Periods:
         still_failing = ReplayEvent.objects.filter(
             replay__endpoint=self.endpoint,
             found_by__isnull=False,
-            event_id__in=self.endpoint.waiting.unhandled().values("event_id"),
+            event_id__in=self.endpoint.undelivered.unhandled().values("event_id"),
         )
         covering = Slice.objects.filter(
             replay__endpoint=self.endpoint,
@@ -99,7 +99,7 @@ def confirm_empty(person: Person, endpoint: Endpoint, reason: str) -> None:
     last = confirmations.order_by("number").last()
     is_repeat = last and (last.actor_id, last.facts.get("reason")) == (person.subject, reason)
     if not is_repeat:
-        raise ValidationError(_("No disabled period is waiting for this any more."))
+        raise ValidationError(_("No disabled period needs this any more."))
 
 
 def _replayed_slices(endpoint: Endpoint) -> QuerySet[Slice]:

@@ -17,7 +17,7 @@ from deliveries import notices
 from deliveries.health import disabled_periods, rules
 from deliveries.health.rules import Health
 from deliveries.models import Endpoint, Incident, Notice
-from deliveries.models.events import WaitingQuerySet
+from deliveries.models.events import UndeliveredQuerySet
 from deliveries.models.health import OUTAGES, State
 from deliveries.models.incidents import Relapse
 from gateway.clock import MAX_DRIFT, is_ahead
@@ -34,12 +34,12 @@ class Leftovers:
 
     undelivered: int
     credited_by_hand: int
-    is_blind: bool
+    has_disabled_period: bool
     unreadable: int
 
     @property
     def is_settled(self) -> bool:
-        return not (self.undelivered or self.is_blind or self.unreadable)
+        return not (self.undelivered or self.has_disabled_period or self.unreadable)
 
 
 def track(endpoint: Endpoint, health: Health, now: datetime) -> Incident | None:
@@ -89,7 +89,7 @@ def leftovers(incident: Incident, now: datetime) -> Leftovers:
     return Leftovers(
         undelivered=undelivered,
         credited_by_hand=events.count() - undelivered,
-        is_blind=_has_open_disabled_period(incident, ended_at),
+        has_disabled_period=_has_open_disabled_period(incident, ended_at),
         unreadable=set_aside.filter(first_seen_at__range=(incident.began_at, ended_at)).count(),
     )
 
@@ -161,9 +161,9 @@ def _relapse(incident: Incident, recovered_at: datetime | None, now: datetime) -
     incident.mended_at = incident.acknowledged_by = incident.acknowledged_at = None
 
 
-def _undelivered_events(incident: Incident, now: datetime) -> WaitingQuerySet:
+def _undelivered_events(incident: Incident, now: datetime) -> UndeliveredQuerySet:
     """Returns the events that were failing during the incident and are still undelivered."""
-    return incident.endpoint.waiting.filter(
+    return incident.endpoint.undelivered.filter(
         Q(delivery__last_attempt_at__gte=incident.began_at)
         | Q(delivery__canceled_before__gte=incident.began_at),
         since__lte=incident.recovered_at or now,

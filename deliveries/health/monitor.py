@@ -12,14 +12,7 @@ from msgspec.structs import replace
 
 from deliveries import notices
 from deliveries.causes import Cause
-from deliveries.health import (
-    double_credits,
-    impact,
-    incidents,
-    measurements,
-    rules,
-    unread_periods,
-)
+from deliveries.health import damage, double_credits, incidents, measurements, rules, unread_periods
 from deliveries.health.rules import Health, assess
 from deliveries.mirror import disables
 from deliveries.models import Endpoint, FailedAttempt, Incident, Notice
@@ -47,7 +40,7 @@ def watch_endpoint(endpoint_id: str) -> None:
     # Incidents go by the clock that dates the rows, so that a jump of ours does not age them.
     present = now + measurements.gather(endpoint, feed, now).clock_lead
     health = assess(endpoint.facts, now)
-    impact.take_stock(endpoint, now)
+    damage.recount(endpoint, now)
     if health.state is State.UNKNOWN:
         _save_facts(endpoint, unknown_since=trusted(endpoint.facts.unknown_since, now) or now)
     else:
@@ -226,10 +219,10 @@ def _report_rare_cause(
 def _report_expiring(endpoint: Endpoint, watched_since: datetime, now: datetime) -> None:
     """Warns of events near their 30 days: once for each incident, and daily for any others."""
     age = RESEND_WINDOW - EXPIRY_WARNING
-    expiring = endpoint.waiting.backlog(now).filter(is_dated=True, since__lte=now - age)
+    expiring = endpoint.undelivered.backlog(now).filter(is_dated=True, since__lte=now - age)
     times = expiring.order_by("since").values_list("since", flat=True)
     starts = [time for time in (times.first(), times.last()) if time]
-    disabled_since = impact.kept(endpoint).blind_since
+    disabled_since = damage.last_counted(endpoint).disabled_since
     has_disabled_period = disabled_since is not None and disabled_since <= now - age
     if has_disabled_period:
         starts += [

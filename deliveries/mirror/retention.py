@@ -99,7 +99,9 @@ def _prunable(endpoint: Endpoint, before: datetime) -> QuerySet[Delivery]:
     last_original = old.originals().order_by("-created_at").values_list("event_id", flat=True)
     return old.exclude(event_id__in=list(last_original[:1])).filter(
         ~Exists(Delivery.objects.filter(same_event, still_matters, endpoint=OuterRef("endpoint"))),
-        ~Exists(endpoint.waiting.filter(same_event)),  # all that is left of an uncredited customer
+        ~Exists(
+            endpoint.undelivered.filter(same_event)
+        ),  # all that is left of an uncredited customer
         ~Exists(Command.objects.filter(same_event)),
         ~Exists(endpoint.marks.filter(same_event)),
         ~Exists(Note.objects.filter(same_event)),

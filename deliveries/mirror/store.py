@@ -86,7 +86,7 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
             rows = rows.filter(Q(next_retry_at__lte=due_by) | Q(next_retry_at=None))
         return [Position(*row) for row in rows.values_list(*Position._fields)]
 
-    def resting_row(self, now: datetime) -> Position | None:
+    def oldest_row_not_due(self, now: datetime) -> Position | None:
         resting = self._pending().filter(next_retry_at__gt=now)
         ahead = now + clock.MAX_DRIFT
         findable = resting.exclude(created_at__gt=ahead).exclude(last_attempt_at__gt=ahead)
@@ -116,7 +116,7 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
             canceled_before=Greatest(Value(now), F("canceled_after"))
         )
 
-    def lose(self, row_id: str) -> None:
+    def mark_unlisted(self, row_id: str) -> None:
         self._pending().filter(pk=row_id).update(is_unlisted=True)
 
     def _pending(self) -> QuerySet[Delivery]:

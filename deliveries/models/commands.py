@@ -77,7 +77,7 @@ class Command(models.Model):
         settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", null=True
     )
 
-    watched_at = models.DateTimeField(null=True, help_text="When it was last seen to be waiting.")
+    watched_at = models.DateTimeField(null=True, help_text="When it was last seen unanswered.")
     unwatched_until = models.DateTimeField(
         null=True, db_index=True, help_text="A restore may have hidden a try made before this."
     )

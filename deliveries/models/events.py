@@ -7,22 +7,22 @@ from deliveries.models.mirror import Delivery, Endpoint, Status
 from deliveries.schedule import RESEND_WINDOW
 
 
-class WaitingQuerySet(models.QuerySet["WaitingEvent"]):
-    def unhandled(self) -> "WaitingQuerySet":
+class UndeliveredQuerySet(models.QuerySet["WaitingEvent"]):
+    def unhandled(self) -> "UndeliveredQuerySet":
         """Leaves out the events that were credited by hand."""
         marks = HandledMark.objects.filter(
             endpoint=models.OuterRef("endpoint"), event_id=models.OuterRef("event_id")
         )
         return self.exclude(models.Exists(marks))
 
-    def backlog(self, now: datetime) -> "WaitingQuerySet":
+    def backlog(self, now: datetime) -> "UndeliveredQuerySet":
         """Leaves out the events that were credited by hand or are too old to resend."""
         return self.unhandled().unexpired(now)
 
-    def unexpired(self, now: datetime) -> "WaitingQuerySet":
+    def unexpired(self, now: datetime) -> "UndeliveredQuerySet":
         return self.filter(since__gt=now - RESEND_WINDOW)
 
-    def stopped(self) -> "WaitingQuerySet":
+    def stopped(self) -> "UndeliveredQuerySet":
         """Keeps the events that the gateway will not retry."""
         return self.filter(status__in=[Status.FAILED, Status.CANCELED])
 
@@ -33,7 +33,9 @@ class WaitingEvent(models.Model):
     The class keeps this name because `dumpdata` backups hold it.
     """
 
-    endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="waiting", db_index=False)
+    endpoint = models.ForeignKey(
+        Endpoint, models.CASCADE, related_name="undelivered", db_index=False
+    )
     event_id = models.CharField()
     event_type = models.CharField(blank=True)
     since = models.DateTimeField(help_text="When its earliest delivery was made.")
@@ -43,7 +45,7 @@ class WaitingEvent(models.Model):
     )
     status = models.CharField(choices=Status, help_text="Of that delivery.")
 
-    objects = WaitingQuerySet.as_manager()
+    objects = UndeliveredQuerySet.as_manager()
 
     class Meta:
         constraints = [

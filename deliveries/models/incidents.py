@@ -103,7 +103,7 @@ class Notice(models.Model):
         ENDPOINT_REMOVED = "endpoint_removed"
         EXPIRING = "expiring"
         DOUBLE_CREDIT = "double_credit"
-        REPLAY_WAITING = "replay_waiting"
+        REPLAY_REQUESTED = "replay_waiting"
         REPLAY_PAUSED = "replay_paused"
         MIRROR_STALE = "mirror_stale"
         MIRROR_FRESH = "mirror_fresh"

@@ -36,9 +36,7 @@ class EndpointQuerySet(models.QuerySet["Endpoint"]):
 class Endpoint(models.Model):
     id = models.CharField(primary_key=True)
     gathered = models.JSONField(default=dict, help_text="The facts from which health is assessed.")
-    damage = models.JSONField(
-        default=dict, help_text="What was waiting, and why, at the last look."
-    )
+    damage = models.JSONField(default=dict, help_text="Its undelivered events, as last counted.")
 
     objects = EndpointQuerySet.as_manager()
 

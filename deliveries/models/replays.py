@@ -152,14 +152,14 @@ class Replay(models.Model):
 
 class SliceQuerySet(models.QuerySet["Slice"]):
     def unfinished(self) -> "SliceQuerySet":
-        return self.filter(state__in=[Slice.State.WAITING, Slice.State.SENT])
+        return self.filter(state__in=[Slice.State.UNSENT, Slice.State.SENT])
 
 
 class Slice(models.Model):
     """A part of a replay's window that is small enough for one command."""
 
     class State(models.TextChoices):
-        WAITING = "waiting", _("Not sent")
+        UNSENT = "waiting", _("Not sent")
         SENT = "sent", _("Under way")
         DONE = "done", _("Done")
         SPLIT = "split", _("Split in two")
@@ -173,10 +173,10 @@ class Slice(models.Model):
     known_events = models.IntegerField()
     refusals = models.IntegerField(default=0, help_text="Of the slices that it was split from.")
 
-    state = models.CharField(choices=State, default=State.WAITING)
+    state = models.CharField(choices=State, default=State.UNSENT)
     arrived = models.IntegerField(default=0)
     failing = models.IntegerField(default=0)
-    unreached = models.IntegerField(default=0, help_text="Known, waiting, and never arrived.")
+    unreached = models.IntegerField(default=0, help_text="Known, undelivered, and never arrived.")
     found = models.IntegerField(default=0, help_text="Arrived, and had no delivery before.")
     is_confirmed_empty = models.BooleanField(default=False, help_text="By a person.")
     settled_at = models.DateTimeField(null=True)

@@ -199,7 +199,7 @@ class _Comparison:
         for (event_id,) in chain(
             in_order(deliveries, "created_at", made_from, "event_id"),
             in_order(made_earlier, "last_attempt_at", opened_at, "event_id"),
-            in_order(self.endpoint.waiting.all(), "since", self.horizon, "event_id"),
+            in_order(self.endpoint.undelivered.all(), "since", self.horizon, "event_id"),
         ):
             yield event_id
         yield from filter(is_usable_id, self.unread_records)
@@ -274,7 +274,7 @@ class _Comparison:
     def _remarks(self) -> Iterator[Remark]:
         if not_mirrored := self.inbox_count - self.mirrored_count:
             yield Remark(Remark.Kind.NOT_MIRRORED, not_mirrored)
-        if earlier := self.endpoint.waiting.unhandled().filter(since__lt=self.horizon).count():
+        if earlier := self.endpoint.undelivered.unhandled().filter(since__lt=self.horizon).count():
             yield Remark(Remark.Kind.EXPIRED_EARLIER, earlier)
 
 

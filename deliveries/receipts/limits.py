@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from gateway.parsing import values_at_most
+from gateway.parsing import max_value_count
 
 MEGABYTE = 1024 * 1024
 CHUNK_BYTES = 64 * 1024
@@ -39,7 +39,7 @@ def limit_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def limit_values(chunks: Iterable[bytes]) -> Iterator[bytes]:
     values = 1
     for chunk in chunks:
-        values += values_at_most(chunk) - 1
+        values += max_value_count(chunk) - 1
         if values > MAX_VALUES:
             raise ValidationError(
                 _("The events file has over %s values. Fetch a shorter run of sequences.")

@@ -51,7 +51,7 @@ def request(
         replay.save()
         Slice.objects.bulk_create(running.new_slice(replay, part) for part in slices)
         notices.give(
-            Notice.Kind.REPLAY_WAITING,
+            Notice.Kind.REPLAY_REQUESTED,
             replay.pk,
             endpoint=endpoint,
             replay=replay.pk,

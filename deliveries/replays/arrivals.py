@@ -84,7 +84,7 @@ def _unreached(part: Slice, command: Command) -> int:
     """Counts the undelivered events that are certainly in the slice, but were not resent."""
     body = command.body or {}
     start = datetime.fromisoformat(body["created_after"]) + EVENT_LEAD
-    undelivered = part.replay.endpoint.waiting.filter(
+    undelivered = part.replay.endpoint.undelivered.filter(
         is_dated=True, since__gt=start, since__lt=part.before
     )
     if part.only_failed:

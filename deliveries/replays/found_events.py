@@ -82,7 +82,7 @@ def _read(
         "found_by__after",
         "found_by__before",
         Subquery(originals.order_by("created_at").values("created_at")[:1]),
-        Exists(endpoint.waiting.filter(same_event)),
+        Exists(endpoint.undelivered.filter(same_event)),
         Exists(ours.filter(status=Status.FAILED)),
     )
     return {row[0]: Find(*row) for row in rows.iterator(BATCH)}.values()

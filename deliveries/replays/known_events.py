@@ -140,7 +140,7 @@ class KnownEvents:
         return reduce(or_, inside)
 
     def _is_undelivered(self) -> Exists:
-        return Exists(self._endpoint.waiting.filter(event_id=OuterRef("event_id")))
+        return Exists(self._endpoint.undelivered.filter(event_id=OuterRef("event_id")))
 
 
 def _is_long(window: Window) -> bool:

@@ -61,7 +61,7 @@ class Uncovered:
     """What no recovery plan can reach."""
 
     too_old: int
-    blind_too_old_until: datetime | None
+    disabled_too_old_until: datetime | None
     undated: int  # known only from resends, so that no window can be drawn around them
 
 
@@ -98,13 +98,13 @@ def unseen_types(plan: Plan) -> list[str]:
 
 def uncovered(plan: Plan) -> Uncovered:
     endpoint = plan.endpoint
-    earliest, undelivered = edge(plan.periods.now), endpoint.waiting.unhandled()
+    earliest, undelivered = edge(plan.periods.now), endpoint.undelivered.unhandled()
     has_old_period = any(period.start < earliest for period in plan.periods.every)
     undated = undelivered.filter(since__gt=earliest, is_dated=False)
     found_by_us = endpoint.replays.filter(events__found_by__isnull=False).values("events__event_id")
     return Uncovered(
         too_old=undelivered.filter(since__lte=earliest).count(),
-        blind_too_old_until=earliest if has_old_period else None,
+        disabled_too_old_until=earliest if has_old_period else None,
         undated=undated.exclude(event_id__in=found_by_us).count(),
     )
 
@@ -112,7 +112,7 @@ def uncovered(plan: Plan) -> Uncovered:
 def _lost_events(endpoint: Endpoint, now: datetime) -> Iterator[Loss]:
     before_it = endpoint.deliveries.originals().filter(created_at__lt=OuterRef("since"))
     lost = (
-        endpoint.waiting.unhandled()
+        endpoint.undelivered.unhandled()
         .filter(is_dated=True, since__gt=edge(now))
         # Its first attempt is about to be made, so nothing is lost yet.
         .exclude(status=Status.PENDING, delivery__last_attempt_at=None)

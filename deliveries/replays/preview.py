@@ -20,7 +20,7 @@ class Preview:
     endpoint_id: str
     events: int
     already_delivered: int
-    invisible: int  # an estimate
+    never_sent: int  # an estimate
     expiring: int
     first_expiry: datetime | None
     lacks_reversals: bool
@@ -42,7 +42,7 @@ def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None =
         endpoint_id=endpoint.pk,
         events=known.events,
         already_delivered=known.events - known.undelivered,
-        invisible=disabled_periods.estimate(endpoint, _disabled_parts(plan, now), now)
+        never_sent=disabled_periods.estimate(endpoint, _disabled_parts(plan, now), now)
         + known.likely,
         expiring=known.old,
         first_expiry=known.oldest + RESEND_WINDOW if known.old and known.oldest else None,
@@ -93,6 +93,6 @@ def _disabled_parts(plan: Plan, now: datetime) -> list[DisabledPeriod]:
 def _canceled_left_out(endpoint: Endpoint, windows: Sequence[Window]) -> int:
     """Counts the canceled events that `only_failed` would leave out."""
     strict = [window for window in windows if window.only_failed]
-    canceled = endpoint.waiting.filter(status=Status.CANCELED).order_by("since")
+    canceled = endpoint.undelivered.filter(status=Status.CANCELED).order_by("since")
     times = list(canceled.values_list("since", flat=True)) if strict else []
     return sum(len(window.among(times)) for window in strict)

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 
 from deliveries.commands import resends
-from deliveries.health import disabled_periods, impact
+from deliveries.health import damage, disabled_periods
 from deliveries.health.rules import assess
 from deliveries.models import (
     Command,
@@ -42,11 +42,11 @@ class Recovery:
         self.endpoint = endpoint
         self.now = now
         self.health = assess(endpoint.facts, now)
-        self.backlog = impact.backlog(endpoint, now)
+        self.backlog = damage.backlog(endpoint, now)
         self.plan = plans.for_recovery(endpoint, now)
-        self.gaps = self.plan.periods.open
+        self.open_periods = self.plan.periods.open
         self.unconfirmed = self.plan.periods.unconfirmed
-        self.invisible = disabled_periods.estimate(endpoint, self.gaps, now)
+        self.never_sent = disabled_periods.estimate(endpoint, self.open_periods, now)
         self.uncovered = plans.uncovered(self.plan)
         self.passed_test: DuplicateTest | None = None
         self.why_untested = ""
@@ -61,11 +61,11 @@ class Recovery:
 
     @property
     def is_open_ended(self) -> bool:
-        return any(period.end is None for period in self.gaps)
+        return any(period.end is None for period in self.open_periods)
 
     @property
     def expires_at(self) -> datetime | None:
-        starts = [self.backlog.oldest, *(period.start for period in self.gaps)]
+        starts = [self.backlog.oldest, *(period.start for period in self.open_periods)]
         oldest = min(filter(None, starts), default=None)
         return oldest + RESEND_WINDOW if oldest else None
 

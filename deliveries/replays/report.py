@@ -57,7 +57,7 @@ class Report:
 
 def report(replay: Replay, now: datetime) -> Report:
     endpoint, same_event = replay.endpoint, Q(event_id=OuterRef("event_id"))
-    undelivered = endpoint.waiting.filter(same_event)
+    undelivered = endpoint.undelivered.filter(same_event)
     is_undelivered = Q(Exists(undelivered))
     is_handled = Q(Exists(endpoint.marks.filter(same_event)))
     is_expired = Q(Exists(undelivered.filter(since__lte=now - RESEND_WINDOW)))
@@ -129,7 +129,9 @@ def _left_out(replay: Replay, disabled: Sequence[DisabledPeriod]) -> int:
     They may be canceled events under `only_failed`, or have been mirrored after the approval.
     """
     windows = replay.windows
-    undelivered = replay.endpoint.waiting.filter(since__gt=min(window.after for window in windows))
+    undelivered = replay.endpoint.undelivered.filter(
+        since__gt=min(window.after for window in windows)
+    )
     undelivered = undelivered.exclude(Exists(replay.events.filter(event_id=OuterRef("event_id"))))
     if replay.event_types:
         undelivered = undelivered.filter(event_type__in=replay.event_types)

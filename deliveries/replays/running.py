@@ -48,7 +48,7 @@ def advance(replay: Replay) -> None:
     if part := replay.slices.filter(state=Slice.State.SENT).first():
         _follow(replay, part, now)
     while replay.state == State.RUNNING and not replay.slices.filter(state=Slice.State.SENT):
-        part = replay.slices.filter(state=Slice.State.WAITING).first()
+        part = replay.slices.filter(state=Slice.State.UNSENT).first()
         if part is None:
             end(replay, State.FINISHED, SYSTEM)
         elif assess(replay.endpoint.facts, now).state is health.State.UNKNOWN:
@@ -131,7 +131,7 @@ def _follow(replay: Replay, part: Slice, now: datetime) -> None:
         if not command.is_unchecked:
             _pause(replay, Pause.UNKNOWN)
     elif not _split_if_refused(replay, part, command, now):
-        part.state = Slice.State.WAITING
+        part.state = Slice.State.UNSENT
         part.save()
         # After a withdrawal, sending checks everything again and pauses for the true reason.
         is_withdrawn = command.state == Command.State.WITHDRAWN

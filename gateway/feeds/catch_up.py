@@ -79,14 +79,17 @@ class CatchUp:
             saved_ids = set(self.round.unread)
             self.unread = {row.id: row for row in rows if row and row.id in saved_ids}
         else:
-            rows += [*self.mirror.open_rows(due_by=self.now), self.mirror.resting_row(self.now)]
+            rows += [
+                *self.mirror.open_rows(due_by=self.now),
+                self.mirror.oldest_row_not_due(self.now),
+            ]
             self.unread = {row.id: row for row in rows if row}
 
     def _take_steps(self) -> None:
         if self.round.head:
             self._finish_head(self.round.head)
         elif self.round.step is Step.HEAD:
-            is_resting = clock.is_waiting(
+            is_resting = clock.is_in_force(
                 self.feed.overlap_due_at, timezone.now(), longest=MAX_OVERLAP_REST
             )
             self._read_head(is_overlap=not (self.may_shorten_overlap and is_resting))
@@ -145,9 +148,9 @@ class CatchUp:
 
     def _read_resting_row(self) -> None:
         """Checks one open row that is not due, since a disable cancels all such rows at once."""
-        resting = self.mirror.resting_row(self.feed.latest(self.round.started_at))
+        resting = self.mirror.oldest_row_not_due(self.feed.latest(self.round.started_at))
         while resting and resting.id in self.unread and self._find(resting, stop_when_found=True):
-            if resting := self.mirror.resting_row(self.feed.latest(self.round.started_at)):
+            if resting := self.mirror.oldest_row_not_due(self.feed.latest(self.round.started_at)):
                 self.unread[resting.id] = resting
 
     def _read_unread(self) -> None:
@@ -184,7 +187,7 @@ class CatchUp:
         was_found = self.unread.pop(row.id, None) is None
         if was_found or is_misdated or may_have_moved:
             return False
-        self.mirror.lose(row.id)
+        self.mirror.mark_unlisted(row.id)
         return True
 
     def _look_for(

@@ -54,7 +54,7 @@ class Mirror(ABC, Generic[R]):
         """Returns the rows that can still change, or only those expected to by `due_by`."""
         return []
 
-    def resting_row(self, now: datetime) -> Position | None:
+    def oldest_row_not_due(self, now: datetime) -> Position | None:
         """Returns the oldest open row that is not due."""
         return None
 
@@ -69,7 +69,7 @@ class Mirror(ABC, Generic[R]):
     def redate(self, now: datetime) -> None:
         """Resets to `now` the stored times that came from a clock that ran ahead."""
 
-    def lose(self, row_id: str) -> None:
+    def mark_unlisted(self, row_id: str) -> None:
         """Marks an open row as no longer listed, so that it is not searched for again."""
 
     def walk_ended(self) -> None:

@@ -9,7 +9,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 # A shorter list can look ordered by chance, and costs a single request to read whole.
-ROWS_TO_TRUST_AN_ORDER = 20
+MIN_ROWS_TO_TRUST_ORDER = 20
 # How far from its place a row may be listed, as when two servers stamp rows for one list.
 MAX_DISORDER = timedelta(minutes=1)
 # In a shorter page, all rows but one can be in order by chance.
@@ -85,6 +85,6 @@ def narrow(orders: Iterable[str], page: Sequence[Row]) -> list[str]:
 
 def leading(orders: Sequence[str], rows_seen: int) -> Order | None:
     """Returns the order to read by, or None until it is known which end has the newest rows."""
-    if rows_seen < ROWS_TO_TRUST_AN_ORDER or (Order.OLDEST in orders and len(orders) > 1):
+    if rows_seen < MIN_ROWS_TO_TRUST_ORDER or (Order.OLDEST in orders and len(orders) > 1):
         return None
     return next((order for order in Order if order in orders), None)

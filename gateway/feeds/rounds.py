@@ -8,7 +8,7 @@ import msgspec
 
 class Step(StrEnum):
     HEAD = "head"
-    RESTING_ROW = "resting_row"
+    RESTING_ROW = "oldest_row_not_due"
     DUE_ROWS = "due_rows"
     OPEN_ROWS = "open_rows"
 

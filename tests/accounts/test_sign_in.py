@@ -13,7 +13,7 @@ from tests.support import programs
 from tests.support.world import HOUR, MINUTE, at_once, words
 
 
-def query_of(response):
+def query_for_replay(response):
     return {name: value for name, [value] in parse_qs(urlsplit(response["Location"]).query).items()}
 
 
@@ -25,7 +25,7 @@ def test_signing_in_returns_to_the_page_that_was_asked_for(world):
 
 
 def test_the_request_uses_pkce_and_a_nonce(world):
-    query = query_of(world.visitor().get("/auth/sign-in/"))
+    query = query_for_replay(world.visitor().get("/auth/sign-in/"))
     assert query["code_challenge_method"] == "S256"
     assert query["redirect_uri"] == "http://127.0.0.1:8000/auth/callback/"
     assert len(query["nonce"]) >= 32

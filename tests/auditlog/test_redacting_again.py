@@ -139,7 +139,7 @@ def test_what_a_person_scrubbed_never_comes_back(world, settings):
         world.sandbox.put("actions", record | change)
         assert accusations(world) == accusations(world) == count
     assert not Entry.objects.theirs().filter(body__contains="Zq").exists()
-    assert not scrubbing.holding("Zqdoor").exists()
+    assert not scrubbing.entries_containing("Zqdoor").exists()
     assert verify()[0]
 
 

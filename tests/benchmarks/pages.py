@@ -23,7 +23,7 @@ ADMIN = {
 
 
 def signed_in():
-    person = people.recognise({"sub": "lead", "name": "A lead"})
+    person = people.update_or_create_person({"sub": "lead", "name": "A lead"})
     for role in ("lead", "auditor"):
         people.grant(SYSTEM, person, role)
     client = Client(headers={"Host": "127.0.0.1"})

@@ -82,10 +82,10 @@ class World:
     def person(self, key):
         """Signed in, with the roles that the sandbox gives them."""
         who = self.cast[key]
-        person = people.recognise({"sub": who["subject"], **who})
+        person = people.update_or_create_person({"sub": who["subject"], **who})
         for role in who["roles"]:
             people.grant(SYSTEM, person, role)
-        credentials.keep(person, Credential.Kind.SIGN_IN, self._tokens(key))
+        credentials.store(person, Credential.Kind.SIGN_IN, self._tokens(key))
         return person
 
     def step_up(self, person):
@@ -99,8 +99,8 @@ class World:
 
     def connect_mirror(self):
         who = self.cast["admin"]
-        operator = people.recognise({"sub": who["subject"], **who})
-        credentials.keep_for_mirror(operator, self._tokens("admin"))
+        operator = people.update_or_create_person({"sub": who["subject"], **who})
+        credentials.store_for_mirror(operator, self._tokens("admin"))
 
     def visitor(self, key=None):
         """A test client, signed in without a visit to the provider."""

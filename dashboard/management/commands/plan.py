@@ -51,7 +51,7 @@ class Command(GatewayCommand):
                     times.moment(part.window.before, seconds=True),
                     str(part.window.only_failed).lower(),
                     part.known_events,
-                    words.why_flag(part.window),
+                    words.only_failed_reason(part.window),
                 )
                 for part in recovery.plan.slices
             ],

@@ -29,7 +29,9 @@ class Command(BaseCommand):
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from None
         self.stdout.write(f"Removed from the body of: {_listed(entries)}.")
-        holding = scrubbing.holding(secret).order_by("number").values_list("number", flat=True)
+        holding = (
+            scrubbing.entries_containing(secret).order_by("number").values_list("number", flat=True)
+        )
         if others := list(holding[:MAX_ENTRIES_LISTED]):
             raise CommandError(
                 f"The text is still in: {_listed(others)}. Only an entry's body can be scrubbed."

@@ -91,7 +91,7 @@ class Command(BaseCommand):
             else "It records no check of the whole trail, so it vouches only for its own part.",
             *(["It continues the earlier bundle's chain."] if earlier else []),
             *proof.coverage_notes(coverage, _utc),
-            *(proof.blind_spell(spell, _utc) for spell in coverage.blind_spells),
+            *(proof.unread_period(period, _utc) for period in coverage.unread_periods),
         ]
         self.stdout.write("\n".join(lines))
 

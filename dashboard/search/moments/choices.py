@@ -36,7 +36,7 @@ class Choice:
         return f"{first} – {times.moment(last)}"
 
     @property
-    def in_its_zone(self) -> str:
+    def time_in_typed_zone(self) -> str:
         return f"{self.first:%H:%M} {self.first.tzinfo}"
 
     @property

@@ -30,7 +30,7 @@ def detail(request: PersonRequest, pk: str) -> HttpResponse:
     health, hours = situation.health, charts.recent_hours([pk], now)[pk]
     present = health.as_of or now
     silent_since = health.last_success_at or health.down_since
-    backlog_bars, backlog_counts = charts.backlog(situation.damage.retries.waiting_for)
+    backlog_bars, backlog_counts = charts.backlog(situation.damage.retries.by_next_attempt)
     return render(
         request,
         "endpoints/detail.html",

@@ -31,7 +31,7 @@ class AskForReplay(ActionView):
 
     def get(self, request: PersonRequest, **kwargs: Any) -> HttpResponse:
         if "from_list" in request.GET:
-            return redirect(f"{request.path}?{ReplayWindowForm.query_for(request.GET)}")
+            return redirect(f"{request.path}?{ReplayWindowForm.query_for_list(request.GET)}")
         return super().get(request, **kwargs)
 
     def get_form(self, data: QueryDict | None) -> ReplayRequestForm:
@@ -45,7 +45,9 @@ class AskForReplay(ActionView):
     def submit(self, data: QueryDict) -> HttpResponse:
         previewed = ReplayWindowForm(self.request.GET)
         chosen = self.window_form(self.get_form(data))
-        is_same = previewed.is_valid() and chosen.is_valid() and chosen.is_like(previewed)
+        is_same = (
+            previewed.is_valid() and chosen.is_valid() and chosen.asks_for_same_replay(previewed)
+        )
         if is_same and not data.get("preview"):
             return super().submit(data)
         if not data.get("reason"):
@@ -92,7 +94,7 @@ def ask_again_url(replay: Replay) -> str:
     again = {"again": str(replay.pk)}
     if replay.is_recovery:
         return reverse("recovery", args=[replay.endpoint_id], query=again, fragment="step-4")
-    return reverse("replay-new", query=ReplayWindowForm.query_of(replay) | again)
+    return reverse("replay-new", query=ReplayWindowForm.query_for_replay(replay) | again)
 
 
 def earlier_reason(request: PersonRequest) -> dict[str, str]:

@@ -12,9 +12,9 @@ from django.utils.translation import gettext_lazy as _
 from accounts.roles import Ability
 from auditlog.models import Entry
 from dashboard.access import PersonRequest, allow
-from dashboard.forms.actions import MarkForm, NoteForm, ReasonForm, SettlementForm
+from dashboard.forms.actions import DoubleCreditSettlementForm, MarkForm, NoteForm, ReasonForm
 from dashboard.forms.base import PlainForm
-from dashboard.lists.filters import WaitingFilter
+from dashboard.lists.filters import NeedsActionFilter
 from dashboard.search.lookup import events_that_start_with, why_nothing
 from dashboard.ui.frame import frame_of
 from dashboard.ui.polling import skip_unchanged_polls
@@ -34,9 +34,9 @@ from gateway.schemas import is_usable_id
 def needs_action(request: PersonRequest) -> HttpResponse:
     frame = frame_of(request)
     situations = [situation_of(endpoint, frame.now) for endpoint, _health in frame.endpoints]
-    context = list_context("needs-action", WaitingFilter(request.GET)) | {
+    context = list_context("needs-action", NeedsActionFilter(request.GET)) | {
         "damaged": [each for each in situations if each.damage.needs_recovery],
-        "has_disabled_period": any(each.damage.blind_since for each in situations),
+        "has_disabled_period": any(each.damage.disabled_since for each in situations),
     }
     return render_list(request, "events/needs_action.html", context)
 
@@ -54,7 +54,7 @@ def detail(request: PersonRequest, event_id: str) -> HttpResponse:
         "note_form": NoteForm(auto_id="note_%s"),
         "mark_form": MarkForm(auto_id="mark_%s"),
         "settlements": [
-            (credit, SettlementForm(auto_id=f"settle_{credit.pk}_%s"))
+            (credit, DoubleCreditSettlementForm(auto_id=f"settle_{credit.pk}_%s"))
             for credit in history.double_credits
         ],
     }
@@ -143,7 +143,7 @@ class Unmark(MarkAction):
 
 
 class SettleDoubleCredit(EventAction):
-    form_class = SettlementForm
+    form_class = DoubleCreditSettlementForm
     title = _("Settle a double credit")
     button = _("It is settled")
 
@@ -155,10 +155,10 @@ class SettleDoubleCredit(EventAction):
     def event_id(self) -> str:
         return self.credit.event_id
 
-    def get_context_data(self, form: SettlementForm) -> dict[str, Any]:
+    def get_context_data(self, form: DoubleCreditSettlementForm) -> dict[str, Any]:
         return {"intro": self.credit.get_source_display()}
 
-    def perform(self, form: SettlementForm) -> None:
+    def perform(self, form: DoubleCreditSettlementForm) -> None:
         double_credits.settle(self.request.user, self.credit, form.cleaned_data["reason"])
 
 

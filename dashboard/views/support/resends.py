@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from accounts import step_up
 from accounts.roles import Ability
 from dashboard.access import PersonRequest, allow
-from dashboard.forms.actions import ResendForm, SettleForm
+from dashboard.forms.actions import CommandOutcomeForm, ResendForm
 from dashboard.forms.base import PlainForm, digest
 from dashboard.ui.frame import frame_of
 from dashboard.views.actions import ActionView
@@ -104,7 +104,7 @@ def follow(request: PersonRequest, pk: int) -> HttpResponse:
         (each, each.new_delivery(), each.state == Command.State.QUEUED and quota.place(each, now))
         for each in (together.order_by("pk") if together else [command])
     ]
-    context = {"command": command, "every": every, "settle_form": SettleForm()}
+    context = {"command": command, "every": every, "settle_form": CommandOutcomeForm()}
     return render(request, "resends/follow.html", context)
 
 
@@ -134,11 +134,11 @@ class Withdraw(CommandAction):
 
 class Settle(CommandAction):
     allowed = Ability.APPROVE
-    form_class = SettleForm
+    form_class = CommandOutcomeForm
     title = _("Settle it by hand")
     button = _("Settle")
 
-    def perform(self, form: SettleForm) -> None:
+    def perform(self, form: CommandOutcomeForm) -> None:
         lifecycle.settle(
             self.request.user,
             self.command,

@@ -28,7 +28,7 @@ MAX_NOT_SENT_SHOWN = 20
 @allow(Ability.SEE_SYSTEM)
 def status(request: PersonRequest) -> HttpResponse:
     frame = frame_of(request)
-    standings = channels.standings()
+    standings = channels.statuses()
     not_sent = channels.not_sent(frame.now).select_related("channel", "notice__endpoint")
     everything = frame.freshness("")
     connection = credentials.of_mirror().select_related("person").first()

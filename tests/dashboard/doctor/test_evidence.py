@@ -103,7 +103,7 @@ def test_a_provider_that_does_not_step_up(world, doctor, settings, switches, wor
     support = world.visitor()
     world.person("support")
     support.sign_in("support")
-    world.advance(2 * step_up.LIFE)
+    world.advance(2 * step_up.MAX_AGE)
     world.sandbox.behave(**switches)
     support.submit(f"/deliveries/{delivery.pk}/resend/")
     assert doctor().says("step-up sign-in", "fail", words)

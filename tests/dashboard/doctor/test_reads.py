@@ -4,7 +4,7 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from deliveries.health import impact, measurements
+from deliveries.health import damage, measurements
 from deliveries.models import Delivery, Endpoint, FailedAttempt
 from gateway.models import Feed
 from tests.support import programs
@@ -183,7 +183,7 @@ def test_the_meaning_that_is_proposed_counts_attempts_truly(
     call_command("export", "deliveries", "--format", "jsonl", "--status", "pending")
     assert json.loads(capsys.readouterr().out)["attempt"] == raw
     endpoint = Endpoint.objects.get()
-    assert impact._retries(endpoint).waiting_for[:4] == [0, 0, 1, 0]
+    assert damage._retries(endpoint).by_next_attempt[:4] == [0, 0, 1, 0]
     assert measurements.gather(endpoint, Feed.objects.get(), timezone.now()).recent_failures == 3
 
 

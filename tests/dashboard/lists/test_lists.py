@@ -193,7 +193,7 @@ def test_a_row_links_to_its_own_page_whatever_its_id_holds(world, name):
         return support.get(unescape(href)).context
 
     assert follow("/deliveries/")["delivery"] == row
-    assert follow("/needs-action/")["story"].rows == [row]
+    assert follow("/needs-action/")["history"].rows == [row]
 
 
 @pytest.mark.parametrize(

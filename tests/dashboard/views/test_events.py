@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from dashboard.sentences.verdicts import ticket_notes
 from deliveries.models import Delivery, HandledMark
 from tests.support import records, recovery
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE, START, words
@@ -70,7 +71,7 @@ def test_it_shows_who_resent_it_takes_notes_and_writes_the_ticket_text(world):
 
     assert f"{support.person} asked for a resend, 25 Aug 17:00. T-42" in words(page)
     assert "ลูกค้าโทรมา" in words(page)
-    notes = {code: text for code, _name, text in page.context["story"].ticket_notes}
+    notes = {code: text for code, _name, text in ticket_notes(page.context["history"])}
     assert notes.keys() == {"en", "th"}
     for text in notes.values():
         for fact in (delivery.event_id, delivery.pk, command.new_delivery_id, command.request_id):

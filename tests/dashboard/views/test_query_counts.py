@@ -11,7 +11,7 @@ QUERIES = {
     "/": 9,
     "/deliveries/": 7,
     "/deliveries/?q=gone": 7,
-    "/deliveries/{delivery}/": 13,
+    "/deliveries/{delivery}/": 12,
     "/deliveries/{delivery}/resend/": 16,
     "/events/{event}/": 11,
     "/needs-action/": 6,

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounts import credentials
 from deliveries import tasks
-from deliveries.health import impact
+from deliveries.health import damage
 from deliveries.models import Endpoint, Incident, Notice
 from tests.deliveries.health.test_alerts import fail_three
 from tests.support import records
@@ -39,7 +39,7 @@ TROUBLES = {
         crash_in("deliveries.mirror.store.DeliveryMirror.pass_ended"),
         "no good",
     ),
-    "a crash in watching": (crash_in("deliveries.health.impact.take_stock"), "no good"),
+    "a crash in watching": (crash_in("deliveries.health.damage.recount"), "no good"),
     "404": (lambda w: w.sandbox.fault("status", "/deliveries", status=404, times=None), "HTTP 404"),
     "disconnected": (lambda world: credentials.of_mirror().delete() and None, "not connected"),
     "a dead token": (lambda world: world.sandbox.revoke("admin"), "not connected"),
@@ -105,14 +105,14 @@ def two_endpoints(world, settings):
 @pytest.mark.slow
 @pytest.mark.usefixtures("two_endpoints")
 def test_a_crash_in_watching_one_endpoint_does_not_stop_the_others(world, hook):
-    def crash_on_the_first(endpoint, now, take_stock=impact.take_stock):
-        return take_stock(endpoint, now) if endpoint.pk == OTHER else 1 / 0
+    def crash_on_the_first(endpoint, now, recount=damage.recount):
+        return recount(endpoint, now) if endpoint.pk == OTHER else 1 / 0
 
     world.sandbox.emit()
     world.run(MINUTE, every=MINUTE)
     world.sandbox.handler(OTHER, mode=500)
     world.sandbox.emit(3)
-    with mock.patch.object(impact, "take_stock", crash_on_the_first):
+    with mock.patch.object(damage, "recount", crash_on_the_first):
         world.run(4 * MINUTE, every=MINUTE)
     assert sorted(hook.titles) == ["Orders is down", BLIND]
     assert "Wallet: Waybill failed while reading" in dict(hook.alerts)[BLIND]

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from dashboard.sentences.health import never_sent
-from deliveries.health.impact import Damage
+from deliveries.health.damage import Damage
 from deliveries.replays.recovery import Recovery
 
 
@@ -26,4 +26,4 @@ def test_no_page_calls_it_healthy_before_its_first_success(world):
 
 @pytest.mark.parametrize(("count", "words"), [(1, "1 event got"), (1200, "1,200 events got")])
 def test_events_that_were_never_sent_are_counted_in_good_english(count, words):
-    assert words in never_sent(Damage(invisible=count))
+    assert words in never_sent(Damage(never_sent=count))

@@ -57,6 +57,6 @@ def test_no_cause_is_shown_for_events_that_have_since_arrived(world):
     assert "All answer 502" in support.read("/")
     recovery.recover(world)
     world.run(MINUTE)
-    assert not world.endpoint.waiting.exists()
+    assert not world.endpoint.undelivered.exists()
     assert world.endpoint.damage["causes"] == []
     assert "All answer" not in support.read("/") + support.read(f"/endpoints/{ENDPOINT}/")

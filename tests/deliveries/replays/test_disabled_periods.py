@@ -39,7 +39,7 @@ def test_after_the_gateways_own_button_they_are_still_shown_and_alerted_before_t
     world.sandbox.enable(resend_failed=True)
     world.run(HOUR, every=20 * MINUTE)
     world.sandbox.traffic(per_minute=0)
-    assert not world.endpoint.waiting.exists()
+    assert not world.endpoint.undelivered.exists()
     support = world.visitor("support")
     assert "may be missing" in support.read("/")
     page = support.read("/needs-action/")

@@ -98,7 +98,7 @@ def test_the_checklist_from_the_damage_to_the_closing_report_with_no_date_typed(
     page = support.read(CHECKLIST)
     assert "First, get the endpoint taking deliveries again" in page
     assert "Failed0 Canceled144 Still retrying0 Never got a delivery≈" in page
-    assert support.get(CHECKLIST).context["recovery"].invisible == pytest.approx(60, abs=3)
+    assert support.get(CHECKLIST).context["recovery"].never_sent == pytest.approx(60, abs=3)
     assert "so the window ends now" in page
 
     offered = support.get(CHECKLIST).context["recovery"].candidates[0]

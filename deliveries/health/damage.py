@@ -1,10 +1,10 @@
-"""The impact of an endpoint's trouble: its undelivered events, and why their attempts fail.
+"""The damage of an endpoint's trouble: its undelivered events, and why their attempts fail.
 
 In an outage this counts thousands of rows, so the monitor does it and stores the result.
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
@@ -47,36 +47,36 @@ class CauseCount:
         return str(FIXES[self.cause])
 
 
-@dataclass(frozen=True)
-class Retries:
-    waiting_for: list[int] = field(default_factory=list)  # each of the 11 attempts
+class Retries(msgspec.Struct, frozen=True):
+    # How many deliveries have each of the 11 attempts as their next one.
+    by_next_attempt: list[int] = msgspec.field(default_factory=list, name="waiting_for")
     next_at: datetime | None = None
     all_by: datetime | None = None
     first_runs_out_at: datetime | None = None
     unscheduled: int = 0  # the gateway gives no time for their next attempt
 
 
-@dataclass(frozen=True)
-class Damage:
+class Damage(msgspec.Struct, frozen=True):
+    """Stored as JSON in `Endpoint.damage` and in notices, under each field's `name`."""
+
     backlog: Backlog = Backlog()
-    causes: list[CauseCount] = field(default_factory=list)
+    causes: list[CauseCount] = []
     retries: Retries = Retries()
-    # Of the times when it was disabled, and that no replay has yet been seen to cover:
-    blind_since: datetime | None = None
-    invisible: int = 0  # an estimate
+    # The start of the disabled periods that no replay has covered, and their estimated events.
+    disabled_since: datetime | None = msgspec.field(default=None, name="blind_since")
+    never_sent: int = msgspec.field(default=0, name="invisible")
 
     @property
     def needs_recovery(self) -> bool:
-        return bool(self.backlog.stopped or self.blind_since)
+        return bool(self.backlog.stopped or self.disabled_since)
 
 
-def kept(endpoint: Endpoint) -> Damage:
-    """Returns the impact as it was last counted."""
+def last_counted(endpoint: Endpoint) -> Damage:
     return msgspec.convert(endpoint.damage, Damage)
 
 
-def take_stock(endpoint: Endpoint, now: datetime) -> Damage:
-    """Counts the impact afresh, and stores it on the endpoint."""
+def recount(endpoint: Endpoint, now: datetime) -> Damage:
+    """Counts the damage afresh, and stores it on the endpoint."""
     present = now + endpoint.facts.clock_lead
     since = assess(endpoint.facts, now).down_since or present - CAUSES_LOOKBACK
     disabled = disabled_periods.Periods(endpoint, now).open
@@ -84,8 +84,8 @@ def take_stock(endpoint: Endpoint, now: datetime) -> Damage:
         backlog=backlog(endpoint, now),
         causes=_causes(endpoint, since),
         retries=_retries(endpoint),
-        blind_since=disabled[0].start if disabled else None,
-        invisible=disabled_periods.estimate(endpoint, disabled, now),
+        disabled_since=disabled[0].start if disabled else None,
+        never_sent=disabled_periods.estimate(endpoint, disabled, now),
     )
     endpoint.damage = msgspec.to_builtins(damage)
     endpoint.save(update_fields=["damage"])
@@ -94,7 +94,7 @@ def take_stock(endpoint: Endpoint, now: datetime) -> Damage:
 
 def backlog(endpoint: Endpoint, now: datetime) -> Backlog:
     return Backlog(
-        **endpoint.waiting.backlog(now).aggregate(
+        **endpoint.undelivered.backlog(now).aggregate(
             events=Count("pk"),
             retrying=Count("pk", filter=Q(status=Status.PENDING)),
             failed=Count("pk", filter=Q(status=Status.FAILED)),
@@ -110,7 +110,7 @@ def _causes(endpoint: Endpoint, since: datetime) -> list[CauseCount]:
     groups = (
         endpoint.deliveries.undelivered()
         .filter(last_attempt_at__gte=since)
-        .filter(Exists(endpoint.waiting.filter(event_id=OuterRef("event_id"))))
+        .filter(Exists(endpoint.undelivered.filter(event_id=OuterRef("event_id"))))
         .values_list("cause")
         .annotate(
             count=Count("pk"),
@@ -148,7 +148,7 @@ def _retries(endpoint: Endpoint) -> Retries:
             retries += [soonest, latest]
             ends.append(soonest + schedule.wait_between(made + 1, schedule.ATTEMPTS))
     return Retries(
-        waiting_for=[counts[made] for made in range(schedule.ATTEMPTS)],
+        by_next_attempt=[counts[made] for made in range(schedule.ATTEMPTS)],
         next_at=min(retries, default=None),
         all_by=max(retries, default=None),
         first_runs_out_at=min(ends, default=None),
