@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
 from itertools import takewhile
@@ -135,7 +135,7 @@ def _time(value: Any) -> datetime | None:
         time: datetime = msgspec.convert(value, Time, strict=False)
     except msgspec.ValidationError:
         return None
-    return time if 2000 <= time.year < 2400 else None
+    return time.astimezone(UTC) if 2000 <= time.year < 2400 else None
 
 
 def _not_events() -> ValidationError:

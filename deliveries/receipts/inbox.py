@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import TextIO
 
 import msgspec
@@ -106,7 +106,8 @@ class InboxReader:
         time = cells.time(text, self.header.zone, self.parse_date)
         if time is None:
             self._remark(Remark.Kind.UNREAD_TIMES, line)
-        return time
+            return None
+        return time.astimezone(UTC)
 
     def _references(self, line: int, values: list[str]) -> tuple[str, ...]:
         """Returns the row's references that can be stored, and adds a remark for each other."""

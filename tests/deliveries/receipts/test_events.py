@@ -122,6 +122,12 @@ def test_an_event_that_the_inbox_pairs_differently_is_refused(rows):
         events_of(json.dumps(ONE), f"event_id,sequence\n{rows}")
 
 
+def test_times_from_both_files_are_stored_in_utc():
+    inbox = "event_id,sequence,received_at\nevt_1,1,2026-08-21 13:05"
+    [found] = events_of(json.dumps(event(1) | {"created_at": "2026-08-21T11:35:00+05:30"}), inbox)
+    assert str(found.received_at) == str(found.created_at) == "2026-08-21 06:05:00+00:00"
+
+
 def test_a_hole_is_skipped_only_by_the_reply_that_has_both_its_neighbours():
     wide, narrow = {"data": [event(1), event(6)]}, ONE
     for replies in ([wide, narrow], [narrow, wide]):
