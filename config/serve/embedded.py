@@ -40,7 +40,6 @@ def _background_work() -> Iterator[None]:
         prefetch_multiplier=1 if settings.REDIS_URL else 0,
         without_gossip=True,
         without_heartbeat=True,
-        without_mingle=True,
     )
     worker_thread = threading.Thread(target=worker.start, name="worker", daemon=True)
     beat = Service(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler)
@@ -50,6 +49,7 @@ def _background_work() -> Iterator[None]:
         yield
     finally:
         stopping.set()
+        # As Celery's own signal handlers do, which can't be installed outside the main thread.
         worker_state.should_stop = 0  # type: ignore[assignment]
         beat.stop()
         worker_thread.join(timeout=settings.GATEWAY_TIMEOUT)

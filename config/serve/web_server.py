@@ -11,6 +11,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from multiprocessing.pool import ThreadPool
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from cheroot import wsgi
@@ -19,7 +20,7 @@ from django.conf import settings
 from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.wsgi import get_wsgi_application
-from django.db import Error, connections
+from django.db import Error, close_old_connections, connections
 from django.http import parse_cookie
 from django.urls import reverse
 
@@ -81,15 +82,15 @@ class _Server(wsgi.Server):
 
 
 class _Application:
-    """Runs Django for WEB_THREADS requests at a time.
+    """Runs Django in a pool of WEB_THREADS threads.
 
-    An ordinary body is read whole first, so a slow sender takes none of those turns. A large or
+    An ordinary body is read whole first, so a slow sender occupies none of them. A large or
     chunked body is accepted only as an upload, from a person who may make one.
     """
 
     def __init__(self) -> None:
         self.django = get_wsgi_application()
-        self.turns = threading.Semaphore(settings.WEB_THREADS)
+        self.pool = ThreadPool(settings.WEB_THREADS)  # each thread keeps a database connection
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
         body = environ["wsgi.input"]
@@ -102,13 +103,12 @@ class _Application:
             environ["wsgi.input"] = io.BytesIO(body.read())
             if body.remaining:
                 raise ConnectionResetError(errno.ECONNRESET, "The body was cut off.")
-        elif length < 0 or not self._may_upload(environ):
+        elif length < 0 or not self.pool.apply(_may_upload, [environ]):
             start_response("413 Content Too Large", [("Content-Type", "text/plain")])
             yield b"The request's body is too large, or has no Content-Length."
             return
         try:
-            with self.turns:
-                response = self.django(environ, start_response)
+            response = self.pool.apply(self.django, [environ, start_response])
             with closing(response):
                 # Cheroot would read the rest of a refused upload into memory in one piece.
                 while body.read(limits.CHUNK_BYTES):
@@ -116,19 +116,18 @@ class _Application:
                 if environ["REQUEST_METHOD"] != "HEAD":
                     yield from response
         finally:
-            connections.close_all()  # or each of the server's threads would keep one
+            connections.close_all()  # a streamed export opens one in cheroot's thread
 
-    def _may_upload(self, environ: WSGIEnvironment) -> bool:
-        """Reads the session without changing it. Django checks the session again."""
-        if environ["PATH_INFO"] != reverse("reconcile"):
-            return False
-        cookies = parse_cookie(environ.get("HTTP_COOKIE", ""))
-        session = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME))
-        with self.turns:
-            try:
-                person = Person.objects.filter(pk=session.get(auth.SESSION_KEY, 0)).first()
-                return person is not None and person.can(Ability.SEND)
-            except Error:
-                return False
-            finally:
-                connections.close_all()
+
+def _may_upload(environ: WSGIEnvironment) -> bool:
+    """Reads the session without changing it. Django checks the session again."""
+    if environ["PATH_INFO"] != reverse("reconcile"):
+        return False
+    cookies = parse_cookie(environ.get("HTTP_COOKIE", ""))
+    session = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME))
+    close_old_connections()
+    try:
+        person = Person.objects.filter(pk=session.get(auth.SESSION_KEY, 0)).first()
+        return person is not None and person.can(Ability.SEND)
+    except Error:
+        return False
