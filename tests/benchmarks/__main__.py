@@ -10,7 +10,7 @@ from pathlib import Path
 import django
 from django.utils.module_loading import import_string
 
-from tests.benchmarks import databases
+from tests.benchmarks.data import databases
 from tests.support import programs
 from tests.support.demo import clean_environment
 
@@ -58,7 +58,7 @@ def main():
         os.environ.update(databases.ready("usual"))
         django.setup()
         for part in options.parts:
-            import_string("tests.benchmarks.data.freshen")()
+            import_string("tests.benchmarks.data.building.freshen")()
             print_table(import_string(f"tests.benchmarks.{PARTS[part]}")())
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.benchmarks import databases
+from tests.benchmarks.data import databases
 from tests.benchmarks.processes import ROUNDS, middle, waybill
 from tests.benchmarks.timing import ratio, side_by_side
 
@@ -46,7 +46,7 @@ def commands():
         small, large = map(databases.ready, sizes)
         with databases.worker(**small) as one, databases.worker(**large) as other:
             for call in (one, other):
-                call("tests.benchmarks.data.freshen")
+                call("tests.benchmarks.data.building.freshen")
             usual, tenfold = side_by_side(
                 *(
                     partial(call, "deliveries.health.monitor.watch_endpoint", "whep_E")

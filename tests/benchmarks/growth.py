@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from functools import cache, partial
 
-from tests.benchmarks import databases
+from tests.benchmarks.data import databases
 from tests.benchmarks.pages import list_cases, other_cases, signed_in
 from tests.benchmarks.timing import ratio, side_by_side
 
@@ -15,7 +15,7 @@ def pages():
         workers = [stack.enter_context(databases.worker(**each)) for each in settings]
         for name in _pages():
             for call in workers:
-                call("tests.benchmarks.data.freshen")
+                call("tests.benchmarks.data.building.freshen")
             usual, tenfold, sqlite = side_by_side(
                 *(partial(call, f"{__name__}.open_page", name) for call in workers)
             )

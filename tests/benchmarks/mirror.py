@@ -25,7 +25,7 @@ from tests.support.sandbox import Sandbox
 
 ROWS = 100_000
 FEED = "deliveries:whep_A"
-DLT_PEER = Path(__file__).with_name("dlt_peer.py")
+DLT_PEER = Path(__file__).parent / "peers" / "dlt_mirror.py"
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from django.utils import timezone
 from deliveries.models import Delivery, Endpoint, Reference
 from gateway.models import Feed
 from gateway.schemas import stamp
-from tests.benchmarks import data, databases
+from tests.benchmarks.data import building, databases
 from tests.benchmarks.processes import waybill
 
 ENDPOINT = "whep_A"
@@ -24,7 +24,7 @@ def reconciling():
 
 
 def table():
-    data.freshen()
+    building.freshen()
     return [list(map(str, row)) for row in _rows()]
 
 

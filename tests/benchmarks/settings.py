@@ -17,4 +17,4 @@ TEMPLATES += [
         },
     }
 ]
-ROOT_URLCONF = "tests.benchmarks.peers"
+ROOT_URLCONF = "tests.benchmarks.peers.admin"

@@ -2,8 +2,8 @@
 
 import os
 
-from tests.faults.figures import show
-from tests.faults.run import FROZEN_RESEND, Run, Size
+from tests.faults.harness.figures import show
+from tests.faults.harness.run import FROZEN_RESEND, Run, Size
 
 SIZE = Size(
     faults=112,

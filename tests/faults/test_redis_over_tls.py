@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.faults.services import Service, lasting_port
+from tests.faults.harness.services import Service, lasting_port
 from tests.support import programs
 from tests.support.demo import clean_environment
 from tests.support.sandbox import ROOT

@@ -6,8 +6,8 @@ import pytest
 from celery import Celery
 from redis import Redis
 
-from tests.faults import services
-from tests.faults.installation import CELERY, Installation
+from tests.faults.harness import services
+from tests.faults.harness.installation import CELERY, Installation
 from tests.support.programs import wait_until
 from tests.support.world import ENDPOINT
 

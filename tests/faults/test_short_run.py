@@ -1,7 +1,7 @@
 import pytest
 
-from tests.faults.mischief import KINDS
-from tests.faults.run import Run, Size
+from tests.faults.harness.mischief import KINDS
+from tests.faults.harness.run import Run, Size
 
 
 @pytest.mark.slow

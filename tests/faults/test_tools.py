@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from tests.faults.services import Relay
+from tests.faults.harness.services import Relay
 from tests.support.sandbox import Sandbox, SandboxError
 
 DISCOVERY = "/oidc/.well-known/openid-configuration"

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from tests.faults import verdict
-from tests.faults.browser import Answer
-from tests.faults.mischief import KINDS, timetable
+from tests.faults.harness import verdict
+from tests.faults.harness.browser import Answer
+from tests.faults.harness.mischief import KINDS, timetable
 from tests.support.world import START
 
 CHAINED = """\

@@ -7,8 +7,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.faults.browser import Browser, SetbackError
-from tests.faults.installation import Installation
+from tests.faults.harness.browser import Browser, SetbackError
+from tests.faults.harness.installation import Installation
 from tests.support.world import ENDPOINT
 
 PEOPLE = 50

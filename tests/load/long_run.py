@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.faults.figures import show
+from tests.faults.harness.figures import show
 from tests.load.crowd import Crowd
 
 # The backfill goes as fast as it can, which is far harder on the database than the default pace.

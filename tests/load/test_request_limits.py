@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from deliveries.receipts import limits
-from tests.faults.browser import Browser
-from tests.faults.installation import Installation
-from tests.faults.services import lasting_port
+from tests.faults.harness.browser import Browser
+from tests.faults.harness.installation import Installation
+from tests.faults.harness.services import lasting_port
 from tests.load.memory import MEGABYTE, cap
 from tests.support.world import ENDPOINT, words
 

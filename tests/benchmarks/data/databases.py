@@ -41,8 +41,8 @@ def ready(name):
         sizes = {k: v if isinstance(v, bool) else int(v * scale) for k, v in CONTENTS[name].items()}
         with worker(**settings) as call:
             call("django.core.management.call_command", "migrate", verbosity=0)
-            call("tests.benchmarks.data.build", **sizes)
-            call("tests.benchmarks.data.freshen")
+            call("tests.benchmarks.data.building.build", **sizes)
+            call("tests.benchmarks.data.building.freshen")
         built.touch()
     return settings
 

@@ -4,7 +4,7 @@ import re
 import threading
 import uuid
 
-from tests.faults.browser import Browser, SetbackError
+from tests.faults.harness.browser import Browser, SetbackError
 
 KEY = re.compile(r"Idempotency-Key ?([0-9a-f-]{36})")
 MIRROR_IS_OFF = "The mirror is not connected."

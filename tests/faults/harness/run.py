@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
 
-from tests.faults import verdict
-from tests.faults.installation import Installation
-from tests.faults.mischief import Mischief, timetable
-from tests.faults.office import ClosedError, Office
+from tests.faults.harness import verdict
+from tests.faults.harness.installation import Installation
+from tests.faults.harness.mischief import Mischief, timetable
+from tests.faults.harness.office import ClosedError, Office
 
 SENDERS = ["support", "lead"]
 AT_ONCE = 5

@@ -1,6 +1,6 @@
 """How often dateparser reads the labelled sentences rightly. It is not a dependency.
 
-In an environment that has it: `python tests/benchmarks/date_parsers.py`.
+In an environment that has it: `python tests/benchmarks/peers/date_parsers.py`.
 """
 
 import runpy
@@ -10,7 +10,7 @@ from pathlib import Path
 import dateparser
 from dateparser.search import search_dates
 
-sentences = runpy.run_path(str(Path(__file__).parents[1] / "support" / "sentences.py"))
+sentences = runpy.run_path(str(Path(__file__).parents[2] / "support" / "sentences.py"))
 SETTINGS = {
     "RELATIVE_BASE": sentences["NOW"].replace(tzinfo=None),
     "TIMEZONE": "Asia/Bangkok",

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 import httpx
 
-from tests.faults import services
-from tests.faults.services import Postgres, Relay, Service, lasting_port
+from tests.faults.harness import services
+from tests.faults.harness.services import Postgres, Relay, Service, lasting_port
 from tests.support.demo import clean_environment
 from tests.support.sandbox import ROOT, Sandbox
 from tests.support.world import WAYBILL, waybill

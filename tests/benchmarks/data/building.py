@@ -15,8 +15,8 @@ from deliveries.mirror import feeds
 from deliveries.mirror.rollups import hour_of
 from deliveries.models import Delivery, Endpoint, FailedAttempt, Hour, Tally, WaitingEvent
 from gateway.models import Feed
-from tests.benchmarks import rows as made
-from tests.benchmarks.rows import SPAN
+from tests.benchmarks.data import rows as made
+from tests.benchmarks.data.rows import SPAN
 
 
 def build(deliveries=0, entries=0, requests=0, is_all_outage=False, is_indexed=True):
