@@ -29,5 +29,5 @@ def make_records(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("deliveries", "0004_double_credit")]
+    dependencies = [("deliveries", "0002_double_credits_relapses_and_workspaces")]
     operations = [migrations.RunPython(make_records)]
