@@ -6,7 +6,7 @@ import sys
 from importlib.metadata import version
 
 from django.conf import settings
-from django.core.management import execute_from_command_line
+from django.core.management import CommandError, execute_from_command_line
 from django.db import OperationalError, ProgrammingError
 
 from config.startup import given_signing_keys, load_settings, require_installation
@@ -71,8 +71,11 @@ def _verify(arguments: list[str]) -> None:
 
     verify = Command()
     parser = verify.create_parser("waybill", "verify")
-    parser.called_from_command_line = True
-    options = parser.parse_args(arguments)
+    try:
+        options = parser.parse_args(arguments)
+    except CommandError as error:
+        reason = str(error).removeprefix("Error: ")
+        parser.exit(2, f"{parser.format_usage()}{parser.prog}: error: {reason}\n")
     if options.bundle or options.public_key or options.earlier:
         settings.configure(USE_I18N=False)
         verify.run_from_argv(sys.argv)
