@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from auditlog.trail import chain
+from auditlog.trail.signing import PublicKeys
 from gateway import redaction
 
 VANISHED = "record.vanished"
@@ -43,6 +44,11 @@ class EntryQuerySet(models.QuerySet["Entry"]):
     def scrubs(self) -> "EntryQuerySet":
         """Returns the scrub records. `is_reread` marks those made by a newer redaction."""
         return self.ours().filter(action=chain.SCRUBBED)
+
+    def scrubbed_digests(self) -> dict[int, str]:
+        """Maps each entry that these entries record as scrubbed to its body's new digest."""
+        bodies = self.scrubs().order_by("number").values_list("body", flat=True)
+        return chain.scrubbed_digests(bodies, PublicKeys.ours())
 
     def current(self) -> "EntryQuerySet":
         """Excludes entries superseded by a re-read under corrected field settings."""

@@ -16,6 +16,19 @@ from config import environment
 OWN_DATA_HINT = "Give this installation its own WAYBILL_DATA_DIR, DATABASE_URL and keys."
 
 
+@checks.register("gateway", deploy=True)
+def check_gateway_settings(**kwargs: Any) -> list[checks.CheckMessage]:
+    examples = {
+        "GATEWAY_URL": "https://api.gateway.example",
+        "GATEWAY_ENDPOINTS": "whep_A=Wallet,whep_B",
+    }
+    return [
+        checks.Error(f"{name} is not set.", hint=f"For example {name}={example}", id="gateway.E001")
+        for name, example in examples.items()
+        if not getattr(settings, name)
+    ]
+
+
 @checks.register("oidc", deploy=True)
 def check_provider_settings(**kwargs: Any) -> list[checks.CheckMessage]:
     hint = f"Register Waybill with your provider, redirecting to {settings.BASE_URL}/auth/callback/"

@@ -92,9 +92,7 @@ class NotSentError(GatewayError):
 class NoReplyError(GatewayError):
     """The request was sent, and no usable reply came back."""
 
-    @property
-    def may_have_acted(self) -> bool:
-        return True
+    may_have_acted = True
 
 
 class WalkError(GatewayError):

@@ -80,10 +80,6 @@ class Feed(models.Model):
         return not self.orders and self.rows_seen > 0
 
     @property
-    def clock_difference(self) -> timedelta:
-        return abs(self.clock_skew)
-
-    @property
     def round(self) -> Round | None:
         return msgspec.convert(self.catch_up, Round) if self.catch_up else None
 

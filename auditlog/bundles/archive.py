@@ -83,13 +83,14 @@ class Archive:
                     )
                 yield line
 
-    def is_as_signed(self, name: str) -> bool:
+    def require_as_signed(self, name: str) -> None:
         signed = self.manifest.files[name]
-        if self.members.getinfo(name).file_size != signed.size:
-            return False
+        if self.members.getinfo(name).file_size != signed.size or self._hash(name) != signed.sha256:
+            raise BundleError(_("%s is not the file that was signed.") % name)
+
+    def _hash(self, name: str) -> str:
         with self.members.open(name) as file:
-            digest = hashlib.file_digest(cast(zipfile.ZipExtFile, file), "sha256")
-        return digest.hexdigest() == signed.sha256
+            return hashlib.file_digest(cast(zipfile.ZipExtFile, file), "sha256").hexdigest()
 
     def _read(self, name: str, max_bytes: int) -> bytes:
         self._check_size(name, max_bytes)

@@ -47,7 +47,7 @@ def verify(path: Path, keys: PublicKeys, *, earlier: Path | None = None) -> Veri
         _check_chain(bundle, keys, old_end)
         if fault := _first_fault(bundle, keys):
             raise BrokenTrailError(fault)
-        _require_as_signed(bundle, manifest.ENTRIES)
+        bundle.require_as_signed(manifest.ENTRIES)
         if (check := bundle.manifest.last_check) and not check.has_passed:
             raise BundleError(
                 _("It is as it was signed, but the trail that it came from had failed its check.")
@@ -74,7 +74,7 @@ def _check_chain(bundle: Archive, keys: PublicKeys, old_end: Checkpoint | None) 
         )
     if old_end and old_end.number > end.number:
         raise BrokenTrailError(Fault(Kind.CUT_OFF, end.number + 1, old_end.number))
-    _require_as_signed(bundle, manifest.CHAIN)
+    bundle.require_as_signed(manifest.CHAIN)
     step = old_end_step = Step(signed.first - 1, "", signed.previous, is_enclosed=False)
     for step in _steps(bundle):
         if old_end and step.number == old_end.number:
@@ -135,11 +135,6 @@ def _steps(bundle: Archive) -> Iterator[Step]:
                 yield Step(number, leaf, running_hash, mark == manifest.ENCLOSED)
             case _:
                 raise BrokenTrailError(Fault(Kind.REMOVED, number))
-
-
-def _require_as_signed(bundle: Archive, name: str) -> None:
-    if not bundle.is_as_signed(name):
-        raise BundleError(_("%s is not the file that was signed.") % name)
 
 
 def _read(line: bytes) -> Link | None:

@@ -13,14 +13,14 @@ FEED = "actions"
 MIN_UNREAD_PERIOD = timedelta(minutes=5)
 
 
-def note_pass(feed: Feed) -> None:
+def note_pass(feed: Feed, read_at: datetime) -> None:
     """Records an unread period if this pass came long after the last."""
     last_read = Watch.get().read_at
-    if feed.fresh_at is None or feed.fresh_at == last_read:
+    if read_at == last_read:
         return
-    if last_read and _is_unread_period(feed, feed.fresh_at - last_read):
-        BlindSpell.objects.create(start=last_read, end=feed.fresh_at)
-    Watch.objects.update(read_at=feed.fresh_at)
+    if last_read and _is_unread_period(feed, read_at - last_read):
+        BlindSpell.objects.create(start=last_read, end=read_at)
+    Watch.objects.update(read_at=read_at)
 
 
 def of_period(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from copy import copy
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -70,11 +69,10 @@ class ActionMirror(LogMirror):
 
     def became_fresh(self, feed: Feed) -> None:
         # Use the gateway's clock, so that a jump in ours is not stored as an unread period.
-        corrected = copy(feed)
-        corrected.fresh_at = feed.fresh_at and feed.fresh_at + feed.clock_skew
-        coverage.note_pass(corrected)
+        if feed.fresh_at:
+            coverage.note_pass(feed, feed.fresh_at + feed.clock_skew)
 
-    def pass_ended(self, feed: Feed) -> None:
+    def pass_ended(self) -> None:
         if self.has_appended:
             checkpoints.make_if_sound()
             self.has_appended = False

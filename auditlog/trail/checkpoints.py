@@ -40,7 +40,7 @@ def make() -> Checkpoint | None:
     line = msgspec.json.encode(checkpoint)
     CheckpointCopy.objects.create(line=line.decode())
     try:
-        _append(_folder() / f"{checkpoint.at.astimezone(UTC):%Y-%m-%d}.jsonl", line)
+        _append(f"{checkpoint.at.astimezone(UTC):%Y-%m-%d}.jsonl", line)
     except OSError as error:
         logger.error("A checkpoint could not be written to AUDIT_CHECKPOINT_DIR: %s", error)
     return checkpoint
@@ -87,8 +87,8 @@ def _last_in_folder() -> Checkpoint | None:
     return None
 
 
-def _append(path: Path, line: bytes) -> None:
-    with path.open("a+b") as file:
+def _append(file_name: str, line: bytes) -> None:
+    with Path(settings.AUDIT_CHECKPOINT_DIR, file_name).open("a+b") as file:
         # A crash may have left half a line.
         file.seek(max(file.tell() - 1, 0))
         start = b"" if file.read(1) in (b"", b"\n") else b"\n"
@@ -105,8 +105,4 @@ def _read(line: str | bytes) -> Checkpoint | None:
 
 
 def _files() -> list[Path]:
-    return sorted(_folder().glob("*.jsonl"))
-
-
-def _folder() -> Path:
-    return Path(settings.AUDIT_CHECKPOINT_DIR)
+    return sorted(Path(settings.AUDIT_CHECKPOINT_DIR).glob("*.jsonl"))

@@ -61,9 +61,7 @@ def scrub_redacted(
 def tampered_with(links: Sequence[chain.Link]) -> list[int]:
     """Returns the tampered entries' numbers. Scrubbing one would sign the edit as ours."""
     altered = [link.number for link in links if not link.has_its_body({})]
-    records = Entry.objects.scrubs().filter(revises__in=altered).order_by("number")
-    bodies = records.values_list("body", flat=True)
-    scrubbed = chain.scrubbed_digests(bodies, signing.PublicKeys.ours())
+    scrubbed = Entry.objects.filter(revises__in=altered).scrubbed_digests()
     return [link.number for link in links if not (link.is_sound and link.has_its_body(scrubbed))]
 
 

@@ -9,9 +9,7 @@ import msgspec
 from django.utils import timezone
 
 from auditlog.models import Entry, Verification
-from auditlog.trail import verification
 from auditlog.trail.faults import Kind
-from auditlog.trail.signing import PublicKeys
 from auditlog.trail.verification import Report
 
 CHECK_INTERVAL = timedelta(days=1)
@@ -91,7 +89,7 @@ class Standing:
 
     @cached_property
     def _scrubbed(self) -> dict[int, str]:
-        return verification.scrubbed_digests(PublicKeys.ours())
+        return Entry.objects.scrubbed_digests()
 
     def _is_within(self, span: timedelta) -> bool:
         """Returns whether the last check is this recent. One dated in the future is not."""

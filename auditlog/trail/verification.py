@@ -35,7 +35,7 @@ def verify() -> Report:
     from_database = _compare(checkpoints.in_database(), keys)
     from_folder = _compare(checkpoints.in_folder(), keys)
     entries = trail.last_number()  # any that come later may not be reached
-    in_chain = _chain_fault(keys) or _end_fault()
+    in_chain = _chain_fault() or _end_fault()
     mismatch = min(filter(None, [from_database.mismatch, from_folder.mismatch]), default=None)
     fault = in_chain or from_database.forgery or from_folder.forgery
     signed_through = max(from_database.matched, from_folder.matched)
@@ -53,19 +53,14 @@ def verify() -> Report:
     )
 
 
-def _chain_fault(keys: PublicKeys) -> Fault | None:
-    scrubbed = scrubbed_digests(keys)
+def _chain_fault() -> Fault | None:
+    scrubbed = Entry.objects.scrubbed_digests()
     try:
         fault = chain.first_fault(trail.links(), scrubbed)
     except BrokenTrailError as error:
         return error.fault
     # A body that was scrubbed during the check looks like one that was edited.
-    return _chain_fault(keys) if fault and scrubbed != scrubbed_digests(keys) else fault
-
-
-def scrubbed_digests(keys: PublicKeys) -> dict[int, str]:
-    scrubs = Entry.objects.scrubs().order_by("number")
-    return chain.scrubbed_digests(scrubs.values_list("body", flat=True), keys)
+    return _chain_fault() if fault and scrubbed != Entry.objects.scrubbed_digests() else fault
 
 
 def _end_fault() -> Fault | None:

@@ -78,5 +78,5 @@ class Mirror(ABC, Generic[R]):
     def became_fresh(self, feed: Feed) -> None:
         """Called when every change before the feed's `fresh_at` has been stored."""
 
-    def pass_ended(self, feed: Feed) -> None:
+    def pass_ended(self) -> None:
         """Called after every pass, successful or not, outside any transaction."""

@@ -96,14 +96,8 @@ def take_lease(key: str) -> Feed | None:
     return None
 
 
-def keep_all(feed: Feed, rows: list[Row]) -> list[Row]:
-    return rows
-
-
 class Pager:
-    def __init__(
-        self, feed: Feed, mirror: Mirror[Any], client: Client, sift: RowFilter = keep_all
-    ) -> None:
+    def __init__(self, feed: Feed, mirror: Mirror[Any], client: Client, sift: RowFilter) -> None:
         self.feed = feed
         self.mirror = mirror
         self.client = client

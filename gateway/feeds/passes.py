@@ -13,7 +13,7 @@ from gateway.client import Client
 from gateway.errors import Failure, GatewayError, NotSentError
 from gateway.feeds import backoff, redating
 from gateway.feeds.mirror import Mirror
-from gateway.feeds.paging import LeaseLostError, Pager, RowFilter, keep_all, take_lease
+from gateway.feeds.paging import LeaseLostError, Pager, RowFilter, take_lease
 from gateway.feeds.walker import Pass, Walk
 from gateway.models import Feed
 
@@ -31,11 +31,11 @@ def run_pass(
     mirror: Mirror[Any],
     client: Client,
     *,
-    walk: Walk = Walk.NO,
-    sift: RowFilter = keep_all,
-    on_page: Callable[[Feed], None] = lambda feed: None,
-    before: Callable[[], None] = lambda: None,
-    after: Callable[[], None] = lambda: None,
+    walk: Walk,
+    sift: RowFilter,
+    on_page: Callable[[Feed], None],
+    before: Callable[[], None],
+    after: Callable[[], None],
 ) -> Outcome | None:
     """Runs one pass. Returns None if another pass holds the feed's lease.
 
@@ -48,7 +48,7 @@ def run_pass(
             return None
         feed_at_start = copy(feed)
         outcome = _read(Pass(Pager(feed, mirror, client, sift), on_page), walk, before)
-        mirror.pass_ended(feed)
+        mirror.pass_ended()
         after()
     except Exception as error:
         with suppress(db.Error):

@@ -8,8 +8,6 @@ times are changed only once the gateway's clock confirms that they are in the fu
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from django.db.models import Max
-
 from gateway.clock import MAX_DRIFT, is_ahead
 from gateway.feeds.mirror import Mirror
 from gateway.models import Feed
@@ -59,6 +57,5 @@ def _surely_read_up_to(feed: Feed, now: datetime) -> datetime | None:
     """Returns the latest bookmark's time, or None if a catch-up was left unfinished."""
     if feed.catch_up:
         return None
-    passed = feed.bookmarks.filter(created_at__lte=now)
-    latest: datetime | None = passed.aggregate(at=Max("created_at"))["at"]
-    return latest
+    passed = feed.bookmarks.filter(created_at__lte=now).order_by("created_at")
+    return passed.values_list("created_at", flat=True).last()

@@ -13,19 +13,9 @@ from functools import lru_cache
 from typing import Any
 
 from gateway.redaction import names, numbers, shapes, words
-from gateway.redaction.marks import MASK, REDACTED, hide_spans, keep_last_four, storable
-
-__all__ = [
-    "MASK",
-    "MAX_DEPTH",
-    "REDACTED",
-    "VERSION",
-    "keep_last_four",
-    "redact",
-    "redact_secrets",
-    "redact_text",
-    "storable",
-]
+from gateway.redaction.marks import MASK as MASK
+from gateway.redaction.marks import REDACTED as REDACTED
+from gateway.redaction.marks import hide_spans, keep_last_four, storable
 
 # Raise this with any change to what is hidden. Stored text is then redacted again.
 VERSION = 3

@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from gateway.redaction import MASK, REDACTED, names, redact, redact_text, storable
-from gateway.redaction.marks import KEY_END, QUOTE
+from gateway.redaction import names, redact, redact_text
+from gateway.redaction.marks import KEY_END, MASK, QUOTE, REDACTED, storable
 from gateway.truncation import canonical
 
 MAX_TRIES = 100

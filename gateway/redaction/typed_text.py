@@ -7,7 +7,8 @@ import re
 from http import HTTPStatus
 from itertools import pairwise
 
-from gateway.redaction import REDACTED, keep_last_four, shapes, storable
+from gateway.redaction import shapes
+from gateway.redaction.marks import REDACTED, keep_last_four, storable
 from gateway.redaction.numbers import BANKS, MIN_ACCOUNT_DIGITS
 
 _SECRET = re.compile(
