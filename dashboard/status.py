@@ -1,10 +1,12 @@
 """The state of each endpoint and feed, as data: for `waybill status` and for Prometheus."""
 
+import io
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 from django.conf import settings
+from django.core.management import call_command
 from django.db.models import Count
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
@@ -19,6 +21,12 @@ from deliveries.mirror import feeds
 from deliveries.models import Command, Endpoint
 from deliveries.models.health import State
 from gateway.models import Feed, SetAside
+
+
+def unapplied_migrations() -> int:
+    plan = io.StringIO()
+    call_command("showmigrations", plan=True, stdout=plan)
+    return plan.getvalue().count("[ ]")
 
 
 def status(now: datetime) -> dict[str, list[dict[str, Any]]]:
@@ -104,16 +112,13 @@ class Metrics(Collector):
         dated = alerts.filter(notice__at__lte=now).order_by("pk")
         raised_at = dated.values_list("notice__at", flat=True).first() or now
         is_connected = credentials.is_mirror_connected()
+        is_trail_broken = Standing.current().look == "bad"
         for name, description, value in [
             ("commands_unanswered", "Commands with no answer", commands.count()),
             ("commands_oldest_seconds", "The age of the oldest", (now - asked_at).total_seconds()),
             ("alerts_unsent", "Alerts in the outbox", alerts.count()),
             ("alerts_oldest_seconds", "The age of the oldest", (now - raised_at).total_seconds()),
             ("mirror_connected", "1 while the mirror has a grant", is_connected),
-            (
-                "audit_broken",
-                "1 if the trail's last check failed",
-                Standing.current().look == "bad",
-            ),
+            ("audit_broken", "1 if the trail's last check failed", is_trail_broken),
         ]:
             yield GaugeMetricFamily(f"waybill_{name}", description, value)

@@ -30,6 +30,10 @@ class ChannelStatus:
     def label(self) -> str:
         return f"{addresses.listed().index(self.address) + 1}. {services.name(self.address.url)}"
 
+    def backlog(self) -> dict[str, int]:
+        queued = Alert.objects.queued().filter(channel=self.address.key)
+        return queued.aggregate(queued=Count("pk"), tries=Max("tries"))
+
 
 def statuses() -> list[ChannelStatus]:
     configured = addresses.configured()
@@ -46,11 +50,6 @@ def statuses() -> list[ChannelStatus]:
     return statuses
 
 
-def backlog(address: Address) -> dict[str, int]:
-    queued = Alert.objects.queued().filter(channel=address.key)
-    return queued.aggregate(queued=Count("pk"), tries=Max("tries"))
-
-
 def not_sent(now: datetime) -> QuerySet[Alert]:
     """Returns the recent alerts that were dropped, or whose channel has left ALERT_URLS."""
     keys = [address.key for address in addresses.configured()]
@@ -63,14 +62,16 @@ def not_sent(now: datetime) -> QuerySet[Alert]:
 
 def recipient_keys() -> list[str]:
     """Returns the channels' keys. A process without ALERT_URLS uses the workers' channels."""
-    return _create_rows() or list(_listed().values_list("key", flat=True))
+    listed = Channel.objects.filter(is_listed=True)
+    return _create_rows() or list(listed.values_list("key", flat=True))
 
 
 def update_listed() -> None:
     """Stores which channels the workers have, for processes without ALERT_URLS."""
     keys = {address.key for address in addresses.configured()}
-    if keys != set(_listed().values_list("key", flat=True)):
-        _listed().exclude(key__in=keys).update(is_listed=False)
+    listed = Channel.objects.filter(is_listed=True)
+    if keys != set(listed.values_list("key", flat=True)):
+        listed.exclude(key__in=keys).update(is_listed=False)
         Channel.objects.filter(key__in=_create_rows()).update(is_listed=True)
 
 
@@ -93,10 +94,6 @@ def assign_positional_alerts() -> None:
             alert.position = None
             alert.resolves = alert.notice.kind in topics.RESOLVING
             alert.save()
-
-
-def _listed() -> QuerySet[Channel]:
-    return Channel.objects.filter(is_listed=True)
 
 
 def _create_rows() -> list[str]:

@@ -13,7 +13,6 @@ from django.utils.translation import gettext as _
 from dashboard.alerts import services, topics
 from dashboard.alerts.addresses import Address
 from dashboard.alerts.failures import Failure, Reason
-from dashboard.alerts.services import Outcome, Outgoing
 from dashboard.models import Alert, AlertQuerySet, Channel
 from dashboard.sentences.notices import Message, describe
 
@@ -94,27 +93,14 @@ def _deliver(alert: Alert, address: Address) -> Failure | None:
     # Saved before sending, so that the next worker after a crash uses the same key.
     alert.save(update_fields=["action", "title", "incident_key"])
 
-    def send_on_incident_of(opener: Alert) -> Outcome:
-        outgoing = Outgoing(
-            title=message.title,
-            body=f"{message.text}\n\n{settings.BASE_URL}{message.path}",
-            severity=topics.severity(alert.notice),
-            action=Action(alert.action),
-            incident_key=opener.incident_key,
-            incident_title=opener.title,
-            store=opener.store,
-        )
-        return services.send(address.url, outgoing)
-
+    body = f"{message.text}\n\n{settings.BASE_URL}{message.path}"
     if not openers:
-        outcome = send_on_incident_of(alert)
-        alert.store = outcome.store
-        return outcome.failure
+        return services.send(address.url, alert, body, opener=alert)
     if not alert.resolves:
-        return send_on_incident_of(openers[0]).failure
+        return services.send(address.url, alert, body, opener=openers[0])
     # Several alerts may each have opened an incident before they proved to be about one outage.
     for opener in openers if services.keeps_incidents(address.url) else openers[:1]:
-        if failure := send_on_incident_of(opener).failure:
+        if failure := services.send(address.url, alert, body, opener=opener):
             return failure
     _same_topic(alert).unresolved().update(is_resolved=True)
     return None

@@ -1,14 +1,13 @@
 """Sending through Apprise, which is slow to import and so is imported only when needed."""
 
 import logging
-from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from django.core import checks
 
-from dashboard.alerts import addresses, failures
+from dashboard.alerts import addresses, failures, topics
 from dashboard.alerts.failures import Failure, Reason
 from dashboard.models import Alert
 
@@ -32,24 +31,7 @@ MATCHES_BY_TITLE = {"pagerduty", "opsgenie", "jira"}
 # Apprise finds these services' alerts by ids in its store. Without the ids, it sends nothing and
 # reports success.
 USES_STORE = {"opsgenie", "jira"}
-STORE_ACTIONS = {Action.OPEN: "new", Action.UPDATE: "note", Action.RESOLVE: "close"}
-
-
-@dataclass(frozen=True)
-class Outgoing:
-    title: str
-    body: str
-    severity: str
-    action: Action
-    incident_key: str
-    incident_title: str
-    store: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    failure: Failure | None
-    store: dict[str, Any] = field(default_factory=dict)
+STORE_ACTIONS: dict[str, str] = {Action.OPEN: "new", Action.UPDATE: "note", Action.RESOLVE: "close"}
 
 
 def is_usable(url: str) -> bool:
@@ -66,34 +48,37 @@ def keeps_incidents(url: str) -> bool:
     return _scheme(url) in KEY_OPTIONS
 
 
-def send(url: str, alert: Outgoing) -> Outcome:
+def send(url: str, alert: Alert, body: str, *, opener: Alert) -> Failure | None:
+    """Sends the alert on the incident that `opener` opened, and sets `opener.store`, unsaved."""
     service, scheme = _service(url), _scheme(url)
     if service is not None and scheme in KEY_OPTIONS:
+        options = _incident_options(scheme, opener.incident_key, alert.action)
         # If an option appears twice in a URL, Apprise uses the later value.
-        service = _load(f"{_normal_url(url)}&{urlencode(_incident_options(scheme, alert))}")
+        service = _load(f"{_normal_url(url)}&{urlencode(options)}")
     if service is None:
-        return Outcome(Failure(Reason.BAD_URL))
+        return Failure(Reason.BAD_URL)
 
-    title, body, severity = alert.title, alert.body, alert.severity
+    title, severity = alert.title, topics.severity(alert.notice)
     if scheme in KEY_OPTIONS and alert.action == Action.RESOLVE:
         severity = "success"
     if scheme in MATCHES_BY_TITLE and alert.action != Action.OPEN:
-        title, body = alert.incident_title, f"{alert.title}\n{alert.body}"
+        title, body = opener.title, f"{alert.title}\n{body}"
     if scheme not in USES_STORE:
-        return Outcome(_notify(service, title, body, severity))
+        return _notify(service, title, body, severity)
 
     # Apprise's own store is a folder on one machine. The alert's row is shared by every worker.
-    for key, value in alert.store.items():
+    for key, value in opener.store.items():
         service.store.set(key, value)
     failure = _notify(service, title, body, severity)
-    return Outcome(failure, {key: service.store.get(key) for key in service.store.keys()})  # noqa: SIM118
+    opener.store = {key: service.store.get(key) for key in service.store.keys()}  # noqa: SIM118
+    return failure
 
 
-def _incident_options(scheme: str, alert: Outgoing) -> dict[str, str]:
-    options = {KEY_OPTIONS[scheme]: alert.incident_key, "action": "map"}
+def _incident_options(scheme: str, incident_key: str, action: str) -> dict[str, str]:
+    options = {KEY_OPTIONS[scheme]: incident_key, "action": "map"}
     if scheme in USES_STORE:
         # Unbatched, each responder's alert would be dropped as a duplicate of the first one's.
-        options |= {"action": STORE_ACTIONS[alert.action], "batch": "yes", "overflow": "truncate"}
+        options |= {"action": STORE_ACTIONS[action], "batch": "yes", "overflow": "truncate"}
     return options
 
 

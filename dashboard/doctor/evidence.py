@@ -107,7 +107,8 @@ def replay_types() -> Finding:
 
 
 def only_failed() -> Finding:
-    for part in _finished_slices().filter(only_failed=True).order_by("-settled_at")[:MAX_EXAMINED]:
+    finished = Slice.objects.filter(state=Slice.State.DONE, only_failed=True)
+    for part in finished.order_by("-settled_at")[:MAX_EXAMINED]:
         command, rows = part.command, part.replay.endpoint.deliveries
         if command is None:
             continue
@@ -129,7 +130,8 @@ def only_failed() -> Finding:
 
 
 def disabled_periods() -> Finding:
-    found = _finished_slices().filter(is_blind=True).aggregate(found=Sum("found"))["found"]
+    finished = Slice.objects.filter(state=Slice.State.DONE, is_blind=True)
+    found = finished.aggregate(found=Sum("found"))["found"]
     if found is None:
         return _nothing_sent("replay of a time when an endpoint was disabled")
     if found:
@@ -156,10 +158,6 @@ def _our_posts() -> QuerySet[Request]:
 
 def _accepted(commands: QuerySet[Command]) -> QuerySet[Command]:
     return commands.filter(state=Command.State.ACCEPTED, settled_by=None)
-
-
-def _finished_slices() -> QuerySet[Slice]:
-    return Slice.objects.filter(state=Slice.State.DONE)
 
 
 def _latest_refusal(commands: QuerySet[Command], *, about: str) -> Command | None:

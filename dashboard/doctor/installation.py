@@ -1,13 +1,11 @@
 """Checks of our own side: settings, database, broker, workers, sign-in provider and alerts."""
 
-import io
 from datetime import datetime
 from pathlib import Path
 
 import redis
 from django.conf import settings
 from django.core import checks
-from django.core.management import call_command
 from django.db import Error, connection
 
 from accounts import credentials
@@ -15,6 +13,7 @@ from accounts.sign_in import provider
 from dashboard.alerts import channels
 from dashboard.doctor.findings import Finding, failed, passed, unsure
 from dashboard.models import Heartbeat
+from dashboard.status import unapplied_migrations
 from dashboard.ui import times
 from deliveries.mirror import account
 
@@ -41,13 +40,12 @@ def database() -> Finding:
             f"There is no database at {name}.",
             "Run `waybill migrate`, or correct WAYBILL_DATA_DIR or DATABASE_URL.",
         )
-    plan = io.StringIO()
     try:
-        call_command("showmigrations", plan=True, stdout=plan)
+        unapplied = unapplied_migrations()
     except Error as error:
         reason = str(error).partition("\n")[0]
         return failed(f"The database can't be used: {reason}", "Check DATABASE_URL.")
-    if unapplied := plan.getvalue().count("[ ]"):
+    if unapplied:
         return failed(f"Migrations not yet applied: {unapplied}.", "Run `waybill migrate`.")
     return passed(f"{'SQLite' if is_sqlite else 'PostgreSQL'}, fully migrated.")
 

@@ -10,6 +10,7 @@ from dashboard.ui import times
 from deliveries.causes import Cause
 from deliveries.health.damage import Backlog, CauseCount, Damage
 from deliveries.health.rules import Doubt, Health
+from deliveries.models import Endpoint
 from deliveries.models.health import State
 from deliveries.schedule import DISABLE_FAILING
 
@@ -187,10 +188,6 @@ def failing(health: Health) -> str:
     return _("%(failing)s of %(limit)d failing") % values
 
 
-def gateway_step(hours: int) -> str:
-    """Says what the gateway does after this many hours of an outage."""
-    return {
-        6: _("The gateway emails a warning"),
-        12: _("It warns again, and tells its provider"),
-        24: _("It may disable the endpoint"),
-    }.get(hours, "")
+def feed_name(key: str) -> str:
+    logs = {"actions": _("Action log"), "requests": _("Request log")}
+    return logs.get(key) or Endpoint.name_of(key.partition(":")[2])

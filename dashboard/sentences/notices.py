@@ -15,7 +15,7 @@ from deliveries.causes import FIXES, Cause
 from deliveries.health.damage import Damage
 from deliveries.health.rules import Health
 from deliveries.health.unread_periods import Trouble
-from deliveries.models import DoubleCredit, Endpoint, Notice, Replay
+from deliveries.models import DoubleCredit, Notice, Replay
 
 Kind = Notice.Kind
 
@@ -148,7 +148,6 @@ def _headline(notice: Notice) -> str:
 
 def _causes(troubles: list[Trouble], notice: Notice) -> list[str]:
     """Says why Waybill can't see the gateway: each cause once, after the feeds that it affects."""
-    logs = {"actions": _("Action log"), "requests": _("Request log")}
     feeds: dict[str, list[str]] = defaultdict(list)
     for trouble in troubles:
         health, failure = trouble.health, trouble.failure
@@ -158,6 +157,5 @@ def _causes(troubles: list[Trouble], notice: Notice) -> list[str]:
             cause = str(replace(failure, request_id=""))
         else:
             cause = _("No read is finishing. An admin should check Redis, beat and the workers.")
-        name = logs.get(trouble.feed) or Endpoint.name_of(trouble.feed.partition(":")[2])
-        feeds[cause].append(name)
+        feeds[cause].append(health_sentences.feed_name(trouble.feed))
     return [f"{', '.join(names)}: {cause}" for cause, names in feeds.items()]

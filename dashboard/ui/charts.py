@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from deliveries import schedule
@@ -76,14 +75,10 @@ def recent_hours(endpoint_ids: Sequence[str], now: datetime) -> dict[str, list[H
     """Returns each endpoint's hourly totals, oldest first, with the empty hours filled in."""
     first = _first_hour(now)
     found = {pk: [HourTotals()] * HOURS_SHOWN for pk in endpoint_ids}
-    for endpoint_id, start, *totals in _hours(first, now, *endpoint_ids) if endpoint_ids else []:
+    saved = Hour.objects.filter(endpoint__in=endpoint_ids, start__range=(first, now))
+    for endpoint_id, start, *totals in saved.values_list("endpoint", "start", *HourTotals._fields):
         found[endpoint_id][(start - first) // HOUR] = HourTotals._make(totals)
     return found
-
-
-def _hours(first: datetime, last: datetime, *endpoint_ids: str) -> QuerySet[Hour, Any]:
-    saved = Hour.objects.filter(endpoint__in=endpoint_ids, start__gte=first, start__lte=last)
-    return saved.values_list("endpoint", "start", *HourTotals._fields)
 
 
 def hour_labels(now: datetime) -> list[Label]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from dashboard.alerts import channels
@@ -51,7 +50,8 @@ def checklist(endpoint: Endpoint, now: datetime) -> list[Item]:
 
 
 def _confirmed_by_a_lead(endpoint: Endpoint) -> tuple[str, str]:
-    replay = next(iter(_last_approved(endpoint.pk)), None)
+    approved = Replay.objects.filter(endpoint=endpoint.pk, approved_at__isnull=False)
+    replay = approved.only("approved_by", "approved_at").order_by("-approved_at").first()
     if replay is None or replay.approved_at is None:
         return "unknown", _("A lead confirms this when approving a replay. None has yet.")
     # A lead's word stands only until the handler is seen to credit an event twice.
@@ -63,7 +63,8 @@ def _confirmed_by_a_lead(endpoint: Endpoint) -> tuple[str, str]:
 
 
 def _leaks(endpoint: Endpoint) -> tuple[str, str]:
-    latest = _latest_answers(endpoint.pk)
+    failures = FailedAttempt.objects.filter(endpoint=endpoint.pk).order_by("-at")
+    latest = failures.values_list("response_body_excerpt", flat=True)[:ANSWERS_EXAMINED]
     if leaks := sum(REDACTED in text or 2 * MASK in text for text in latest):
         return "warn", _(
             "Waybill removed secrets from %d of the handler's latest error pages."
@@ -85,7 +86,8 @@ def _alerting(endpoint: Endpoint, now: datetime) -> tuple[str, str]:
 
 
 def _signatures(endpoint: Endpoint, look: str, text: str) -> tuple[str, str]:
-    for last in _last_rejection(endpoint.pk):
+    rejections = FailedAttempt.objects.filter(endpoint=endpoint.pk, cause=Cause.SIGNATURE)
+    if last := rejections.order_by("-at").values_list("at", flat=True).first():
         text += " " + _("The last likely rejection was %s.") % times.moment(last)
     return look, text
 
@@ -97,18 +99,3 @@ def _test(endpoint: Endpoint, now: datetime) -> tuple[str, str]:
         return "warn", " ".join(error.messages)
     facts = {"person": test.attested_by, "day": times.day(test.command.created_at)}
     return "good", _("%(person)s confirmed it on %(day)s.") % facts
-
-
-def _last_approved(endpoint_id: str) -> QuerySet[Replay]:
-    approved = Replay.objects.filter(endpoint=endpoint_id, approved_at__isnull=False)
-    return approved.only("approved_by", "approved_at").order_by("-approved_at")[:1]
-
-
-def _latest_answers(endpoint_id: str) -> QuerySet[FailedAttempt, str]:
-    latest = FailedAttempt.objects.filter(endpoint=endpoint_id).order_by("-at")
-    return latest.values_list("response_body_excerpt", flat=True)[:ANSWERS_EXAMINED]
-
-
-def _last_rejection(endpoint_id: str) -> QuerySet[FailedAttempt, datetime]:
-    rejections = FailedAttempt.objects.filter(endpoint=endpoint_id, cause=Cause.SIGNATURE)
-    return rejections.order_by("-at").values_list("at", flat=True)[:1]

@@ -10,7 +10,6 @@ from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import timezone, translation
 from django.utils.text import Truncator, slugify
-from django.utils.translation import gettext as _
 from django_htmx.jinja import htmx_script
 from jinja2 import Environment, StrictUndefined, pass_context
 from jinja2.runtime import Context
@@ -63,11 +62,6 @@ def excerpt(row: Delivery | FailedAttempt) -> str:
     return truncation.cut(row.response_body_excerpt)
 
 
-def feed_name(key: str) -> str:
-    logs = {"actions": _("Action log"), "requests": _("Request log")}
-    return logs.get(key) or Endpoint.name_of(key.partition(":")[2])
-
-
 _with_year = partial(times.moment, with_year=True)
 
 GLOBALS = {
@@ -89,7 +83,7 @@ FILTERS = {
     "date": defaultfilters.date,
     "endpoint_name": Endpoint.name_of,
     "excerpt": excerpt,
-    "feed_name": feed_name,
+    "feed_name": health.feed_name,
     "localtime": timezone.localtime,
     "look": looks.look,
     "number": "{:,}".format,
@@ -112,7 +106,6 @@ FILTERS = {
     "failing": health.failing,
     "findings": proof.findings,
     "follow_up": audit.follow_up,
-    "gateway_step": health.gateway_step,
     "mark_warning": resends.mark_warning,
     "never_sent": health.never_sent,
     "outcome": verdicts.outcome,

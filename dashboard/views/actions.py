@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from django.core.exceptions import ValidationError
-from django.http import HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -36,15 +36,15 @@ class ActionView(View):
     title: "StrOrPromise"
     button: "StrOrPromise"
     nothing_done: "StrOrPromise" = _("Nothing was saved.")
+    subject: str  # names the object that is acted on, in a few words
+    back_url: str
 
-    @property
-    def subject(self) -> str:
-        """Names the object that is acted on, in a few words."""
-        raise NotImplementedError
+    def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        super().setup(request, *args, **kwargs)
+        self.load()
 
-    @property
-    def back_url(self) -> str:
-        raise NotImplementedError
+    def load(self) -> None:
+        """Finds the object that is acted on, and sets `subject` and `back_url`."""
 
     def perform(self, form: Any) -> str | None:
         """Acts on a valid form, and returns the next URL, or None for `back_url`.

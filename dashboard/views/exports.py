@@ -1,5 +1,4 @@
-from django.http import Http404, StreamingHttpResponse
-from django.http.response import HttpResponseBase
+from django.http import Http404, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 
 from accounts.roles import Ability

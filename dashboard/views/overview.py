@@ -1,7 +1,6 @@
 from datetime import datetime
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -21,8 +20,8 @@ from deliveries.models.health import State
 @skip_unchanged_polls
 def overview(request: PersonRequest) -> HttpResponse:
     if not request.user.can(Ability.SEE_HEALTH):
-        context = {"admins": people.with_role(Role.ADMIN), "by_claim": settings.OIDC_ROLES_CLAIM}
-        return render(request, "auth/no_role.html", context)
+        contacts = {"admins": people.with_role(Role.ADMIN), "by_claim": settings.OIDC_ROLES_CLAIM}
+        return render(request, "auth/no_role.html", contacts)
     frame = frame_of(request)
     situations = [situation_of(endpoint, frame.now) for endpoint, _health in frame.endpoints]
     situations.sort(key=lambda each: State.values.index(each.health.state))
@@ -30,34 +29,21 @@ def overview(request: PersonRequest) -> HttpResponse:
     states = [
         State.UNKNOWN if each.health.is_unproven else each.health.state for each in situations
     ]
-    standings = channels.statuses()
-    return render(
-        request,
-        "overview/index.html",
-        {
-            "endpoints": [(each, charts.outcomes(hours[each.endpoint.pk])) for each in situations],
-            "unknown": states.count(State.UNKNOWN),
-            "troubled": len(states) - states.count(State.HEALTHY) - states.count(State.UNKNOWN),
-            "stopped": sum(each.damage.backlog.stopped for each in situations),
-            "has_disabled_period": any(each.damage.disabled_since for each in situations),
-            "replays": _live_replays(),
-            "in_doubt": _commands_in_doubt(),
-            "is_connected": credentials.is_mirror_connected(),
-            "has_channel": bool(standings),
-            "failing_channels": sum(bool(each.failure) for each in standings),
-            "tour": _tour(situations, frame.now) if frame.demo_url else None,
-        },
-    )
-
-
-def _live_replays() -> QuerySet[Replay]:
     live = Replay.objects.filter(state__in=[Replay.State.REQUESTED, *Replay.UNDER_WAY])
-    return live.only("endpoint", "state").order_by("pk")
-
-
-def _commands_in_doubt() -> QuerySet[Command]:
     stuck = Command.objects.filter(state__in=[Command.State.UNKNOWN, Command.State.PARKED])
-    return stuck.filter(in_doubt=True).only("pk").order_by("pk")
+    context = {
+        "endpoints": [(each, charts.outcomes(hours[each.endpoint.pk])) for each in situations],
+        "unknown": states.count(State.UNKNOWN),
+        "troubled": len(states) - states.count(State.HEALTHY) - states.count(State.UNKNOWN),
+        "stopped": sum(each.damage.backlog.stopped for each in situations),
+        "has_disabled_period": any(each.damage.disabled_since for each in situations),
+        "replays": live.only("endpoint", "state").order_by("pk"),
+        "in_doubt": stuck.filter(in_doubt=True).only("pk").order_by("pk"),
+        "is_connected": credentials.is_mirror_connected(),
+        "channels": channels.statuses(),
+        "tour": _tour(situations, frame.now) if frame.demo_url else None,
+    }
+    return render(request, "overview/index.html", context)
 
 
 def _tour(situations: list[Situation], now: datetime) -> dict[str, object]:

@@ -1,6 +1,5 @@
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -31,31 +30,28 @@ def detail(request: PersonRequest, pk: str) -> HttpResponse:
     present = health.as_of or now
     silent_since = health.last_success_at or health.down_since
     backlog_bars, backlog_counts = charts.backlog(situation.damage.retries.by_next_attempt)
-    return render(
-        request,
-        "endpoints/detail.html",
-        {
-            "endpoint": endpoint,
-            "situation": situation,
-            "health": health,
-            "look": look(State.UNKNOWN if health.is_unproven else health.state),
-            "ladder": _ladder(health),
-            "silence": present - silent_since if silent_since else None,
-            "disable_after": DISABLE_AFTER,
-            "disable_failing": DISABLE_FAILING,
-            "probe": resends.probe_for(endpoint, now),
-            "hour_labels": charts.hour_labels(now),
-            "outcomes": charts.outcomes(hours),
-            "busiest": charts.busiest(hours),
-            "durations": charts.durations(hours),
-            "marks": charts.duration_marks(),
-            "retries": situation.damage.retries,
-            "backlog_bars": backlog_bars,
-            "backlog_counts": backlog_counts,
-            "incidents": list(_latest_incidents(pk)),
-            "checklist": checklist(endpoint, now),
-        },
-    )
+    incidents = Incident.objects.filter(endpoint=pk).select_related("acknowledged_by")
+    context = {
+        "endpoint": endpoint,
+        "situation": situation,
+        "health": health,
+        "look": look(State.UNKNOWN if health.is_unproven else health.state),
+        "ladder": _ladder(health),
+        "silence": present - silent_since if silent_since else None,
+        "disable_after": DISABLE_AFTER,
+        "disable_failing": DISABLE_FAILING,
+        "probe": resends.probe_for(endpoint, now),
+        "hour_labels": charts.hour_labels(now),
+        "outcomes": charts.outcomes(hours),
+        "busiest": charts.busiest(hours),
+        "durations": charts.durations(hours),
+        "marks": charts.duration_marks(),
+        "backlog_bars": backlog_bars,
+        "backlog_counts": backlog_counts,
+        "incidents": list(incidents[:MAX_INCIDENTS_SHOWN]),
+        "checklist": checklist(endpoint, now),
+    }
+    return render(request, "endpoints/detail.html", context)
 
 
 def endpoint_or_404(request: PersonRequest, pk: str) -> Endpoint:
@@ -63,11 +59,6 @@ def endpoint_or_404(request: PersonRequest, pk: str) -> Endpoint:
         if endpoint.pk == pk:
             return endpoint
     raise Http404
-
-
-def _latest_incidents(endpoint_id: str) -> QuerySet[Incident]:
-    incidents = Incident.objects.filter(endpoint=endpoint_id)
-    return incidents.select_related("acknowledged_by")[:MAX_INCIDENTS_SHOWN]
 
 
 def _ladder(health: Health) -> list[tuple[int, bool, datetime | None]]:

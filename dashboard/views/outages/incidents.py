@@ -1,5 +1,3 @@
-from functools import cached_property
-
 from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -21,10 +19,8 @@ MAX_RELAPSES_SHOWN = 20
 
 @allow(Ability.READ)
 def index(request: PersonRequest) -> HttpResponse:
-    every = Incident.objects.select_related("acknowledged_by")
-    return render(
-        request, "incidents/index.html", {"page": page_of(every, request.GET, "opened_at")}
-    )
+    page = page_of(Incident.objects.select_related("acknowledged_by"), request.GET, "opened_at")
+    return render(request, "incidents/index.html", {"page": page})
 
 
 @allow(Ability.READ)
@@ -38,19 +34,16 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
     earlier_relapses = max(relapses.count() - MAX_RELAPSES_SHOWN, 0)
     sent = Alert.objects.filter(notice=OuterRef("pk"), sent_at__isnull=False)
     notices = incident.notices.annotate(was_sent=Exists(sent))
-    return render(
-        request,
-        "incidents/detail.html",
-        {
-            "incident": incident,
-            "health": healths.get(incident.endpoint_id),  # None if it is no longer configured
-            "leftovers": leftovers,
-            "look": "warn" if is_unsettled else look(incident.state),
-            "relapses": relapses[earlier_relapses:],
-            "earlier_relapses": earlier_relapses,
-            "notices": notices.select_related("endpoint").order_by("pk"),
-        },
-    )
+    context = {
+        "incident": incident,
+        "health": healths.get(incident.endpoint_id),  # None if it is no longer configured
+        "leftovers": leftovers,
+        "look": "warn" if is_unsettled else look(incident.state),
+        "relapses": relapses[earlier_relapses:],
+        "earlier_relapses": earlier_relapses,
+        "notices": notices.select_related("endpoint").order_by("pk"),
+    }
+    return render(request, "incidents/detail.html", context)
 
 
 class Acknowledge(ActionView):
@@ -58,17 +51,10 @@ class Acknowledge(ActionView):
     title = _("Incident")
     button = _("Acknowledge the incident")
 
-    @cached_property
-    def incident(self) -> Incident:
-        return get_object_or_404(Incident, pk=self.kwargs["pk"])
-
-    @property
-    def subject(self) -> str:
-        return str(self.incident.endpoint)
-
-    @property
-    def back_url(self) -> str:
-        return self.incident.endpoint.get_absolute_url()
+    def load(self) -> None:
+        self.incident = get_object_or_404(Incident, pk=self.kwargs["pk"])
+        self.subject = str(self.incident.endpoint)
+        self.back_url = self.incident.endpoint.get_absolute_url()
 
     def perform(self, form: PlainForm) -> None:
         incidents.acknowledge(self.request.user, self.incident)

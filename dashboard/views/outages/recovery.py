@@ -1,4 +1,3 @@
-from functools import cached_property
 from typing import Any
 
 from django.http import HttpResponse
@@ -16,7 +15,7 @@ from dashboard.views.outages.endpoints import endpoint_or_404
 from dashboard.views.outages.replay_requests import earlier_reason
 from deliveries.commands import resends
 from deliveries.health import disabled_periods
-from deliveries.models import Delivery, DuplicateTest, Endpoint
+from deliveries.models import Delivery, DuplicateTest
 from deliveries.replays import approval, duplicate_test, plans
 from deliveries.replays.preview import preview_of_plan
 from deliveries.replays.recovery import Recovery
@@ -38,17 +37,10 @@ def checklist(request: PersonRequest, pk: str) -> HttpResponse:
 class RecoveryAction(ActionView):
     allowed = Ability.SEND
 
-    @cached_property
-    def endpoint(self) -> Endpoint:
-        return endpoint_or_404(self.request, self.kwargs["pk"])
-
-    @property
-    def subject(self) -> str:
-        return str(self.endpoint)
-
-    @property
-    def back_url(self) -> str:
-        return reverse("recovery", args=[self.endpoint.pk])
+    def load(self) -> None:
+        self.endpoint = endpoint_or_404(self.request, self.kwargs["pk"])
+        self.subject = str(self.endpoint)
+        self.back_url = reverse("recovery", args=[self.endpoint.pk])
 
 
 class StartTest(RecoveryAction):
@@ -74,22 +66,16 @@ class StartTest(RecoveryAction):
         return f"{self.back_url}#step-3"
 
 
-class Attest(RecoveryAction):
+class Attest(ActionView):
+    allowed = Ability.SEND
     form_class = AttestForm
     title = _("The duplicate test")
     button = _("Save")
 
-    @cached_property
-    def test(self) -> DuplicateTest:
-        return get_object_or_404(DuplicateTest, pk=self.kwargs["pk"])
-
-    @cached_property
-    def endpoint(self) -> Endpoint:
-        return self.test.command.endpoint
-
-    @property
-    def subject(self) -> str:
-        return self.test.command.event_id
+    def load(self) -> None:
+        self.test = get_object_or_404(DuplicateTest, pk=self.kwargs["pk"])
+        self.subject = self.test.command.event_id
+        self.back_url = reverse("recovery", args=[self.test.command.endpoint_id])
 
     def perform(self, form: AttestForm) -> None:
         was_doubled = form.cleaned_data["balance"] == "moved"

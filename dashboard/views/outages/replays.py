@@ -1,4 +1,3 @@
-from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -18,7 +17,7 @@ from dashboard.ui.looks import look
 from dashboard.views.actions import ActionView
 from dashboard.views.outages.replay_requests import ask_again_url
 from deliveries.audit import evidence
-from deliveries.models import Replay
+from deliveries.models import Endpoint, Replay
 from deliveries.replays import approval, duplicate_test, gates
 from deliveries.replays.preview import marks_within, preview_of_replay
 from deliveries.replays.report import report
@@ -27,9 +26,8 @@ from deliveries.replays.report import report
 @allow(Ability.READ)
 def index(request: PersonRequest) -> HttpResponse:
     every = Replay.objects.select_related("requested_by", "approved_by")
-    return render(
-        request, "replays/index.html", {"page": page_of(every, request.GET, "requested_at")}
-    )
+    page = page_of(every, request.GET, "requested_at")
+    return render(request, "replays/index.html", {"page": page})
 
 
 @allow(Ability.READ)
@@ -77,18 +75,11 @@ def detail(request: PersonRequest, pk: int) -> HttpResponse:
 class ReplayAction(ActionView):
     allowed = Ability.APPROVE
 
-    @cached_property
-    def replay(self) -> Replay:
-        return get_object_or_404(Replay, pk=self.kwargs["pk"])
-
-    @property
-    def subject(self) -> str:
-        names = {"number": self.replay.pk, "endpoint": self.replay.endpoint}
-        return gettext("Replay %(number)s on %(endpoint)s") % names
-
-    @property
-    def back_url(self) -> str:
-        return self.replay.get_absolute_url()
+    def load(self) -> None:
+        self.replay = get_object_or_404(Replay, pk=self.kwargs["pk"])
+        names = {"number": self.replay.pk, "endpoint": Endpoint.name_of(self.replay.endpoint_id)}
+        self.subject = gettext("Replay %(number)s on %(endpoint)s") % names
+        self.back_url = self.replay.get_absolute_url()
 
 
 class Approve(ReplayAction):

@@ -32,17 +32,13 @@ def detail(request: PersonRequest, pk: str) -> HttpResponse:
     frame = frame_of(request)
     history = EventHistory(delivery.event_id, frame.now, frame.disabled)
     here = history.on(delivery.endpoint_id)
-    return render(
-        request,
-        "deliveries/detail.html",
-        {
-            "delivery": delivery,
-            "history": history,
-            "rows": here.rows,
-            "verdict": here.verdict,
-            "deadline": history.deadline,
-            "steps": charts.retry_steps(delivery),
-            "fix": FIXES[Cause(delivery.cause)] if delivery.cause else "",
-            "commands": delivery.commands.select_related("actor").order_by("pk"),
-        },
-    )
+    context = {
+        "delivery": delivery,
+        "history": history,
+        "rows": here.rows,
+        "verdict": here.verdict,
+        "steps": charts.retry_steps(delivery),
+        "fix": FIXES[Cause(delivery.cause)] if delivery.cause else "",
+        "commands": delivery.commands.select_related("actor").order_by("pk"),
+    }
+    return render(request, "deliveries/detail.html", context)

@@ -1,4 +1,3 @@
-from functools import cached_property
 from typing import Any
 
 from django.contrib import messages
@@ -10,7 +9,6 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import Ability
-from auditlog.models import Entry
 from dashboard.access import PersonRequest, allow
 from dashboard.forms.actions import DoubleCreditSettlementForm, MarkForm, NoteForm, ReasonForm
 from dashboard.forms.base import PlainForm
@@ -65,17 +63,12 @@ def detail(request: PersonRequest, event_id: str) -> HttpResponse:
 class EventAction(ActionView):
     allowed = Ability.SEND
 
-    @cached_property
-    def event_id(self) -> str:
+    def load(self) -> None:
+        self.event_id = self.subject = self.find_event_id()
+        self.back_url = reverse("event", args=[self.event_id])
+
+    def find_event_id(self) -> str:
         return _checked(self.kwargs["event_id"])
-
-    @property
-    def subject(self) -> str:
-        return self.event_id
-
-    @property
-    def back_url(self) -> str:
-        return reverse("event", args=[self.event_id])
 
 
 class AddNote(EventAction):
@@ -102,19 +95,15 @@ class MarkHandled(EventAction):
 class MarkAction(EventAction):
     """Acts on a mark, which may have been removed since its form was shown."""
 
-    @cached_property
-    def mark(self) -> HandledMark | None:
-        return HandledMark.objects.filter(pk=self.kwargs["pk"]).first()
-
-    @cached_property
-    def removal(self) -> Entry:
-        if entry := marks.removal_of(self.kwargs["pk"]):
-            return entry
-        raise Http404
-
-    @cached_property
-    def event_id(self) -> str:
-        return self.mark.event_id if self.mark else self.removal.target
+    def find_event_id(self) -> str:
+        self.mark = HandledMark.objects.filter(pk=self.kwargs["pk"]).first()
+        if self.mark:
+            return self.mark.event_id
+        removal = marks.removal_of(self.kwargs["pk"])
+        if removal is None:
+            raise Http404
+        self.removal = removal
+        return removal.target
 
     def already_removed(self) -> ValidationError:
         return ValidationError(gettext("%s has removed this mark.") % self.removal.actor_name)
@@ -147,12 +136,8 @@ class SettleDoubleCredit(EventAction):
     title = _("Settle a double credit")
     button = _("It is settled")
 
-    @cached_property
-    def credit(self) -> DoubleCredit:
-        return get_object_or_404(DoubleCredit, pk=self.kwargs["pk"])
-
-    @cached_property
-    def event_id(self) -> str:
+    def find_event_id(self) -> str:
+        self.credit = get_object_or_404(DoubleCredit, pk=self.kwargs["pk"])
         return self.credit.event_id
 
     def get_context_data(self, form: DoubleCreditSettlementForm) -> dict[str, Any]:

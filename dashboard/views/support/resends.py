@@ -4,8 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.http import HttpResponse, QueryDict
-from django.http.response import HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
@@ -109,17 +108,10 @@ def follow(request: PersonRequest, pk: int) -> HttpResponse:
 
 
 class CommandAction(ActionView):
-    @cached_property
-    def command(self) -> Command:
-        return get_object_or_404(Command, pk=self.kwargs["pk"])
-
-    @property
-    def subject(self) -> str:
-        return self.command.event_id or gettext("Slice of a replay")
-
-    @property
-    def back_url(self) -> str:
-        return self.command.get_absolute_url()
+    def load(self) -> None:
+        self.command = get_object_or_404(Command, pk=self.kwargs["pk"])
+        self.subject = self.command.event_id or gettext("Slice of a replay")
+        self.back_url = self.command.get_absolute_url()
 
 
 class Withdraw(CommandAction):

@@ -19,12 +19,6 @@ class People(ActionView):
     form_class = PeopleForm
     template_name = "system/people.html"
 
-    @property
-    def back_url(self) -> str:
-        # An admin who has given up their own role can't open this page any more.
-        is_admin = self.request.user in people.with_role(Role.ADMIN)
-        return reverse("people" if is_admin else "overview")
-
     def get_form(self, data: QueryDict | None) -> PeopleForm:
         everyone = Person.objects.prefetch_related("groups").order_by("-is_active", "name")
         return PeopleForm(data, everyone=list(everyone))
@@ -32,7 +26,7 @@ class People(ActionView):
     def get_context_data(self, form: PeopleForm) -> dict[str, Any]:
         return {"roles": list(Role), "claim": settings.OIDC_ROLES_CLAIM}
 
-    def perform(self, form: PeopleForm) -> None:
+    def perform(self, form: PeopleForm) -> str:
         # The admin's own row goes last, so that one save can hand their role to someone else.
         changes = sorted(form.changes, key=lambda change: change.person == self.request.user)
         try:
@@ -47,6 +41,9 @@ class People(ActionView):
             messages.success(self.request, _("Saved the changes for %s.") % names)
         else:
             messages.info(self.request, _("Nothing was changed."))
+        # An admin who has given up their own role can't open this page any more.
+        is_admin = self.request.user in people.with_role(Role.ADMIN)
+        return reverse("people" if is_admin else "overview")
 
     def save(self, change: Change) -> None:
         admin, person = self.request.user, change.person

@@ -1,17 +1,16 @@
 """Health checks for load balancers, and metrics for Prometheus."""
 
+import secrets
 from collections.abc import Callable
 
 from django.conf import settings
-from django.db import Error, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.urls import resolve
-from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from dashboard.access import Anyone, allow
-from dashboard.status import Metrics
+from dashboard.status import Metrics, unapplied_migrations
 
 PATHS = ("/healthz", "/readyz", "/metrics")
 
@@ -41,18 +40,16 @@ def healthz(request: HttpRequest) -> HttpResponse:
 @allow(Anyone.AT_ALL)
 def readyz(request: HttpRequest) -> HttpResponse:
     """Checks only the database, since pages work without the broker and the gateway."""
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    if unapplied_migrations():
         return _plain("the database needs `waybill migrate`", status=503)
     return _plain("ok")
 
 
 @allow(Anyone.AT_ALL)
 def metrics(request: HttpRequest) -> HttpResponse:
-    given = request.headers.get("Authorization", "")
-    if not (
-        settings.METRICS_TOKEN and constant_time_compare(given, f"Bearer {settings.METRICS_TOKEN}")
-    ):
+    given = request.headers.get("Authorization", "").encode()
+    expected = f"Bearer {settings.METRICS_TOKEN}".encode()
+    if not settings.METRICS_TOKEN or not secrets.compare_digest(given, expected):
         return _plain("send METRICS_TOKEN as a bearer token", status=403)
     return HttpResponse(generate_latest(Metrics()), content_type=CONTENT_TYPE_LATEST)
 

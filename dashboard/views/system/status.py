@@ -28,20 +28,14 @@ MAX_NOT_SENT_SHOWN = 20
 @allow(Ability.SEE_SYSTEM)
 def status(request: PersonRequest) -> HttpResponse:
     frame = frame_of(request)
-    standings = channels.statuses()
     not_sent = channels.not_sent(frame.now).select_related("channel", "notice__endpoint")
-    everything = frame.freshness("")
     connection = credentials.of_mirror().select_related("person").first()
-    is_connected = connection is not None and not connection.lapsed_at
     context = {
-        "feeds": [(feed, feed.is_stale(frame.now)) for feed in feeds.states()],
-        "everything": everything,
+        "feeds": feeds.states(),
         "connection": connection,
-        "is_connected": is_connected,
-        "tone": "good" if is_connected and everything.is_reliable else "warn",
+        "is_connected": connection is not None and not connection.lapsed_at,
         "silent_queues": Heartbeat.silent_queues(frame.now),
-        "outboxes": [(each, channels.backlog(each.address)) for each in standings],
-        "failing_channels": sum(bool(each.failure) for each in standings),
+        "channels": channels.statuses(),
         "not_sent": [
             (alert, sending.message_of(alert))
             for alert in not_sent.order_by("-pk")[:MAX_NOT_SENT_SHOWN]
@@ -65,13 +59,9 @@ class SystemAction(ActionView):
     allowed = Ability.ADMINISTER
     nothing_done = gettext_lazy("Nothing was done.")
 
-    @property
-    def subject(self) -> str:
-        return _("System")
-
-    @property
-    def back_url(self) -> str:
-        return reverse("system")
+    def load(self) -> None:
+        self.subject = _("System")
+        self.back_url = reverse("system")
 
 
 class DisconnectMirror(SystemAction):
