@@ -30,7 +30,7 @@ def export(actor: Person | System, name: str, form: Filter, file_format: str) ->
     sign = "" if listing.ascending else "-"
     is_collector = form.cleaned_data.get("after_entry") is not None
     # A log collector also gets superseded entries, so that it sees every entry number.
-    rows = form.select(Entry.objects.all() if is_collector else listing.every)
+    rows = form.select(Entry.objects.all() if is_collector else listing.queryset)
     rows = rows.order_by(sign + form.time_field, f"{sign}pk")
     if listing.is_trail:
         if file_format == "jsonl":

@@ -20,7 +20,7 @@ class Listing:
 
     ability: Ability
     form: type[Filter]
-    every: QuerySet[Any]
+    queryset: QuerySet[Any]
     columns: Sequence[str]  # of the export
     page_columns: Sequence[str]
     ascending: bool = False
@@ -28,7 +28,7 @@ class Listing:
 
     @cached_property
     def page_queryset(self) -> QuerySet[Any, Any]:
-        return self.every.values_list(*self.page_columns, named=True)
+        return self.queryset.values_list(*self.page_columns, named=True)
 
 
 LISTINGS = {

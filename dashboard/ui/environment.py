@@ -2,8 +2,9 @@
 
 import json
 import shlex
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any
+from urllib.parse import quote
 
 from django.template import defaultfilters
 from django.templatetags.static import static
@@ -26,10 +27,16 @@ from gateway import truncation
 MAX_RECORD_LENGTH = 100_000
 
 
-@lru_cache(maxsize=4096)
 def url(route: str, *args: str | int) -> str:
-    """Returns a route's path. It is cached, since each poll of a list asks for the same 50."""
-    return reverse(route, args=args)
+    """Returns what `reverse` would. A list links 50 rows, so each route is reversed only once."""
+    quoted = [quote(str(arg), safe="/~:@!$&'()*+,;=") for arg in args]
+    return _path_format(route, len(args)).format(*quoted)
+
+
+@cache
+def _path_format(route: str, count: int) -> str:
+    placeholder = "1234567890"  # which every converter accepts
+    return reverse(route, args=[placeholder] * count).replace(placeholder, "{}")
 
 
 @pass_context

@@ -2,7 +2,10 @@
 
 import pytest
 from django.template import engines
+from django.urls import reverse
 from django.utils import translation
+from hypothesis import given
+from hypothesis import strategies as st
 from jinja2 import UndefinedError, meta, nodes
 
 ENV = engines["jinja2"].env
@@ -53,3 +56,15 @@ def test_a_value_in_a_translated_sentence_stays_text():
         text = template.render(endpoint="<b>100%</b>")
     assert "&lt;b&gt;100%&lt;/b&gt;" in text
     assert "Recover" not in text
+
+
+@given(st.text(min_size=1).filter(str.isprintable), st.integers(min_value=0))
+def test_url_gives_what_reverse_gives(text, number):
+    for route, args in [
+        ("overview", []),
+        ("event", [text]),
+        ("resend", [text]),
+        ("entry", [number]),
+        ("export", ["actions", "csv"]),
+    ]:
+        assert ENV.globals["url"](route, *args) == reverse(route, args=args)
