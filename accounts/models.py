@@ -72,6 +72,10 @@ class Person(Actor, AbstractBaseUser):
         """Locks and rereads the row. A full lock would block the audit trail's foreign keys."""
         return Person.objects.select_for_update(no_key=True).get(pk=self.pk)
 
+    def forget_roles(self) -> None:
+        """Clears the cached roles. As a method, it also works through a lazy `request.user`."""
+        self.__dict__.pop("roles", None)
+
 
 class Credential(models.Model):
     """A person's tokens from the provider, encrypted."""

@@ -212,7 +212,7 @@ def _change_roles(actor: Actor, person: Person, wanted: set[str]) -> None:
             person.groups.remove(group)
         action = "role.granted" if role in wanted else "role.revoked"
         acted.send(Person, actor=actor, action=action, person=person, data={"role": group.name})
-    person.__dict__.pop("roles", None)  # clears the cached property
+    person.forget_roles()
 
 
 def _revoke(grant: Credential) -> None:

@@ -45,7 +45,7 @@ from django.test import Client
 from accounts import people
 from accounts.models import SYSTEM
 for role in ("support", "auditor"):
-    people.grant(SYSTEM, person := people.recognise({"sub": role}), role)
+    people.grant(SYSTEM, person := people.update_or_create_person({"sub": role}), role)
     (client := Client()).force_login(person)
     print(client.session.session_key)
 """
