@@ -21,7 +21,7 @@ class ProviderBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
     """
 
     def get_token(self, payload: dict[str, str]) -> dict[str, Any]:
-        """Redeems the code as a refresh token is redeemed, with limits on time and size."""
+        """Redeems the code through `provider.exchange`, which limits a reply's time and size."""
         provider.check_callback_issuer(self.request.GET.get("iss"))
         grant = {name: payload[name] for name in ("grant_type", "code", "code_verifier")}
         self.tokens = provider.exchange(grant | {"redirect_uri": provider.redirect_uri()})

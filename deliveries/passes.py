@@ -45,7 +45,7 @@ def read(
         mirror,
         Client(token_source),
         walk=walk,
-        sift=retention.sift,
+        filter_rows=retention.drop_pruned,
         on_page=on_page,
         before=account.require_same,
         after=watch_endpoint,

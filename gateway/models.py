@@ -24,7 +24,7 @@ class Feed(models.Model):
     lease = models.UUIDField(null=True)
     lease_until = models.DateTimeField(null=True)
     next_pass_at = models.DateTimeField(null=True)
-    rest = models.DurationField(default=timedelta, help_text="How far off that was when set.")
+    rest = models.DurationField(default=timedelta, help_text="The delay chosen for `next_pass_at`.")
     stored_at = models.DateTimeField(null=True, help_text="When a page was last stored.")
     clock_skew = models.DurationField(
         default=timedelta, help_text="How far the gateway's clock was ahead, in its last reply."
@@ -54,7 +54,7 @@ class Feed(models.Model):
     walk_landmark = models.CharField(blank=True)
     walk_empty_pages = models.IntegerField(default=0, help_text="In a row.")
     is_walk_asked = models.BooleanField(default=False, help_text="By `waybill sync --full`.")
-    is_walk_owed = models.BooleanField(default=False, help_text="The limit left it no read.")
+    is_walk_owed = models.BooleanField(default=False, help_text="Rate-limited, so it goes first.")
 
     error = models.JSONField(null=True, help_text="The last one, kept after it has passed.")
     error_at = models.DateTimeField(null=True)

@@ -15,7 +15,7 @@ from gateway.schemas import canonical
 
 
 def flagged(entries: Sequence[Any]) -> list[tuple[Any, list[str]]]:
-    """Pairs each entry with labels for what later happened to it. Named tuples will do."""
+    """Pairs each entry, a model or a named tuple, with labels for what later happened to it."""
     flags: dict[int | None, dict[str, None]] = defaultdict(dict)
     for entry in entries:
         if entry.revises and entry.source == Source.GATEWAY and not entry.is_reread:

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from multiprocessing.pool import ThreadPool
+from urllib.parse import unquote
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from cheroot import wsgi
@@ -34,6 +35,10 @@ MAX_HEADER_BYTES = 256 * 1024
 MAX_UPLOAD_BYTES = limits.MAX_BYTES + 16 * limits.MEGABYTE
 IDLE_TIMEOUT = 120
 SHUTDOWN_TIMEOUT = 5
+REFUSAL = (
+    b"Nothing was read. A body this large, or with no Content-Length, is taken only as an upload "
+    b"from support or a lead. If your session has ended, go back, reload to sign in, and try again."
+)
 
 logger = logging.getLogger(__name__)
 
@@ -97,7 +102,8 @@ class _Application:
         # Django needs a length for a chunked body too, and stops early at the body's end.
         length = body.remaining if isinstance(body, KnownLengthRFile) else limits.MAX_BYTES
         environ["CONTENT_LENGTH"] = str(length)
-        environ["PATH_INFO"] = environ["PATH_INFO"].replace("%2F", "/")  # cheroot leaves it quoted
+        # Cheroot's own PATH_INFO can't tell a quoted slash from the text "%2F".
+        environ["PATH_INFO"] = unquote(environ["REQUEST_URI"].partition("?")[0], "latin-1")
         is_ordinary = 0 <= length <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         if is_ordinary:
             environ["wsgi.input"] = io.BytesIO(body.read())
@@ -105,7 +111,7 @@ class _Application:
                 raise ConnectionResetError(errno.ECONNRESET, "The body was cut off.")
         elif length < 0 or not self.pool.apply(_may_upload, [environ]):
             start_response("413 Content Too Large", [("Content-Type", "text/plain")])
-            yield b"The request's body is too large, or has no Content-Length."
+            yield REFUSAL
             return
         try:
             response = self.pool.apply(self.django, [environ, start_response])

@@ -81,7 +81,7 @@ def check_unwatched(pk: int) -> None:
     command = lock(pk)
     if not restores.to_check().filter(pk=pk).exists():
         return
-    # Read these first: a pass that ended after the search for a trace would not vouch for it.
+    # Check the mirror's progress before searching it, or a pass in between could bring a trace.
     is_read, is_past_delay = restores.is_read_past(command), restores.is_read_past(command, OVERLAP)
     if restores.has_left_a_trace(command):
         _assume_sent(command)

@@ -84,7 +84,7 @@ def _possibly_sent() -> QuerySet[Command]:
 
 def _possible_span(command: Command) -> tuple[datetime, datetime] | None:
     """Returns when the gateway could have carried out the command, or None if it can't have."""
-    # The time of its next try is never before its last one ended.
+    # `next_try_at` serves as the end, since it is never before the last try ended.
     if unwatched_until := command.unwatched_as_of(timezone.now()):
         end = min(unwatched_until, command.created_at + KEY_LIFE)
         return command.created_at, max(end, command.next_try_at)

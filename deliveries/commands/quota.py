@@ -10,7 +10,7 @@ from gateway.errors import GatewayError, NotSentError
 RESENDS_PER_WINDOW = 10
 # A second more than the gateway's, so that we never depend on how it rounds.
 WINDOW = timedelta(seconds=61)
-# A lease and a window fit in this. A use that ends later was dated before the clock was put back.
+# No use lasts longer. One that ends further ahead was dated before the clock was put back.
 MAX_USE = timedelta(minutes=3)
 
 

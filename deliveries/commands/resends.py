@@ -67,7 +67,7 @@ def one_per_event(deliveries: Iterable[Delivery]) -> list[Delivery]:
 
 
 def probe_for(endpoint: Endpoint, now: datetime, types: Sequence[str] = ()) -> str | None:
-    """Returns the id of a delivery to test an endpoint with. The newest is least likely poison."""
+    """Returns a delivery's id to test an endpoint with. An old one may be one that always fails."""
     events = endpoint.undelivered.backlog(now)
     events = events.exclude(event_id__in=endpoint.commands.unanswered().values("event_id"))
     if types:

@@ -1,8 +1,9 @@
 """Commands that may have been sent without this database knowing.
 
 A restored database has forgotten all that followed its backup, and looks just like one whose
-workers were stopped. So a command that waited unwatched is called unsent only once the mirror has
-been read past that time, and shows no sign of it.
+workers were stopped. So the sweep stamps each unanswered command every few seconds, and one with a
+break in its stamps was *unwatched*. It is called unsent only once the mirror has been read past
+that break, and shows no sign of it.
 """
 
 from datetime import datetime, timedelta

@@ -136,7 +136,7 @@ def _track_outage(incident: Incident, health: Health, now: datetime) -> None:
     """Records when the endpoint stops accepting deliveries, and when it accepts one again."""
     success_at = health.last_success_at
     if not health.is_outage:
-        # A disable ends with any attempt, but only a success shows that the endpoint works.
+        # Any attempt proves that it was re-enabled, but only a success shows that it works.
         if incident.is_down and success_at and success_at >= incident.began_at:
             incident.mended_at = now
         return
@@ -150,7 +150,7 @@ def _track_outage(incident: Incident, health: Health, now: datetime) -> None:
 
 
 def _relapse(incident: Incident, recovered_at: datetime | None, now: datetime) -> None:
-    """Records a relapse. The incident must be acknowledged again, so the old one moves here."""
+    """Records a relapse, with the incident's acknowledgement, which it then clears."""
     incident.relapses.create(
         at=now,
         recovered_at=recovered_at,

@@ -11,7 +11,8 @@ from gateway.errors import Failure
 
 # An endpoint is down once this many events have been failing for this long.
 DOWN_AFTER = {3: timedelta(minutes=2), 2: timedelta(hours=1), 1: timedelta(hours=6)}
-# Failing retries count too, if they are of this many events that are not known to be poison.
+# Failing retries count too, if they are of this many events that are not known to be poison,
+# which is an event that the handler always rejects.
 DOWN_RETRIED_EVENTS = 5
 
 RECENT = timedelta(minutes=5)
@@ -26,7 +27,7 @@ QUIET_AFTER = timedelta(minutes=30)
 DAY = timedelta(hours=24)
 DAY_FAILED_SHARE = 0.05
 DAY_FAILED_EVENTS = 10
-# Once a bad day has mended, it takes this many failing events to call it bad again.
+# After successes have ended a bad day, this many failing events make it degraded again.
 RETURN_FAILED_EVENTS = 3
 
 # We warn this long before the gateway's auto-disable, if this many deliveries are failing.

@@ -6,8 +6,7 @@ at any moment. What people typed is never touched.
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -20,6 +19,7 @@ from auditlog.models import Entry, RedactionRun, Request, Source, read_body
 from auditlog.trail import checkpoints, scrubbing, trail
 from auditlog.trail.chain import Link
 from auditlog.trail.faults import BrokenTrailError
+from db import sqlite
 from deliveries.models import Command, Delivery, FailedAttempt
 from gateway import redaction
 from gateway.feeds import set_aside
@@ -48,14 +48,14 @@ def advance(seconds: float = MAX_SECONDS) -> None:
     if run.finished_at:
         return
     deadline, scrubbed_before = time.monotonic() + seconds, run.entries
-    with _erasing():
+    with sqlite.erasing():
         while run.place != "done":
             run = _do_a_batch(run)
             if time.monotonic() >= deadline:
                 break
     if run.entries > scrubbed_before:
         checkpoints.make_if_sound()
-    if run.place == "done" and _empty_the_write_ahead_log(run):
+    if run.place == "done" and (not run.has_removed_any or sqlite.empty_write_ahead_log()):
         RedactionRun.objects.filter(pk=run.pk).update(finished_at=timezone.now())
 
 
@@ -166,38 +166,6 @@ def _redact_call(body: str) -> str:
     rules = {"sent": redact, "received": redact, "failure": _redact_failure}
     redacted = call | {part: rule(call[part]) for part, rule in rules.items() if part in call}
     return body if redacted == call else canonical(redacted)
-
-
-@contextmanager
-def _erasing() -> Iterator[None]:
-    """Makes SQLite overwrite replaced text on disk, which only some builds do by default."""
-    if connection.vendor != "sqlite":
-        yield
-        return
-    with _pragma("secure_delete", 1):
-        yield
-
-
-def _empty_the_write_ahead_log(run: RedactionRun) -> bool:
-    """Truncates SQLite's log, which holds old copies of pages. False if a reader prevents it."""
-    if connection.vendor != "sqlite" or not run.has_removed_any:
-        return True
-    # Writers wait for as long as this waits for readers.
-    with _pragma("busy_timeout", 200), connection.cursor() as cursor:
-        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return not cursor.fetchone()[0]
-
-
-@contextmanager
-def _pragma(name: str, value: int) -> Iterator[None]:
-    with connection.cursor() as cursor:
-        cursor.execute(f"PRAGMA {name}")
-        [usual] = cursor.fetchone()
-        cursor.execute(f"PRAGMA {name} = {value}")
-        try:
-            yield
-        finally:
-            cursor.execute(f"PRAGMA {name} = {usual}")
 
 
 PLACES: dict[str, Callable[[str], Batch | None]] = {

@@ -42,7 +42,7 @@ def prune(now: datetime) -> None:
         _prune_requests(before)
 
 
-def sift(feed: Feed, rows: list[R]) -> list[R]:
+def drop_pruned(feed: Feed, rows: list[R]) -> list[R]:
     """Filters a page's rows before they are stored, since the gateway still lists pruned ones."""
     before = horizon(feed.earliest(timezone.now()))
     # The first walk takes everything, since only a whole mirror shows what has to be kept.
@@ -99,9 +99,7 @@ def _prunable(endpoint: Endpoint, before: datetime) -> QuerySet[Delivery]:
     last_original = old.originals().order_by("-created_at").values_list("event_id", flat=True)
     return old.exclude(event_id__in=list(last_original[:1])).filter(
         ~Exists(Delivery.objects.filter(same_event, still_matters, endpoint=OuterRef("endpoint"))),
-        ~Exists(
-            endpoint.undelivered.filter(same_event)
-        ),  # all that is left of an uncredited customer
+        ~Exists(endpoint.undelivered.filter(same_event)),  # the only record of a missed credit
         ~Exists(Command.objects.filter(same_event)),
         ~Exists(endpoint.marks.filter(same_event)),
         ~Exists(Note.objects.filter(same_event)),

@@ -87,9 +87,9 @@ class DeliveryMirror(Mirror[DeliveryRecord]):
         return [Position(*row) for row in rows.values_list(*Position._fields)]
 
     def oldest_row_not_due(self, now: datetime) -> Position | None:
-        resting = self._pending().filter(next_retry_at__gt=now)
+        not_due = self._pending().filter(next_retry_at__gt=now)
         ahead = now + clock.MAX_DRIFT
-        findable = resting.exclude(created_at__gt=ahead).exclude(last_attempt_at__gt=ahead)
+        findable = not_due.exclude(created_at__gt=ahead).exclude(last_attempt_at__gt=ahead)
         row = findable.order_by("created_at").values_list(*Position._fields).first()
         return Position(*row) if row else None
 

@@ -117,7 +117,7 @@ def _cuts(
 ) -> list[datetime]:
     """Returns the times at which each further SLICE_EVENTS events are expected to be reached."""
     unseen = []
-    # A disabled period stands as points that each weigh a hundredth of a slice.
+    # A disabled period's events are unknown, so imagine small batches of them at the peak rate.
     step = timedelta(hours=SLICE_EVENTS / 100 / peak_per_hour)
     for period in [] if window.only_failed else disabled:
         start = max(period.start, window.after)

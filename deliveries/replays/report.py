@@ -153,7 +153,7 @@ def _uncovered(
     if not periods.every:
         return []
     strict = [window for window in replay.windows if window.only_failed]
-    # That a replay reaches such events is known only once one has.
+    # The gateway does not promise that a replay reaches such events, so one must have found some.
     proofs = Slice.objects.filter(replay__endpoint=replay.endpoint)
     proofs = proofs.filter(Q(found__gt=0) | Q(is_confirmed_empty=True))
     uncovered = []

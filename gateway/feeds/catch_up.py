@@ -21,7 +21,7 @@ from gateway.feeds.rounds import HeadRead, Round, Step
 # A row that is published up to this long after its own time is found without a full walk.
 OVERLAP = timedelta(minutes=10)
 # During a replay the overlap is hundreds of pages. So background passes read only SHORT_OVERLAP
-# for a while afterwards: this long for each request that the full overlap took.
+# for a while after a full one: OVERLAP_REST times its requests, so 200 s after 200 pages.
 OVERLAP_REST = timedelta(seconds=1)
 MAX_OVERLAP_REST = timedelta(minutes=30)
 # Reading a request log that is mostly our own reads only adds to it, so read its overlap rarely.
@@ -95,7 +95,7 @@ class CatchUp:
             self._read_head(is_overlap=not (self.may_shorten_overlap and is_resting))
         if self.round.step in (Step.HEAD, Step.RESTING_ROW):
             self.round.step = Step.RESTING_ROW
-            self._read_resting_row()
+            self._read_row_not_due()
             self.round.step = Step.DUE_ROWS
         self._read_unread()
         if self.feed.must_reread_open and self.round.step is Step.DUE_ROWS:
@@ -146,12 +146,12 @@ class CatchUp:
         self.pager.save(**fields)
         self.round.head, self.round.requests_since_head = None, 0
 
-    def _read_resting_row(self) -> None:
+    def _read_row_not_due(self) -> None:
         """Checks one open row that is not due, since a disable cancels all such rows at once."""
-        resting = self.mirror.oldest_row_not_due(self.feed.latest(self.round.started_at))
-        while resting and resting.id in self.unread and self._find(resting, stop_when_found=True):
-            if resting := self.mirror.oldest_row_not_due(self.feed.latest(self.round.started_at)):
-                self.unread[resting.id] = resting
+        row = self.mirror.oldest_row_not_due(self.feed.latest(self.round.started_at))
+        while row and row.id in self.unread and self._find(row, stop_when_found=True):
+            if row := self.mirror.oldest_row_not_due(self.feed.latest(self.round.started_at)):
+                self.unread[row.id] = row
 
     def _read_unread(self) -> None:
         """Finds the unread rows in list order, so that no page is fetched twice."""

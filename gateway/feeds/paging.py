@@ -97,11 +97,13 @@ def take_lease(key: str) -> Feed | None:
 
 
 class Pager:
-    def __init__(self, feed: Feed, mirror: Mirror[Any], client: Client, sift: RowFilter) -> None:
+    def __init__(
+        self, feed: Feed, mirror: Mirror[Any], client: Client, filter_rows: RowFilter
+    ) -> None:
         self.feed = feed
         self.mirror = mirror
         self.client = client
-        self.sift = sift
+        self.filter_rows = filter_rows
         self.requests = 0
         self.changed = 0
         self.set_aside = 0
@@ -149,7 +151,7 @@ class Pager:
             raise
 
     def bookmarks_before(self, order: Order, at: datetime) -> list[Bookmark]:
-        """Returns the three nearest bookmarks that resume before a time in the list."""
+        """Returns the three saved cursors that are nearest to a time, and come before it."""
         column = "attempted_at" if order is Order.ATTEMPTED else "created_at"
         lookup, direction = ("lt", "-") if order is Order.OLDEST else ("gt", "")
         ahead = self.feed.bookmarks.filter(**{f"{column}__{lookup}": at})
@@ -209,7 +211,7 @@ class Pager:
         now = self.feed.latest(timezone.now())
         dates = redating.reset_future_history(self.feed, self.mirror, now)
         rows = self.mirror.each_once(row for page in batch for row in page.rows)
-        stored = self.mirror.store(self.sift(self.feed, rows), self.feed)
+        stored = self.mirror.store(self.filter_rows(self.feed, rows), self.feed)
         self._set_aside([record for page in batch for record in page.unreadable], rows)
         self._bookmark(batch)
         # Judge the order page by page, since rows can shift between two fetches.

@@ -32,7 +32,7 @@ def run_pass(
     client: Client,
     *,
     walk: Walk,
-    sift: RowFilter,
+    filter_rows: RowFilter,
     on_page: Callable[[Feed], None],
     before: Callable[[], None],
     after: Callable[[], None],
@@ -47,7 +47,7 @@ def run_pass(
         if feed is None:
             return None
         feed_at_start = copy(feed)
-        outcome = _read(Pass(Pager(feed, mirror, client, sift), on_page), walk, before)
+        outcome = _read(Pass(Pager(feed, mirror, client, filter_rows), on_page), walk, before)
         mirror.pass_ended()
         after()
     except Exception as error:

@@ -178,7 +178,7 @@ class Pass:
             self._begin_walk()
             if not restarts:
                 raise
-            # Cursors may not outlive a pause, so this time there is none.
+            # The cursor may have expired during a pause, so the new walk does not pause.
             return self._walk(pause=lambda guard: False, restarts=restarts - 1)
         except WalkError as error:
             if error.failure.code == "cursor_loop":

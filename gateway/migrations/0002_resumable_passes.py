@@ -53,13 +53,13 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="feed",
             name="is_walk_owed",
-            field=models.BooleanField(default=False, help_text="The limit left it no read."),
+            field=models.BooleanField(default=False, help_text="Rate-limited, so it goes first."),
         ),
         migrations.AddField(
             model_name="feed",
             name="rest",
             field=models.DurationField(
-                default=datetime.timedelta, help_text="How far off that was when set."
+                default=datetime.timedelta, help_text="The delay chosen for `next_pass_at`."
             ),
         ),
         migrations.AddField(

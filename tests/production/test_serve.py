@@ -115,6 +115,12 @@ def test_serve_answers_while_ninety_bodies_are_slow_to_come(served):
         assert httpx.get(served.url, trust_env=False, timeout=30).status_code == 302
 
 
+@pytest.mark.parametrize("path", ["/events/evt_a%252Fb/", "/events/evt_%E0%B8%81/"])
+def test_serve_decodes_a_path_once(served, path):
+    response = httpx.get(httpx.URL(served.url).join(f"{path}?q=1"), trust_env=False)
+    assert response.next_request.url.params["next"] == f"{path}?q=1"
+
+
 def test_serve_sends_no_body_in_answer_to_head(served):
     with httpx.Client(base_url=served.url, trust_env=False) as client:
         assert client.head("/no-such-page/").status_code == 404

@@ -19,7 +19,8 @@ from deliveries.receipts.upload import Upload, open_upload
 ROWS_AT_FIRST = 10
 
 
-# The CSRF middleware would read the files with Django's own handlers, so the two halves check.
+# The CSRF middleware would read the files with Django's own handlers, so the check is made
+# later, by `csrf_protect` on `_show_form` and `_submit_form`.
 @allow(Ability.READ)
 @csrf_exempt
 def index(request: PersonRequest) -> HttpResponse:

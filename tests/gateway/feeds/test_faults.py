@@ -99,7 +99,10 @@ def test_a_long_retry_after_ends_the_pass_and_is_respected(world):
 def test_when_a_worker_dies_another_takes_over_and_the_first_can_write_no_more(world):
     world.sync("deliveries")
     zombie = Pager(
-        take_lease(KEY), DeliveryMirror(ENDPOINT), client.Client(lambda refused: ""), retention.sift
+        take_lease(KEY),
+        DeliveryMirror(ENDPOINT),
+        client.Client(lambda refused: ""),
+        retention.drop_pruned,
     )
     world.sandbox.emit()
     assert passes.read(KEY, walk=Walk.NO) is None
