@@ -115,7 +115,8 @@ def database(name: str, sqlite_file: Path) -> dict[str, Any]:
         ) from None
     if value.startswith("postgres"):
         options = {"connect_timeout": 5, **config.get("OPTIONS", {})}
-        return config | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+        config |= {"ENGINE": "db.postgresql", "OPTIONS": options}
+        return config | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": config.get("NAME", sqlite_file),

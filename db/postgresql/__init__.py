@@ -1,0 +1,1 @@
+"""Django's PostgreSQL backend, subclassed as its documentation describes."""
