@@ -54,6 +54,11 @@ class EntryQuerySet(models.QuerySet["Entry"]):
         """Excludes entries superseded by a re-read under corrected field settings."""
         return self.exclude(_IS_READ_AGAIN)
 
+    def with_follow_ups(self) -> "EntryQuerySet":
+        """Annotates `has_follow_ups`: whether a later entry revises each one."""
+        later = Entry.objects.filter(revises=models.OuterRef("pk"))
+        return self.annotate(has_follow_ups=models.Exists(later))
+
 
 class Entry(models.Model):
     """One line of the audit trail: an action at the gateway, or one of our own."""

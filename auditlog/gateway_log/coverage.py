@@ -30,7 +30,8 @@ def of_period(
     feeds = Feed.objects.all() if feeds is None else feeds
     feed = next((each for each in feeds if each.key == FEED), None) or Feed(key=FEED)
     ended = BlindSpell.objects.filter(start__lt=end or now, end__gt=start or EPOCH)
-    unread_periods = [UnreadPeriod(period.start, period.end) for period in ended.order_by("start")]
+    spans = ended.order_by("start").values_list("start", "end")
+    unread_periods = [UnreadPeriod(*span) for span in spans]
     last_read = feed.fresh_at
     if last_read and last_read > now + MIN_UNREAD_PERIOD:
         last_read = None  # set by a clock that ran ahead

@@ -15,14 +15,14 @@ from gateway.schemas import canonical
 
 
 def flagged(entries: Sequence[Any]) -> list[tuple[Any, list[str]]]:
-    """Pairs each entry, a model or a named tuple, with labels for what later happened to it."""
+    """Pairs each row of `with_follow_ups` with labels for what later happened to it."""
     flags: dict[int | None, dict[str, None]] = defaultdict(dict)
     for entry in entries:
         if entry.revises and entry.source == Source.GATEWAY and not entry.is_reread:
             flags[entry.pk][_("Changed version")] = None
-    follow_ups = Entry.objects.filter(revises__in=[entry.pk for entry in entries])
-    for later in follow_ups.only("revises", "source", "action", "is_reread").order_by("number"):
-        flags[later.revises][_flag(later)] = None
+    if revised := [entry.pk for entry in entries if entry.has_follow_ups]:
+        for later in Entry.objects.filter(revises__in=revised).defer("body").order_by("number"):
+            flags[later.revises][_flag(later)] = None
     return [(entry, list(flags[entry.pk])) for entry in entries]
 
 

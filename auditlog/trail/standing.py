@@ -28,7 +28,7 @@ class Standing:
     @classmethod
     def current(cls) -> "Standing":
         now = timezone.now()
-        newest = Verification.objects.order_by("pk").last()
+        newest = Verification.objects.order_by("-pk").first()
         if newest is None or newest.finished_at:
             return cls(newest, is_running=False, now=now)
         last = Verification.objects.exclude(finished_at=None).order_by("pk").last()

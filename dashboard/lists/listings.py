@@ -60,14 +60,14 @@ LISTINGS = {
     "actions": Listing(
         Ability.READ_AUDIT,
         AuditFilter,
-        Entry.objects.current(),
+        Entry.objects.current().with_follow_ups(),
         (
             *("number", "source", "gateway_id", "occurred_at", "recorded_at", "actor_id"),
             *("actor_name", "action", "target", "request_id", "revises", "hash", "body"),
         ),
         (
             *("pk", "source", "occurred_at", "actor_id", "actor_name", "action", "target"),
-            *("revises", "is_reread", "body"),
+            *("revises", "is_reread", "body", "has_follow_ups"),
         ),
         is_trail=True,
     ),

@@ -42,7 +42,7 @@ def index(request: PersonRequest) -> HttpResponse:
 
 @allow(Ability.READ_AUDIT)
 def detail(request: PersonRequest, number: int) -> HttpResponse:
-    entry = get_object_or_404(Entry, pk=number)
+    entry = get_object_or_404(Entry.objects.with_follow_ups(), pk=number)
     [(_, flags)] = history.flagged([entry])
     context = {
         "entry": entry,

@@ -21,7 +21,7 @@ QUERIES = {
     "/replays/": 6,
     "/replays/{replay}/": 25,
     "/requests/": 6,
-    "/audit/": 9,
+    "/audit/": 8,
     "/audit/exceptions/": 16,
     "/reconcile/": 6,
     "/search/?q=21/08/2026 10:00": 28,
