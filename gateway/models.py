@@ -8,7 +8,7 @@ from gateway.errors import Failure
 from gateway.feeds.order import Order, leading
 from gateway.feeds.rounds import Round
 
-LEASE = timedelta(seconds=60)
+LEASE_TIMEOUT = timedelta(seconds=60)
 MIN_STALE_AFTER = timedelta(minutes=2)
 
 
@@ -92,7 +92,7 @@ class Feed(models.Model):
         return max(3 * self.pass_time, MIN_STALE_AFTER)
 
     def is_held(self, now: datetime) -> bool:
-        return clock.is_in_force(self.lease_until, now, longest=LEASE)
+        return clock.is_in_force(self.lease_until, now, longest=LEASE_TIMEOUT)
 
     def is_resting(self, now: datetime) -> bool:
         return clock.is_in_force(self.next_pass_at, now, longest=self.rest)

@@ -23,7 +23,7 @@ from deliveries import notices
 from deliveries.models import Notice
 from gateway import clock
 
-LEASE = timedelta(minutes=2)
+LEASE_TIMEOUT = timedelta(minutes=2)
 # After this many tries the alert itself may be at fault, so a later alert is tried too.
 MAX_TRIES_IN_ORDER = 3
 # An alert that still fails after this many later alerts were sent is dropped.
@@ -122,7 +122,7 @@ def _send_in_order(address: Address) -> None:
 
 
 def _send(alert: Alert, address: Address) -> Failure | None:
-    Channel.objects.filter(pk=address.key).update(lease_until=timezone.now() + LEASE)
+    Channel.objects.filter(pk=address.key).update(lease_until=timezone.now() + LEASE_TIMEOUT)
     return sending.send(alert, address)
 
 
@@ -152,7 +152,7 @@ def _is_due(address: Address) -> bool:
 
 def _claim(address: Address) -> bool:
     channel, now = Channel.objects.filter(pk=address.key).first(), timezone.now()
-    if channel is None or clock.is_in_force(channel.lease_until, now, longest=LEASE):
+    if channel is None or clock.is_in_force(channel.lease_until, now, longest=LEASE_TIMEOUT):
         return False
     unclaimed = Channel.objects.filter(pk=channel.pk, lease_until=channel.lease_until)
-    return bool(unclaimed.update(lease_until=now + LEASE))
+    return bool(unclaimed.update(lease_until=now + LEASE_TIMEOUT))

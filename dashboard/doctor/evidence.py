@@ -12,7 +12,7 @@ from dashboard.ui import times
 from deliveries.models import Command, Slice, Status
 from deliveries.periods import EDGE_MARGIN
 from deliveries.replays import arrivals
-from deliveries.replays.planning import SLICE_EVENTS
+from deliveries.replays.planning import MAX_SLICE_EVENTS
 from deliveries.schedule import EVENT_LEAD, FULL_SLICE
 from gateway.schemas import canonical
 
@@ -21,7 +21,7 @@ MAX_EXAMINED = 20
 # Waybill's commands stay clear of these limits, so they can't show what happens at a limit.
 UNTESTED = {
     "replay bounds": "Slices overlap, so it makes no difference whether they are inclusive.",
-    "replay limit": f"Slices aim at {SLICE_EVENTS:,} events, and are split if refused or if "
+    "replay limit": f"Slices aim at {MAX_SLICE_EVENTS:,} events, and are split if refused or if "
     f"{FULL_SLICE:,} arrive.",
     "old windows": f"A window starts at least {times.span(EDGE_MARGIN)} inside the 30 days.",
     "event times": f"Windows allow an event to precede its delivery by {times.span(EVENT_LEAD)}.",

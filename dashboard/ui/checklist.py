@@ -15,7 +15,7 @@ from deliveries.models.health import State
 from deliveries.replays import duplicate_test
 from gateway.redaction import MASK, REDACTED
 
-ANSWERS_EXAMINED = 200
+MAX_ANSWERS_EXAMINED = 200
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _confirmed_by_a_lead(endpoint: Endpoint) -> tuple[str, str]:
 
 def _leaks(endpoint: Endpoint) -> tuple[str, str]:
     failures = FailedAttempt.objects.filter(endpoint=endpoint.pk).order_by("-at")
-    latest = failures.values_list("response_body_excerpt", flat=True)[:ANSWERS_EXAMINED]
+    latest = failures.values_list("response_body_excerpt", flat=True)[:MAX_ANSWERS_EXAMINED]
     if leaks := sum(REDACTED in text or 2 * MASK in text for text in latest):
         return "warn", _(
             "Waybill removed secrets from %d of the handler's latest error pages."

@@ -16,9 +16,9 @@ from dashboard.models import Heartbeat
 from dashboard.ui.times import Clock
 from deliveries.health.rules import Health, assess
 from deliveries.mirror import feeds
+from deliveries.mirror.feeds import Freshness
 from deliveries.models import Command, DoubleCredit, Endpoint, Replay
 from deliveries.models.health import State
-from deliveries.schedule import RESEND_WINDOW
 from gateway import clock
 from gateway.models import Feed
 
@@ -116,19 +116,19 @@ class Frame:
         changes = sum(feed.revision + (feed.last_entry or 0) for feed in self._saved_feeds)
         return f"{changes}-{sum(feed.is_failing for feed in self._saved_feeds)}"
 
-    def freshness(self, prefix: str) -> "Freshness":
+    def freshness(self, prefix: str) -> Freshness:
         return Freshness([feed for feed in self.feeds if feed.key.startswith(prefix)], self.now)
 
     @cached_property
-    def deliveries(self) -> "Freshness":
+    def deliveries(self) -> Freshness:
         return self.freshness("deliveries:")
 
     @cached_property
-    def actions(self) -> "Freshness":
+    def actions(self) -> Freshness:
         return self.freshness("actions")
 
     @cached_property
-    def requests(self) -> "Freshness":
+    def requests(self) -> Freshness:
         return self.freshness("requests")
 
     @cached_property
@@ -153,22 +153,6 @@ class Frame:
         if not is_any or not self.can[Ability.SEND]:
             return []
         return list(PARKED_RESENDS.filter(actor=self.person).only("pk").order_by("pk"))
-
-
-class Freshness:
-    """How recent and complete the mirror's copy of some feeds is."""
-
-    def __init__(self, feeds: list[Feed], now: datetime) -> None:
-        times = [feed.fresh_at for feed in feeds]
-        self.at = min(filter(None, times)) if times and all(times) else None
-        self.is_stale = any(feed.is_stale(now) for feed in feeds)
-        self.is_complete = all(feed.complete_since for feed in feeds)
-        # An unreadable record may be a lost event, for as long as one could still be resent.
-        self.has_unread = any(
-            feed.set_aside_at and now - feed.set_aside_at < RESEND_WINDOW for feed in feeds
-        )
-        self.is_reliable = self.is_complete and not self.is_stale and not self.has_unread
-        self.failure = next((feed.failure for feed in feeds if feed.is_failing), None)
 
 
 def frame_of(request: HttpRequest) -> Frame:

@@ -21,7 +21,7 @@ from accounts.roles import Ability
 from accounts.sign_in.provider import GrantRefusedError, SignInError
 from deliveries.commands import lifecycle, quota, resends, restores
 from deliveries.models import Command, Slice
-from deliveries.models.commands import EXPIRED, EXPIRES_AFTER, KEY_LIFE, CommandQuerySet
+from deliveries.models.commands import EXPIRED, MAX_KEY_AGE, SEND_TIMEOUT, CommandQuerySet
 from deliveries.tokens import token_of
 from gateway.client import Client
 from gateway.errors import Failure, GatewayError, NotSentError
@@ -31,7 +31,7 @@ from gateway.transport import Reply
 State = Command.State
 SliceCheck = Callable[[Slice, datetime], None]
 
-LEASE = timedelta(seconds=45)
+LEASE_TIMEOUT = timedelta(seconds=45)
 MAX_BACKOFF_SECONDS = 60
 
 
@@ -52,7 +52,7 @@ def sweep() -> list[int]:
     for pk in restores.to_check().values_list("pk", flat=True):
         lifecycle.check_unwatched(pk)
     unsent = Command.objects.filter(state__in=[State.QUEUED, State.PARKED])
-    for command in unsent.filter(created_at__lt=now - EXPIRES_AFTER):
+    for command in unsent.filter(created_at__lt=now - SEND_TIMEOUT):
         with transaction.atomic():
             command = lifecycle.lock(command.pk)
             if command.state in (State.QUEUED, State.PARKED):
@@ -100,7 +100,9 @@ def _claim(pk: int) -> Command | None:
     if command.delivery_id and not quota.is_its_turn(command, now):
         return None
     command.watch(now)
-    if not claimable.update(state=State.SENDING, lease=uuid.uuid4(), next_try_at=now + LEASE):
+    if not claimable.update(
+        state=State.SENDING, lease=uuid.uuid4(), next_try_at=now + LEASE_TIMEOUT
+    ):
         return None
     return Command.objects.get(pk=pk)
 
@@ -108,9 +110,9 @@ def _claim(pk: int) -> Command | None:
 def _expire_if_overdue(command: Command, now: datetime) -> bool:
     if command.in_doubt:
         message = gettext_noop("It is now too late to retry safely.")
-        life, failure = KEY_LIFE, Failure(code="expired", message=message)
+        life, failure = MAX_KEY_AGE, Failure(code="expired", message=message)
     else:
-        life, failure = EXPIRES_AFTER, EXPIRED
+        life, failure = SEND_TIMEOUT, EXPIRED
     if now - command.created_at <= life:
         return False
     lifecycle.give_up(command, State.EXPIRED, failure)
@@ -160,7 +162,7 @@ def _attempt(command: Command, token: Credential) -> None:
     was_in_doubt, first_sent_at = command.in_doubt, command.first_sent_at
     with _under_lease(command):
         now = timezone.now()
-        command.in_doubt, command.next_try_at = True, now + LEASE
+        command.in_doubt, command.next_try_at = True, now + LEASE_TIMEOUT
         command.tries, command.is_unchecked = command.tries + 1, False
         if command.unwatched_until:
             command.first_sent_at = command.created_at  # this may not be the first try

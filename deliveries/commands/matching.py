@@ -11,10 +11,10 @@ from django.utils import timezone
 from accounts.models import Person
 from auditlog.models import Entry, EntryQuerySet
 from deliveries.models import Command
-from deliveries.models.commands import KEY_LIFE
+from deliveries.models.commands import MAX_KEY_AGE
 
 # How far the gateway's clock may be from ours.
-SKEW = timedelta(minutes=2)
+MAX_SKEW = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def leftovers(start: datetime | None, end: datetime | None) -> Leftovers:
     commands = _possibly_sent().exclude(Exists(on_record)).select_related("actor", "slice__replay")
     ours = _possibly_sent().exclude(request_id="").values("request_id")
     records = _records().filter(is_send=True).exclude(request_id__in=ours)
-    commands = commands.filter(within("created_at", start, end, margin=KEY_LIFE))
-    records = records.filter(within("occurred_at", start, end, margin=KEY_LIFE))
+    commands = commands.filter(within("created_at", start, end, margin=MAX_KEY_AGE))
+    records = records.filter(within("occurred_at", start, end, margin=MAX_KEY_AGE))
     in_order = sorted(records, key=lambda entry: entry.number)
     latest_versions = {entry.gateway_id: entry for entry in in_order}
     # Those known to have been sent choose first.
@@ -86,7 +86,7 @@ def _possible_span(command: Command) -> tuple[datetime, datetime] | None:
     """Returns when the gateway could have carried out the command, or None if it can't have."""
     # `next_try_at` serves as the end, since it is never before the last try ended.
     if unwatched_until := command.unwatched_as_of(timezone.now()):
-        end = min(unwatched_until, command.created_at + KEY_LIFE)
+        end = min(unwatched_until, command.created_at + MAX_KEY_AGE)
         return command.created_at, max(end, command.next_try_at)
     if command.may_have_acted and command.first_sent_at:
         return command.first_sent_at, command.next_try_at
@@ -129,7 +129,7 @@ def _mentions(entry: Entry, command: Command) -> bool:
 def _fits(entry: Entry, command: Command, subjects: set[str]) -> bool:
     """Returns whether the record's time and actor agree with the command."""
     span = _possible_span(command)
-    if span is None or not span[0] - SKEW <= entry.occurred_at <= span[1] + SKEW:
+    if span is None or not span[0] - MAX_SKEW <= entry.occurred_at <= span[1] + MAX_SKEW:
         return False
     # A retry has a request id of its own, and a slice may have been handed to another lead.
     is_only_try = command.tries == 1 and not command.unwatched_as_of(timezone.now())

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 from deliveries.models import Command, QuotaUse
 from gateway.errors import GatewayError, NotSentError
 
-RESENDS_PER_WINDOW = 10
+MAX_RESENDS_PER_WINDOW = 10
 # A second more than the gateway's, so that we never depend on how it rounds.
 WINDOW = timedelta(seconds=61)
 # No use lasts longer. One that ends further ahead was dated before the clock was put back.
@@ -26,7 +26,7 @@ def is_its_turn(command: Command, now: datetime) -> bool:
     uses = QuotaUse.objects.filter(
         endpoint=command.endpoint_id, until__gt=now, until__lt=now + MAX_USE
     )
-    return uses.count() < RESENDS_PER_WINDOW and not ahead_of(command, now).exists()
+    return uses.count() < MAX_RESENDS_PER_WINDOW and not ahead_of(command, now).exists()
 
 
 def place(command: Command, now: datetime) -> int:

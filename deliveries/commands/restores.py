@@ -54,7 +54,7 @@ def has_left_a_trace(command: Command) -> bool:
         return False  # the log names someone else, which accounts for any new deliveries
     endpoint = command.endpoint
     rows = endpoint.deliveries.arrived_since(start).filter(
-        resend=True, created_at__range=(start - matching.SKEW, end + matching.SKEW)
+        resend=True, created_at__range=(start - matching.MAX_SKEW, end + matching.MAX_SKEW)
     )
     if command.event_id:
         rows = rows.filter(event_id=command.event_id)

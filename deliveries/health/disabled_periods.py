@@ -22,7 +22,7 @@ from deliveries.models import Endpoint, ReplayEvent, Slice
 from deliveries.periods import DisabledPeriod
 from deliveries.schedule import FULL_SLICE, RESEND_WINDOW
 
-USUAL_RATE_OVER = timedelta(days=7)
+RATE_LOOKBACK = timedelta(days=7)
 # For an endpoint with little history. Too low a guess only means that a slice is split.
 MIN_PEAK_PER_HOUR = 60
 
@@ -120,7 +120,7 @@ def estimate(endpoint: Endpoint, periods: Sequence[DisabledPeriod], now: datetim
     total = 0.0
     for period in periods:
         week = endpoint.hours.filter(
-            start__range=(hour_of(period.start - USUAL_RATE_OVER), period.start), events__gt=0
+            start__range=(hour_of(period.start - RATE_LOOKBACK), period.start), events__gt=0
         )
         if first := week.order_by("start").first():
             events = week.aggregate(events=Sum("events"))["events"]

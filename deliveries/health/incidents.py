@@ -24,7 +24,7 @@ from gateway.clock import MAX_DRIFT, is_ahead
 from gateway.models import SetAside
 
 # Failing again within this time of recovering is the same incident.
-RELAPSE = timedelta(minutes=30)
+RELAPSE_WINDOW = timedelta(minutes=30)
 SEVERITY = [State.DEGRADED, State.DOWN, State.GONE, State.DISABLED]
 
 
@@ -71,7 +71,7 @@ def is_over(incident: Incident, now: datetime) -> bool:
     """Returns whether a new failure would open a new incident."""
     if incident.removed_at:
         return True
-    return incident.recovered_at is not None and now - incident.recovered_at > RELAPSE
+    return incident.recovered_at is not None and now - incident.recovered_at > RELAPSE_WINDOW
 
 
 def has_backlog(incident: Incident, now: datetime) -> bool:

@@ -28,8 +28,8 @@ Kind = Notice.Kind
 
 EXPIRY_WARNING = timedelta(days=3)
 # Outside an incident, a 410 or a signature rejection is news again after this long.
-RARE_CAUSE_REST = timedelta(hours=24)
-RELAPSE_REST = timedelta(minutes=30)
+MIN_RARE_CAUSE_INTERVAL = timedelta(hours=24)
+MIN_RELAPSE_ALERT_INTERVAL = timedelta(minutes=30)
 
 
 @transaction.atomic
@@ -155,7 +155,7 @@ def _report_incident(incident: Incident, health: Health, now: datetime) -> None:
     if relapse := relapses.last():
         outage = f"{incident.pk}:relapse:{relapse.pk}"
         if relapse.alerted_at is None:
-            if relapses.filter(alerted_at__gt=now - RELAPSE_REST).exists():
+            if relapses.filter(alerted_at__gt=now - MIN_RELAPSE_ALERT_INTERVAL).exists():
                 return
             relapses.filter(pk=relapse.pk).update(alerted_at=now)
         first = give(Kind.DOWN, outage, recovered_at=relapse.recovered_at)
@@ -200,7 +200,7 @@ def _report_rare_cause(
         Notice.objects.filter(pk=last.pk, incident=None).update(incident=incident)
         return
     if last:
-        rested_at = last.at + RARE_CAUSE_REST
+        rested_at = last.at + MIN_RARE_CAUSE_INTERVAL
         since = min(rested_at, incident.began_at) if incident else rested_at
     period = (max(since, watched_since), now + MAX_DRIFT)
     failures = endpoint.failures.filter(cause=cause, at__range=period)

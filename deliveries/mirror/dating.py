@@ -19,7 +19,7 @@ from gateway.schemas import YEARS, Time
 MAX_MISDATED = 100
 MAX_UNREADABLE = 100
 # It takes this many rows dated by our clock to overrule the Date of the gateway's replies.
-ROWS_AGAINST_DATE = 3
+MIN_ROWS_AGAINST_DATE = 3
 
 
 def clock_lead(endpoint: Endpoint, feed: Feed, now: datetime) -> timedelta:
@@ -34,7 +34,7 @@ def clock_lead(endpoint: Endpoint, feed: Feed, now: datetime) -> timedelta:
     between = endpoint.well_dated.filter(
         status__in=Status.values, last_attempt_at__range=(earlier + MAX_DRIFT, later + MAX_DRIFT)
     )
-    enough = ROWS_AGAINST_DATE if later == now else 1
+    enough = MIN_ROWS_AGAINST_DATE if later == now else 1
     return (later if between[:enough].count() == enough else earlier) - now
 
 

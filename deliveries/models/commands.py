@@ -13,9 +13,9 @@ from gateway import clock
 from gateway.client import replay_path, resend_path
 from gateway.errors import Failure
 
-EXPIRES_AFTER = timedelta(hours=1)
+SEND_TIMEOUT = timedelta(hours=1)
 # The gateway remembers a key for 7 days. After that, a retry could act a second time.
-KEY_LIFE = timedelta(days=6)
+MAX_KEY_AGE = timedelta(days=6)
 # The sweep runs every 2 seconds. A longer silence than this could hide a restore from a backup.
 MAX_UNWATCHED = timedelta(seconds=30)
 

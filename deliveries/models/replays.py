@@ -13,7 +13,7 @@ from deliveries.models.mirror import Endpoint
 from deliveries.periods import Window
 from gateway.schemas import canonical
 
-REQUEST_LIFE = timedelta(hours=24)
+APPROVAL_TIMEOUT = timedelta(hours=24)
 
 
 class DuplicateTestResults(NamedTuple):
@@ -143,7 +143,7 @@ class Replay(models.Model):
 
     @property
     def expires_at(self) -> datetime:
-        return self.requested_at + REQUEST_LIFE
+        return self.requested_at + APPROVAL_TIMEOUT
 
     @property
     def is_under_way(self) -> bool:

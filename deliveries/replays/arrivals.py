@@ -10,12 +10,12 @@ from deliveries.models.mirror import DeliveryQuerySet
 from deliveries.schedule import EVENT_LEAD
 
 # How long the mirror must show nothing new before a slice is taken to have all arrived.
-QUIET = timedelta(seconds=30)
-QUIET_IF_EMPTY = timedelta(minutes=2)
+QUIET_TIMEOUT = timedelta(seconds=30)
+EMPTY_TIMEOUT = timedelta(minutes=2)
 # A row with no attempt after this long is stuck, and counts as failing.
 STUCK_TIMEOUT = timedelta(minutes=10)
 # A slice this short can't hide a disabled period, so it is over once its known events are in.
-NARROW = timedelta(minutes=10)
+MAX_NARROW_SLICE = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,16 @@ def count(part: Slice, command: Command, *, fresh_at: datetime | None) -> Arriva
         last_seen_at=Max("first_seen_at"),
     )
     last_news_at = max(filter(None, [counts.pop("last_seen_at"), command.answered_at]))
-    quiet = fresh_at - last_news_at if fresh_at else -QUIET
+    quiet = fresh_at - last_news_at if fresh_at else -QUIET_TIMEOUT
     unreached = _unreached(part, command)
     if counts["untried"]:
         is_complete = quiet >= STUCK_TIMEOUT
     elif not counts["events"]:
-        is_complete = quiet >= QUIET_IF_EMPTY
+        is_complete = quiet >= EMPTY_TIMEOUT
     else:
-        is_narrow = part.before - part.after <= NARROW and not part.is_blind
+        is_narrow = part.before - part.after <= MAX_NARROW_SLICE and not part.is_blind
         is_all_in = is_narrow and not unreached and counts["events"] >= part.known_events > 0
-        is_complete = is_all_in or quiet >= QUIET
+        is_complete = is_all_in or quiet >= QUIET_TIMEOUT
     return Arrivals(**counts, unreached=unreached, is_complete=is_complete)
 
 

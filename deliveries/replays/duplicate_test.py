@@ -21,7 +21,7 @@ from deliveries.mirror import disables
 from deliveries.models import Delivery, DoubleCredit, DuplicateTest, Endpoint, HandledMark, Status
 from deliveries.schedule import RESEND_WINDOW
 
-HOLDS_FOR = timedelta(days=7)
+MAX_AGE = timedelta(days=7)
 MAX_OFFERED = 5
 MAX_CONSIDERED = 100
 
@@ -43,7 +43,7 @@ def passed(endpoint: Endpoint, now: datetime) -> DuplicateTest:
     if results.last_pass is None:
         raise ValidationError(_("This endpoint has not passed a duplicate test."))
     sent_at = results.last_pass.command.created_at
-    if now - sent_at > HOLDS_FOR:
+    if now - sent_at > MAX_AGE:
         raise ValidationError(_("The last duplicate test is over 7 days old."))
     incident = endpoint.incidents.first()
     if incident and sent_at < incident.last_began_at:

@@ -18,7 +18,7 @@ from deliveries.replays import found_events
 
 HOUR = timedelta(hours=1)
 # A flaky endpoint's plan has a window for each of hundreds of isolated losses.
-WINDOWS_PER_QUERY = 200
+MAX_WINDOWS_PER_QUERY = 200
 
 
 class EventCounts(NamedTuple):
@@ -118,7 +118,7 @@ class KnownEvents:
             return rows.values_list("created_at", *columns).iterator(BATCH)
 
         whole = ((each.after, each.before) for each in windows if not each.only_failed)
-        for spans in batched(whole, WINDOWS_PER_QUERY):
+        for spans in batched(whole, MAX_WINDOWS_PER_QUERY):
             yield from read(self._originals.filter(self._within(spans)))
         # Failed rows are few, so one query takes them for all their windows and what lies between.
         if strict := sorted((each.after, each.before) for each in windows if each.only_failed):

@@ -14,7 +14,7 @@ from gateway.schemas import stamp
 # A duplicate is skipped by the handler, but a missed event is lost, so slices overlap.
 SLICE_OVERLAP = timedelta(seconds=1)
 # The gateway cuts a replay off at 10,000 events, and does not say so.
-SLICE_EVENTS = 2500
+MAX_SLICE_EVENTS = 2500
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,17 +115,17 @@ def _cuts(
     disabled: Sequence[DisabledPeriod],
     peak_per_hour: float,
 ) -> list[datetime]:
-    """Returns the times at which each further SLICE_EVENTS events are expected to be reached."""
+    """Returns the times at which to cut, so that each slice should hold MAX_SLICE_EVENTS."""
     unseen = []
     # A disabled period's events are unknown, so imagine small batches of them at the peak rate.
-    step = timedelta(hours=SLICE_EVENTS / 100 / peak_per_hour)
+    step = timedelta(hours=MAX_SLICE_EVENTS / 100 / peak_per_hour)
     for period in [] if window.only_failed else disabled:
         start = max(period.start, window.after)
         points = int(period.within(window.after, window.before) / step)
-        unseen += [(start + step * n, SLICE_EVENTS / 100) for n in range(points)]
+        unseen += [(start + step * n, MAX_SLICE_EVENTS / 100) for n in range(points)]
     cuts, load = [], 0.0
     for time, events in heapq.merge(zip(known, repeat(1.0)), sorted(unseen)):
-        if load + events > SLICE_EVENTS and window.after < time < window.before:
+        if load + events > MAX_SLICE_EVENTS and window.after < time < window.before:
             cuts.append(time)
             load = 0
         load += events

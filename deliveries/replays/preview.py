@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 
 from deliveries.health import disabled_periods
 from deliveries.models import Delivery, Endpoint, HandledMark, Replay, Status
-from deliveries.models.replays import REQUEST_LIFE
+from deliveries.models.replays import APPROVAL_TIMEOUT
 from deliveries.periods import DisabledPeriod, Window
 from deliveries.replays import plans
 from deliveries.replays.plans import Plan
 from deliveries.schedule import EVENT_LEAD, RESEND_WINDOW
 
-CLOCK_DOUBT = timedelta(days=1)
+MAX_CLOCK_ERROR = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def preview_of_replay(replay: Replay, now: datetime) -> Preview:
 
 def preview_of_plan(plan: Plan, now: datetime, *, waits_until: datetime | None = None) -> Preview:
     endpoint, windows = plan.endpoint, plan.windows
-    known = plan.known.counts(old_by=(waits_until or now + REQUEST_LIFE) - RESEND_WINDOW)
+    known = plan.known.counts(old_by=(waits_until or now + APPROVAL_TIMEOUT) - RESEND_WINDOW)
     marks = marks_within(windows, plan.event_types)
     return Preview(
         endpoint_id=endpoint.pk,
@@ -63,7 +63,7 @@ def marks_within(windows: Sequence[Window], event_types: Sequence[str]) -> list[
     if not windows:
         return []
     # No event is marked before it happens, but the gateway's clock may be ahead of ours.
-    since = min(window.after for window in windows) - CLOCK_DOUBT
+    since = min(window.after for window in windows) - MAX_CLOCK_ERROR
     marks = list(HandledMark.objects.filter(marked_at__gte=since).order_by("pk"))
     rows = Delivery.objects.filter(event_id__in=[mark.event_id for mark in marks])
     types = dict(rows.values_list("event_id", "event_type"))

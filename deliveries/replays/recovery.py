@@ -76,7 +76,7 @@ class Recovery:
         if test is None or test.attested_at:
             return None
         is_alive = test.command.is_unanswered or test.command.state == Command.State.ACCEPTED
-        is_recent = self.now - test.command.created_at < duplicate_test.HOLDS_FOR
+        is_recent = self.now - test.command.created_at < duplicate_test.MAX_AGE
         return test if is_alive and is_recent else None
 
     @cached_property

@@ -17,7 +17,7 @@ from deliveries.commands import lifecycle
 from deliveries.health.rules import assess
 from deliveries.models import Command, Endpoint, Notice, Replay, ReplayEvent, Slice, health
 from deliveries.models.commands import WITHDRAWN
-from deliveries.models.replays import REQUEST_LIFE
+from deliveries.models.replays import APPROVAL_TIMEOUT
 from deliveries.replays import arrivals, gates, planning, plans
 from deliveries.replays.known_events import KnownEvents
 from deliveries.replays.planning import PlannedSlice
@@ -33,7 +33,7 @@ MAX_REFUSALS = 4
 
 
 def advance_all() -> None:
-    is_late = Q(state=State.REQUESTED, requested_at__lte=timezone.now() - REQUEST_LIFE)
+    is_late = Q(state=State.REQUESTED, requested_at__lte=timezone.now() - APPROVAL_TIMEOUT)
     is_arriving = Q(pk__in=Slice.objects.filter(state=Slice.State.SENT).values("replay"))
     for replay in Replay.objects.filter(Q(state=State.RUNNING) | is_late | is_arriving):
         advance(replay)

@@ -20,7 +20,7 @@ from gateway.feeds import redating, set_aside
 from gateway.feeds.mirror import Mirror
 from gateway.feeds.order import Order, Row, narrow
 from gateway.feeds.pipelining import pipelined
-from gateway.models import LEASE, Bookmark, Feed
+from gateway.models import LEASE_TIMEOUT, Bookmark, Feed
 from gateway.truncation import sha256
 
 MAX_ROWS_AT_ONCE = 900
@@ -91,7 +91,7 @@ def take_lease(key: str) -> Feed | None:
     now, lease = timezone.now(), uuid.uuid4()
     seen, _ = Feed.objects.get_or_create(pk=key)
     unchanged = Feed.objects.filter(pk=key, lease=seen.lease, lease_until=seen.lease_until)
-    if not seen.is_held(now) and unchanged.update(lease=lease, lease_until=now + LEASE):
+    if not seen.is_held(now) and unchanged.update(lease=lease, lease_until=now + LEASE_TIMEOUT):
         return Feed.objects.get(pk=key)
     return None
 
@@ -117,7 +117,7 @@ class Pager:
 
     def save(self, **fields: Any) -> None:
         """Updates the feed and renews its lease, or raises LeaseLostError."""
-        fields = {"lease_until": timezone.now() + LEASE} | fields
+        fields = {"lease_until": timezone.now() + LEASE_TIMEOUT} | fields
         if not Feed.objects.filter(pk=self.feed.pk, lease=self.feed.lease).update(**fields):
             message = gettext_noop("Another worker took this feed over.")
             raise LeaseLostError(Failure(code="lease_lost", message=message))

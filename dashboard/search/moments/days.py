@@ -230,7 +230,7 @@ def _day_of(match: re.Match[str], today: date) -> Day | None:
 
 
 def _date(day: int, month: int, year: str | None, today: date) -> date | None:
-    """With no year, returns the latest such date. A two-digit year takes the nearer era."""
+    """Returns the date, or with no year the latest one. A two-digit year takes the nearer era."""
     if not year:
         full = today.year if (month, day) <= (today.month, today.day) else today.year - 1
     elif len(year) == 2:

@@ -62,7 +62,7 @@ def test_slices_leave_no_instant_out_and_stay_far_below_the_cap(bursts, peak, in
     assert all(is_sent(part.before, windows) for part in windows[:-1])
     for part in slices:
         blind_events = period.within(part.window.after, part.window.before) / HOUR * peak
-        assert blind_events <= 1.05 * planning.SLICE_EVENTS
+        assert blind_events <= 1.05 * planning.MAX_SLICE_EVENTS
         assert part.known_events < FULL_SLICE
 
 

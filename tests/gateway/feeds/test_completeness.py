@@ -13,7 +13,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from gateway.feeds import walker
-from gateway.feeds.paging import LEASE, Pager
+from gateway.feeds.paging import LEASE_TIMEOUT, Pager
 from gateway.models import Feed
 from tests.support import records
 from tests.support.world import DAY, ENDPOINT, HOUR, MINUTE
@@ -119,7 +119,7 @@ def stir(world, chance, settings):
             sandbox.load_requests(chance.randint(1, 12), days=0.001)
         case 6:
             kill_a_pass(world, after_pages=chance.randrange(6))
-            world.advance(LEASE + timedelta(seconds=1))
+            world.advance(LEASE_TIMEOUT + timedelta(seconds=1))
         case 7 | 8:
             fault = chance.choice(FAULTS)
             sandbox.fault(

@@ -9,7 +9,7 @@ from deliveries.mirror.store import DeliveryMirror
 from deliveries.models import Delivery
 from gateway import client
 from gateway.errors import NoReplyError
-from gateway.feeds.paging import LEASE, LeaseLostError, Pager, take_lease
+from gateway.feeds.paging import LEASE_TIMEOUT, LeaseLostError, Pager, take_lease
 from gateway.feeds.walker import Walk
 from gateway.models import Feed
 from tests.support import records
@@ -110,7 +110,7 @@ def test_when_a_worker_dies_another_takes_over_and_the_first_can_write_no_more(w
     world.advance(3 * MINUTE)
     assert "This data is stale" in world.visitor("support").read("/deliveries/")
     assert world.health.state == "unknown"
-    assert LEASE <= MINUTE
+    assert LEASE_TIMEOUT <= MINUTE
     world.work()
     records.assert_deliveries_equal(world.sandbox)
     assert world.health.state == "healthy"
