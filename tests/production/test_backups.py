@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 INVENTORY = """
 import json
 from django.apps import apps
-from dashboard.forms.filters import DeliveryFilter
+from dashboard.lists.filters import DeliveryFilter
 from deliveries.models import Delivery
 rows = {
     model._meta.label: sorted(

@@ -44,7 +44,7 @@ def test_a_channel_that_is_down_gets_its_alerts_later_and_holds_up_no_other(worl
     fail_three(world)
     world.run(7 * HOUR, every=HOUR)
     assert (len(mailbox.alerts), len(hook.alerts)) == (2, 0)
-    assert "2 waiting" in world.visitor("admin").read("/system/")
+    assert "2 queued" in world.visitor("admin").read("/system/")
 
     hook.is_down = False
     world.run(10 * MINUTE, every=MINUTE)
